@@ -1,1 +1,55 @@
-//! A real-time I/O scheduler.
+//! A real-time I/O scheduler. One thread runs many network and timer operations, and the urgent
+//! ones run first: an urgent task waits for one poll of another task, not for a round of them all.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! use onbeat::{Priority, Runtime, task, time};
+//!
+//! let runtime = Runtime::new()?;
+//! runtime.block_on(async {
+//!     onbeat::spawn(async {
+//!         loop {
+//!             // Bulk work, which gives way as soon as something urgent is due.
+//!             task::checkpoint().await;
+//!         }
+//!     })?;
+//!     let control = task::Builder::new().priority(Priority::HIGH).spawn(async {
+//!         let mut beat = time::interval(Duration::from_millis(1));
+//!         for _ in 0..10 {
+//!             beat.tick().await;
+//!         }
+//!     })?;
+//!     control.await?;
+//!     std::io::Result::Ok(())
+//! })?;
+//! # std::io::Result::Ok(())
+//! ```
+//!
+//! A task can be written in three ways. All share the same queues, [options](task::Builder) and
+//! [handle](task::JoinHandle).
+//!
+//! | form | what it is | start with |
+//! |---|---|---|
+//! | async task | any `Future`; it need not be `Send` | [`spawn`] |
+//! | fiber | a blocking-style closure on its own stack | [`fiber::spawn`] |
+//! | step task | a callback that is handed its resume point and the time | [`step::spawn`] |
+
+pub mod fiber;
+pub mod io;
+pub mod net;
+pub mod runtime;
+pub mod step;
+pub mod task;
+pub mod time;
+
+mod driver;
+mod reactor;
+mod sched;
+mod sys;
+
+#[doc(inline)]
+pub use runtime::Runtime;
+pub use sched::Priority;
+#[doc(inline)]
+pub use task::spawn;

@@ -1,0 +1,72 @@
+//! The runtime that the current thread is inside.
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+use std::ptr;
+
+use super::Driver;
+
+thread_local! {
+    static CURRENT: Cell<*const Driver> = const { Cell::new(ptr::null()) };
+}
+
+/// Calls `work` with the current thread's driver, if it has one.
+#[inline(always)]
+pub(crate) fn with<R>(work: impl FnOnce(Option<&Driver>) -> R) -> R {
+    // SAFETY: `enter` sets the pointer only while it borrows the driver, further up this stack or
+    // the stack that resumed this fiber. A fiber is only ever resumed by its own driver.
+    work(unsafe { CURRENT.get().as_ref() })
+}
+
+/// As [`with`], for calls that have no way to return an error. `what` names the call.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn with_or_panic<R>(what: &str, work: impl FnOnce(&Driver) -> R) -> R {
+    match with(|driver| driver.map(work)) {
+        Some(result) => result,
+        None => panic!("{what} needs an onbeat runtime, and this thread is not inside one"),
+    }
+}
+
+/// Calls a function when dropped, however the scope ends.
+struct Finally<F: FnMut()>(F);
+
+impl<F: FnMut()> Drop for Finally<F> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
+impl Driver {
+    /// Makes this the current thread's driver during `work`.
+    pub(crate) fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
+        let outer = CURRENT.replace(self);
+        let _restore = Finally(|| CURRENT.set(outer));
+        self.sched.enter(work)
+    }
+
+    /// Enters the driver to run its tasks. `what` names the public call.
+    #[track_caller]
+    pub(crate) fn drive<R>(&self, what: &str, work: impl FnOnce() -> R) -> R {
+        let is_nested = self.is_running.get()
+            || with(|outer| outer.is_some_and(|outer| outer.is_running.get()));
+        assert!(
+            !is_nested,
+            "`{what}` was called from inside a running onbeat runtime, which it would block: \
+             await the work, or use `fiber::wait` in a fiber"
+        );
+        self.drive_unchecked(work)
+    }
+
+    pub(super) fn drive_unchecked<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.is_running.set(true);
+        self.enter(|| {
+            let _stop = Finally(|| {
+                self.is_running.set(false);
+                self.charge_guard();
+                self.sched.remove_root();
+            });
+            work()
+        })
+    }
+}

@@ -1,0 +1,77 @@
+//! Waiting, when no task is ready.
+
+use std::hint;
+use std::time::Duration;
+
+use super::Driver;
+use super::look::ROUTINE_IO_GAP;
+use crate::reactor::Timeout;
+use crate::sched::Time;
+
+/// A spin reads only the clock for its last stretch, which is longer than a system call.
+const LAST_STRETCH: Duration = Duration::from_micros(1);
+
+impl Driver {
+    /// Returns once a task is ready, or `limit` has come.
+    pub(crate) fn idle(&self, limit: Time) {
+        let clock = &self.sched.clock;
+        let poll_until = match self.config.poll_before_sleep {
+            Duration::ZERO => Time::ZERO,
+            span => clock.now() + span,
+        };
+        loop {
+            let resume_at = self.pace.resume_at.get().unwrap_or(Time::NEVER);
+            let timer = self.sched.timers().refresh();
+            let wake_at = timer.min(resume_at).min(limit);
+            if wake_at == Time::NEVER && clock.last() >= poll_until {
+                self.sleep(Timeout::None);
+            } else if clock.is_virtual() {
+                self.jump_to(wake_at);
+            } else {
+                self.wait(timer, wake_at, poll_until);
+            }
+
+            let now = clock.last();
+            self.sched.take_remote_wakes();
+            if self.fire_due(now).is_some() || self.reactor.is_backlogged() {
+                self.look(now, false);
+            }
+            if self.sched.top().is_some() || now >= limit {
+                self.pace.begin_batch(now);
+                self.guard.borrow_mut().on_idle(now);
+                return;
+            }
+        }
+    }
+
+    /// Sleeps or spins for a while, and no further than `wake_at`.
+    fn wait(&self, timer: Time, wake_at: Time, poll_until: Time) {
+        let clock = &self.sched.clock;
+        let now = clock.now();
+        let spin_from = timer.earlier_by(self.config.spin_before_timer);
+        let until = wake_at.min(spin_from);
+        if now >= poll_until && now < until {
+            self.sleep(Timeout::Until { until: until.as_nanos(), delay: until - now });
+        } else if now < wake_at && now + LAST_STRETCH >= wake_at {
+            while clock.now() < wake_at {
+                hint::spin_loop();
+            }
+        } else if now < wake_at || self.io_is_due(now, ROUTINE_IO_GAP) {
+            self.poll_io(Timeout::Zero);
+        }
+    }
+
+    /// Moves a virtual clock on, unless there is real I/O to handle first.
+    fn jump_to(&self, wake_at: Time) {
+        self.look(self.sched.clock.last(), true);
+        match (self.sched.top(), wake_at) {
+            (Some(_), _) => {}
+            (None, Time::NEVER) => self.sleep(Timeout::None),
+            (None, _) => self.sched.clock.advance_to(wake_at),
+        }
+    }
+
+    fn sleep(&self, timeout: Timeout) {
+        self.sched.sleep_unless_woken(|| self.poll_io(timeout));
+    }
+}

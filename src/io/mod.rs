@@ -1,0 +1,41 @@
+//! What all I/O types share.
+
+mod source;
+mod stream;
+
+use std::future::poll_fn;
+use std::io;
+use std::task::Poll;
+
+pub(crate) use source::{Call, Source};
+pub(crate) use stream::{Stream, leading_empties, stream_methods};
+
+use crate::driver::{self, budget::Deferred};
+pub use crate::reactor::Interest;
+/// Something that can be waited on: `AsFd` on Unix, `AsSocket` on Windows.
+pub use crate::sys::AsDescriptor;
+/// A descriptor's number: `RawFd` on Unix, `RawSocket` on Windows.
+pub use crate::sys::RawDescriptor;
+
+/// Spends one unit of the task's budget, for an operation that may fail before it ever waits.
+pub(crate) async fn proceed() {
+    let deferred = Deferred::default();
+    poll_fn(|cx| {
+        driver::with(|driver| {
+            driver.map_or(Poll::Ready(()), |driver| {
+                driver.poll_proceed_to_io(&deferred, cx).map(|()| driver.spend())
+            })
+        })
+    })
+    .await;
+}
+
+/// Whether `error` says that a fiber or a task was cancelled.
+///
+/// ```
+/// let error = std::io::Error::from(onbeat::fiber::WaitError::Cancelled);
+/// assert!(onbeat::io::is_cancelled(&error));
+/// ```
+pub fn is_cancelled(error: &io::Error) -> bool {
+    error.raw_os_error() == crate::sys::cancelled().raw_os_error()
+}

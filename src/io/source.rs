@@ -1,0 +1,212 @@
+//! A non-blocking descriptor, and the one loop that turns a system call on it into an operation.
+
+use std::future::poll_fn;
+use std::io;
+use std::task::{Context, Poll, ready};
+
+use super::{AsDescriptor, Interest};
+use crate::driver::budget::Deferred;
+use crate::driver::{self, Driver};
+use crate::reactor::{Drained, Registration, WaitKey, Waiter};
+use crate::sched::is_task_waker;
+use crate::sys::raw_descriptor;
+
+/// What one system call gave, and whether it left the descriptor drained although it succeeded.
+pub(crate) struct Call<T> {
+    pub(crate) result: io::Result<T>,
+    pub(crate) was_short_read: bool,
+}
+
+impl<T> From<io::Result<T>> for Call<T> {
+    #[inline]
+    fn from(result: io::Result<T>) -> Self {
+        Self { result, was_short_read: false }
+    }
+}
+
+impl<T> Call<T> {
+    #[inline]
+    fn drained(&self) -> Drained {
+        match &self.result {
+            Ok(_) if self.was_short_read => Drained::ShortRead,
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Drained::WouldBlock,
+            _ => Drained::No,
+        }
+    }
+}
+
+/// Owns a non-blocking descriptor. It is tied to no runtime until it first has to wait.
+pub(crate) struct Source<T> {
+    /// First, so that it is dropped before the descriptor is closed.
+    registration: Registration,
+    deferred: [Deferred; Interest::COUNT],
+    io: T,
+}
+
+/// One future's wait, which ends when it is dropped.
+struct Wait<'a> {
+    registration: &'a Registration,
+    interest: Interest,
+    key: Option<WaitKey>,
+}
+
+impl Drop for Wait<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(key) = self.key {
+            self.registration.cancel(self.interest, key);
+        }
+    }
+}
+
+impl<T: AsDescriptor> Source<T> {
+    pub(crate) fn new(io: T) -> Self {
+        Self {
+            registration: Registration::new(raw_descriptor(&io)),
+            deferred: Default::default(),
+            io,
+        }
+    }
+}
+
+impl<T> Source<T> {
+    #[inline]
+    pub(crate) fn get_ref(&self) -> &T {
+        &self.io
+    }
+
+    pub(crate) fn into_inner(self) -> T {
+        self.io
+    }
+
+    /// Makes `call` until it does not block, waiting for `interest` in between. It is made only
+    /// inside a poll that then returns its result, so dropping the future loses nothing.
+    #[inline]
+    pub(crate) fn io<R, C: Into<Call<R>>>(
+        &self,
+        interest: Interest,
+        mut call: impl FnMut(&T) -> C,
+    ) -> impl Future<Output = io::Result<R>> {
+        let mut wait = self.wait(interest);
+        poll_fn(move |cx| {
+            // Names the whole guard, or the closure would take only its key.
+            let wait = &mut wait;
+            self.poll_with(interest, Some(&mut wait.key), cx, &mut call)
+        })
+    }
+
+    /// As [`io`](Self::io), for the traits whose methods have no future to keep a wait in.
+    #[inline]
+    pub(crate) fn poll_io<R, C: Into<Call<R>>>(
+        &self,
+        interest: Interest,
+        cx: &Context<'_>,
+        call: impl FnMut(&T) -> C,
+    ) -> Poll<io::Result<R>> {
+        self.poll_with(interest, None, cx, call)
+    }
+
+    /// Makes `call` once.
+    #[inline]
+    pub(crate) fn try_io<R, C: Into<Call<R>>>(
+        &self,
+        interest: Interest,
+        call: impl FnOnce(&T) -> C,
+    ) -> io::Result<R> {
+        let call = call(&self.io).into();
+        if call.drained() != Drained::No {
+            driver::with(|driver| {
+                driver.inspect(|driver| {
+                    self.registration.publish(&driver.reactor, interest, call.drained())
+                });
+            });
+        }
+        call.result
+    }
+
+    /// Waits until a call for `interest` would not block.
+    pub(crate) fn ready(&self, interest: Interest) -> impl Future<Output = io::Result<()>> {
+        let mut wait = self.wait(interest);
+        poll_fn(move |cx| {
+            let wait = &mut wait;
+            self.budgeted(interest, cx, |driver| {
+                let here = driver
+                    .inspect(|driver| driver.sched.note_io_wait())
+                    .map(|driver| &driver.reactor);
+                self.registration.poll_level(here, interest, &mut wait.key, cx.waker())
+            })
+        })
+    }
+
+    /// Lets calls that fail although the descriptor is ready rest for a moment, rather than spin.
+    pub(crate) fn pause(&self, interest: Interest) {
+        driver::with(|driver| {
+            if let Some(driver) = driver {
+                self.registration.pause(&driver.reactor, interest);
+                driver.resume_paused_later();
+            }
+        });
+    }
+
+    #[inline]
+    fn wait(&self, interest: Interest) -> Wait<'_> {
+        Wait { registration: &self.registration, interest, key: None }
+    }
+
+    #[inline]
+    fn poll_with<R, C: Into<Call<R>>>(
+        &self,
+        interest: Interest,
+        mut key: Option<&mut Option<WaitKey>>,
+        cx: &Context<'_>,
+        mut call: impl FnMut(&T) -> C,
+    ) -> Poll<io::Result<R>> {
+        self.budgeted(interest, cx, |driver| {
+            let mut cache = self.registration.cache(interest);
+            loop {
+                if cache.is_drained() {
+                    let waiter =
+                        key.as_deref_mut().map_or(Waiter::Keyless(is_task_waker), Waiter::Keyed);
+                    let here = driver
+                        .inspect(|driver| driver.sched.note_io_wait())
+                        .map(|driver| &driver.reactor);
+                    cache = ready!(self.registration.poll_edge(
+                        here,
+                        interest,
+                        cache,
+                        waiter,
+                        cx.waker()
+                    ))?;
+                    self.registration.set_cache(interest, cache);
+                }
+                let call = call(&self.io).into();
+                let drained = call.drained();
+                if drained != Drained::No {
+                    cache = cache.with(drained);
+                    self.registration.set_cache(interest, cache);
+                }
+                if drained != Drained::WouldBlock {
+                    return Poll::Ready(call.result);
+                }
+            }
+        })
+    }
+
+    /// Polls an operation if the task's budget allows, and charges the task when it completes.
+    #[inline]
+    fn budgeted<R>(
+        &self,
+        interest: Interest,
+        cx: &Context<'_>,
+        poll: impl FnOnce(Option<&Driver>) -> Poll<R>,
+    ) -> Poll<R> {
+        driver::with(|driver| {
+            if let Some(driver) = driver {
+                ready!(driver.poll_proceed_to_io(&self.deferred[interest as usize], cx));
+            }
+            let output = ready!(poll(driver));
+            driver.inspect(|driver| driver.spend());
+            Poll::Ready(output)
+        })
+    }
+}

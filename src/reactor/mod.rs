@@ -1,0 +1,191 @@
+//! Readiness: which descriptors are watched, who waits for them, and the poller that tells.
+//!
+//! Tasks make their own system calls, straight into their own buffers. The reactor only says when a
+//! call is worth trying. Events are edge-triggered; [`Cache`] turns them into levels.
+//!
+//! Everything is in one [`Table`](table::Table) under one lock, because a socket may be used or
+//! dropped on any thread. On its home thread the lock is never contended. Wakers are user code, so
+//! they are woken and dropped only after every lock is released.
+
+mod borrowed;
+mod cache;
+mod registration;
+mod table;
+mod waiters;
+
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Wake, Waker};
+use std::time::Duration;
+
+pub(crate) use borrowed::Borrows;
+pub(crate) use cache::{Cache, Drained};
+use mio::Token;
+pub(crate) use registration::{Registration, Waiter};
+use table::{SlotKey, Table};
+pub(crate) use waiters::WaitKey;
+
+use crate::sys::Alarm;
+
+const DOORBELL: Token = Token(usize::MAX);
+const ALARM: Token = Token(usize::MAX - 1);
+
+/// The most events that one poll takes, which bounds how long it keeps the loop from a timer.
+const EVENTS_PER_POLL: usize = 128;
+
+/// What a descriptor can be ready for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Interest {
+    /// A read or an accept would not block. It may give the end of the stream, or an error.
+    Read,
+    /// A write would not block, or a connection attempt has ended.
+    Write,
+}
+
+impl Interest {
+    pub(crate) const COUNT: usize = 2;
+    const ALL: [Self; Self::COUNT] = [Self::Read, Self::Write];
+}
+
+/// How long a poll may wait.
+#[derive(Clone, Copy)]
+pub(crate) enum Timeout {
+    Zero,
+    /// `until` names the end of the wait, on any scale that rises, and is `delay` from now.
+    Until {
+        until: u64,
+        delay: Duration,
+    },
+    None,
+}
+
+/// One runtime's poller. It stays on the runtime's thread.
+pub(crate) struct Reactor {
+    home: Arc<Home>,
+    poller: RefCell<Poller>,
+    borrows: RefCell<slab::Slab<borrowed::Borrow>>,
+    /// Descriptors whose calls fail for now, though they are ready.
+    paused: RefCell<Vec<(Arc<Home>, SlotKey, Interest)>>,
+    is_backlogged: Cell<bool>,
+}
+
+struct Poller {
+    poll: mio::Poll,
+    events: mio::Events,
+    alarm: Alarm,
+}
+
+/// The part of a reactor that its sockets keep.
+struct Home(Mutex<Table>);
+
+impl Home {
+    #[inline]
+    fn lock(&self) -> MutexGuard<'_, Table> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Unlocks the table, and wakes the waiters that have fired.
+    #[inline]
+    fn wake_fired<'a>(&'a self, mut table: MutexGuard<'a, Table>) {
+        while let Some((waker, is_last)) = table.waiters.next_fired() {
+            drop(table);
+            waker.wake();
+            if is_last {
+                return;
+            }
+            table = self.lock();
+        }
+    }
+}
+
+struct Doorbell(mio::Waker);
+
+impl Wake for Doorbell {
+    fn wake(self: Arc<Self>) {
+        self.0.wake().expect("the runtime's doorbell descriptor was closed by other code");
+    }
+}
+
+impl Reactor {
+    /// Also returns a waker that interrupts [`poll`](Self::poll) from any thread.
+    pub(crate) fn new() -> io::Result<(Self, Waker)> {
+        let poll = mio::Poll::new()?;
+        let doorbell = Doorbell(mio::Waker::new(poll.registry(), DOORBELL)?);
+        let alarm = Alarm::new(poll.registry(), ALARM)?;
+        let reactor = Self {
+            home: Arc::new(Home(Mutex::new(Table::new(poll.registry().try_clone()?)))),
+            poller: RefCell::new(Poller {
+                poll,
+                events: mio::Events::with_capacity(EVENTS_PER_POLL),
+                alarm,
+            }),
+            borrows: RefCell::default(),
+            paused: RefCell::new(Vec::with_capacity(8)),
+            is_backlogged: Cell::new(false),
+        };
+        Ok((reactor, Arc::new(doorbell).into()))
+    }
+
+    /// Takes one batch of events, calls `on_return`, and wakes their waiters.
+    #[inline]
+    pub(crate) fn poll(&self, timeout: Timeout, on_return: impl FnOnce()) {
+        let mut poller = self.poller.borrow_mut();
+        let Poller { poll, events, alarm } = &mut *poller;
+        let timeout = match timeout {
+            Timeout::Zero => Ok(Some(Duration::ZERO)),
+            Timeout::Until { until, delay } => alarm.set(Some((until, delay))),
+            Timeout::None => alarm.set(None),
+        };
+        match timeout.and_then(|timeout| poll.poll(events, timeout)) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => events.clear(),
+            polled => polled.expect("the runtime's own descriptors were closed by other code"),
+        }
+        on_return();
+        self.is_backlogged.set(false);
+        if events.is_empty() {
+            return;
+        }
+        let mut table = self.home.lock();
+        for (index, event) in events.iter().enumerate() {
+            match event.token() {
+                DOORBELL => {}
+                ALARM => alarm.rang(),
+                _ => table.dispatch(event),
+            }
+            self.is_backlogged.set(index + 1 >= EVENTS_PER_POLL);
+        }
+        drop(poller);
+        self.home.wake_fired(table);
+    }
+
+    /// Whether the last poll may have left events behind.
+    #[inline]
+    pub(crate) fn is_backlogged(&self) -> bool {
+        self.is_backlogged.get()
+    }
+
+    /// How many polls it takes to hear from every watched descriptor.
+    pub(crate) fn polls_to_drain(&self) -> usize {
+        self.home.lock().len() / EVENTS_PER_POLL + 1
+    }
+
+    /// Reports the descriptors that were [paused](Registration::pause) as ready again.
+    pub(crate) fn resume_paused(&self) {
+        while let Some((home, slot, interest)) = { self.paused.borrow_mut().pop() } {
+            let mut table = home.lock();
+            table.resume(slot, interest);
+            home.wake_fired(table);
+        }
+    }
+}
+
+impl Drop for Reactor {
+    /// Sockets that outlive their home find a new one at their next wait, so wake their waiters.
+    fn drop(&mut self) {
+        self.resume_paused();
+        let mut table = self.home.lock();
+        table.close();
+        self.home.wake_fired(table);
+    }
+}

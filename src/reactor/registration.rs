@@ -1,0 +1,210 @@
+//! An owned descriptor's tie to its home reactor.
+//!
+//! It gets a home at its first wait. A wait from another runtime moves it there if nobody else is
+//! waiting; otherwise the home forwards the wake. Lock order: the binding, then a table.
+
+use std::io;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Poll, Waker};
+
+use super::table::{Slot, SlotKey, Table};
+use super::{Cache, Drained, Home, Interest, Reactor, WaitKey};
+use crate::sys::RawDescriptor;
+
+type Binding = Option<(Arc<Home>, SlotKey)>;
+
+/// Must be dropped before its descriptor is closed.
+pub(crate) struct Registration {
+    descriptor: RawDescriptor,
+    binding: Mutex<Binding>,
+    caches: [AtomicU64; Interest::COUNT],
+}
+
+/// Who keeps the record of a wait.
+pub(crate) enum Waiter<'a> {
+    /// A future, which will [`cancel`](Registration::cancel) it.
+    Keyed(&'a mut Option<WaitKey>),
+    /// Nobody: it stays until the next event. The function tells wakers that hold no resource.
+    Keyless(fn(&Waker) -> bool),
+}
+
+impl Registration {
+    pub(crate) fn new(descriptor: RawDescriptor) -> Self {
+        Self { descriptor, binding: Mutex::new(None), caches: Default::default() }
+    }
+
+    #[inline]
+    pub(crate) fn cache(&self, interest: Interest) -> Cache {
+        Cache(self.caches[interest as usize].load(Relaxed))
+    }
+
+    #[inline]
+    pub(crate) fn set_cache(&self, interest: Interest, cache: Cache) {
+        self.caches[interest as usize].store(cache.0, Relaxed);
+    }
+
+    /// Waits for an edge that `known` does not know of, and returns the cache to go on with.
+    #[inline]
+    pub(crate) fn poll_edge(
+        &self,
+        here: Option<&Reactor>,
+        interest: Interest,
+        known: Cache,
+        mut waiter: Waiter<'_>,
+        waker: &Waker,
+    ) -> Poll<io::Result<Cache>> {
+        if let Waiter::Keyed(wait) = &mut waiter
+            && let Some(wait) = wait.take()
+            && let Withdrawn::Fired(fresh) = self.withdraw(interest, wait)
+        {
+            return Poll::Ready(Ok(fresh));
+        }
+        // If it is not used, it is dropped after the locks are released.
+        let mut waker = Some(waker.clone());
+        let polled = self.at_home(here, interest, |_, table, key| {
+            let slot = table.bound_slot(key);
+            if !slot.is_quiet(interest, known) {
+                return Ok(Poll::Ready(slot.fresh_cache(interest)));
+            }
+            table.renew(key, interest, true)?;
+            match waiter {
+                Waiter::Keyed(wait) => {
+                    *wait = waker.take().map(|waker| table.enlist(key, interest, waker))
+                }
+                Waiter::Keyless(is_task) => {
+                    waker = waker
+                        .take()
+                        .and_then(|waker| table.enlist_keyless(key, interest, waker, is_task));
+                }
+            }
+            Ok(Poll::Pending)
+        });
+        polled?.map(Ok)
+    }
+
+    /// Waits until the descriptor is ready. Other code may have read it, so a cache that says it is
+    /// ready proves nothing: the poller is asked again.
+    pub(crate) fn poll_level(
+        &self,
+        here: Option<&Reactor>,
+        interest: Interest,
+        wait: &mut Option<WaitKey>,
+        waker: &Waker,
+    ) -> Poll<io::Result<()>> {
+        if let Some(Withdrawn::Fired(_)) = wait.take().map(|wait| self.withdraw(interest, wait)) {
+            return Poll::Ready(Ok(()));
+        }
+        let mut waker = Some(waker.clone());
+        self.at_home(here, interest, |_, table, key| {
+            let is_quiet = table.bound_slot(key).is_quiet(interest, self.cache(interest));
+            table.renew(key, interest, is_quiet)?;
+            *wait = waker.take().map(|waker| table.enlist(key, interest, waker));
+            Ok(())
+        })?;
+        Poll::Pending
+    }
+
+    /// Gives up a wait.
+    pub(crate) fn cancel(&self, interest: Interest, wait: WaitKey) {
+        self.withdraw(interest, wait);
+    }
+
+    /// Records that a call has just drained the descriptor, which saves the next wait a system call.
+    pub(crate) fn publish(&self, here: &Reactor, interest: Interest, drained: Drained) {
+        let _saves_nothing = self.at_home(Some(here), interest, |home, table, key| {
+            // Only the home's thread adds edges, so there none can have come since the call.
+            if Arc::ptr_eq(home, &here.home) {
+                self.set_cache(interest, table.bound_slot(key).publish(interest, drained));
+            }
+            Ok(())
+        });
+    }
+
+    /// Treats a ready descriptor as drained until its next edge, or [`Reactor::resume_paused`].
+    pub(crate) fn pause(&self, here: &Reactor, interest: Interest) {
+        let _goes_unpaused = self.at_home(Some(here), interest, |home, table, key| {
+            self.set_cache(interest, table.bound_slot(key).publish(interest, Drained::WouldBlock));
+            let mut paused = here.paused.borrow_mut();
+            if !paused.iter().any(|other| (other.1, other.2) == (key, interest)) {
+                paused.push((Arc::clone(home), key, interest));
+            }
+            Ok(())
+        });
+    }
+
+    #[inline]
+    fn binding(&self) -> MutexGuard<'_, Binding> {
+        self.binding.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline]
+    fn withdraw(&self, interest: Interest, wait: WaitKey) -> Withdrawn {
+        let binding = self.binding();
+        let Some((home, key)) = &*binding else { return Withdrawn::Unfired(None) };
+        let mut table = home.lock();
+        match (table.cancel(*key, interest, wait), table.slot(*key)) {
+            (None, Some(slot)) => Withdrawn::Fired(slot.fresh_cache(interest)),
+            (waker, _) => Withdrawn::Unfired(waker),
+        }
+    }
+
+    /// Runs `work` on the descriptor's slot, after finding it a home or a better one.
+    #[inline]
+    fn at_home<R>(
+        &self,
+        here: Option<&Reactor>,
+        interest: Interest,
+        work: impl FnOnce(&Arc<Home>, &mut Table, SlotKey) -> io::Result<R>,
+    ) -> io::Result<R> {
+        let mut binding = self.binding();
+        let stays = |home: &Arc<Home>, slot: &Slot| {
+            here.is_none_or(|here| Arc::ptr_eq(home, &here.home) || slot.has_waiters())
+        };
+        let (result, to_wake) = 'bound: {
+            if let Some((home, key)) = &*binding {
+                let mut table = home.lock();
+                if table.slot(*key).is_some_and(|slot| stays(home, slot)) {
+                    let result = work(home, &mut table, *key);
+                    break 'bound (result, table.waiters.has_fired().then(|| Arc::clone(home)));
+                }
+                table.remove(*key);
+            }
+            let home = &here.ok_or_else(no_runtime)?.home;
+            let mut table = home.lock();
+            let result = table.watch(self.descriptor, interest).and_then(|key| {
+                table.bound_slot(key).is_owned = true;
+                *binding = Some((Arc::clone(home), key));
+                work(home, &mut table, key)
+            });
+            (result, Some(Arc::clone(home)))
+        };
+        drop(binding);
+        if let Some(home) = to_wake {
+            home.wake_fired(home.lock());
+        }
+        result
+    }
+}
+
+enum Withdrawn {
+    Fired(Cache),
+    /// It was still waiting, or its home is gone. The waker is dropped outside the locks.
+    Unfired(#[expect(dead_code, reason = "kept to be dropped")] Option<Waker>),
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        if let Some((home, key)) = self.binding.get_mut().unwrap_or_else(PoisonError::into_inner) {
+            let mut table = home.lock();
+            table.remove(*key);
+            home.wake_fired(table);
+        }
+    }
+}
+
+#[cold]
+fn no_runtime() -> io::Error {
+    io::Error::other("this I/O must wait, and there is no onbeat runtime on this thread")
+}

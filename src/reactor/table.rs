@@ -1,0 +1,295 @@
+//! The watched descriptors of one reactor.
+
+use std::io;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Waker;
+
+use mio::event::Event;
+use mio::{Registry, Token};
+use rustc_hash::FxHashMap;
+use slab::Slab;
+
+use super::waiters::{WaitKey, WaitList, Waiters};
+use super::{Cache, Drained, Interest};
+use crate::sys::{RawDescriptor, Watch, Watched};
+
+/// A token is a slot's index below the low bits of its serial number, so an event for a closed
+/// descriptor does not reach the slot's next one.
+const INDEX_BITS: u32 = if usize::BITS == 64 { 32 } else { 22 };
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct SlotKey {
+    index: usize,
+    serial: u64,
+}
+
+impl SlotKey {
+    #[inline]
+    fn token(self) -> Token {
+        Token((self.serial as usize) << INDEX_BITS | self.index)
+    }
+}
+
+pub(super) struct Slot {
+    key: SlotKey,
+    descriptor: RawDescriptor,
+    /// `None` for a descriptor that is always ready.
+    watch: Option<Watch>,
+    /// One of our own I/O types holds the descriptor, so it cannot be closed behind our back.
+    pub(super) is_owned: bool,
+    /// Step tasks that have borrowed it.
+    pub(super) borrowers: usize,
+    /// A hang-up, an error or urgent data was reported, so a short read may leave something behind.
+    is_unsettled: bool,
+    sides: [Side; Interest::COUNT],
+}
+
+#[derive(Default)]
+struct Side {
+    is_watched: bool,
+    /// The last event, or zero if there has been none.
+    edge: u64,
+    /// What the owner last said, for the waits that have no cache of their own.
+    published: Cache,
+    waiters: WaitList,
+}
+
+impl Slot {
+    /// A cache that says nothing but what the last edge is.
+    #[inline]
+    pub(super) fn fresh_cache(&self, interest: Interest) -> Cache {
+        Cache::after(self.sides[interest as usize].edge)
+    }
+
+    /// Whether, given `known`, the next change to this side is sure to come as an event.
+    #[inline]
+    pub(super) fn is_quiet(&self, interest: Interest, known: Cache) -> bool {
+        let fresh = self.fresh_cache(interest);
+        self.watch.is_some()
+            && (self.sides[interest as usize].edge == 0
+                || known == fresh.with(Drained::WouldBlock)
+                || (known == fresh.with(Drained::ShortRead) && !self.is_unsettled))
+    }
+
+    /// Records that the side was drained after its last edge.
+    pub(super) fn publish(&mut self, interest: Interest, drained: Drained) -> Cache {
+        let cache = self.fresh_cache(interest).with(drained);
+        self.sides[interest as usize].published = cache;
+        cache
+    }
+
+    pub(super) fn has_waiters(&self) -> bool {
+        self.borrowers > 0 || self.sides.iter().any(|side| !side.waiters.is_empty())
+    }
+}
+
+pub(super) struct Table {
+    /// `None` once the reactor is gone.
+    registry: Option<Registry>,
+    slots: Slab<Slot>,
+    by_descriptor: FxHashMap<RawDescriptor, SlotKey>,
+    pub(super) waiters: Waiters,
+    /// Numbers slots, records and edges. Each table counts from a different start.
+    serial: u64,
+}
+
+impl Table {
+    pub(super) fn new(registry: Registry) -> Self {
+        static STARTS: AtomicU64 = AtomicU64::new(0);
+        Self {
+            registry: Some(registry),
+            slots: Slab::new(),
+            by_descriptor: FxHashMap::default(),
+            waiters: Waiters::default(),
+            serial: STARTS.fetch_add(1 << 40, Relaxed) % (1 << 61),
+        }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    #[inline]
+    fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    #[inline]
+    pub(super) fn slot(&mut self, key: SlotKey) -> Option<&mut Slot> {
+        self.slot_and_waiters(key).map(|(slot, _)| slot)
+    }
+
+    /// The slot of a key that was checked since the table was locked.
+    #[inline]
+    pub(super) fn bound_slot(&mut self, key: SlotKey) -> &mut Slot {
+        &mut self.slots[key.index]
+    }
+
+    #[inline]
+    fn slot_and_waiters(&mut self, key: SlotKey) -> Option<(&mut Slot, &mut Waiters)> {
+        let slot = self.slots.get_mut(key.index).filter(|slot| slot.key == key)?;
+        Some((slot, &mut self.waiters))
+    }
+
+    /// Finds or makes the slot of an open descriptor, such that an event will come for `interest`
+    /// if it is ready now or once it becomes so.
+    pub(super) fn watch(
+        &mut self,
+        descriptor: RawDescriptor,
+        interest: Interest,
+    ) -> io::Result<SlotKey> {
+        if let Some(&key) = self.by_descriptor.get(&descriptor) {
+            let slot = &self.slots[key.index];
+            let is_quiet =
+                slot.is_owned && slot.is_quiet(interest, slot.sides[interest as usize].published);
+            if self.renew(key, interest, is_quiet)? {
+                return Ok(key);
+            }
+            self.remove(key);
+        }
+        let key = SlotKey { index: self.slots.vacant_key(), serial: self.next_serial() };
+        let registry = self.registry.as_ref().expect("only a live reactor takes descriptors");
+        let watch = match Watch::start(registry, descriptor, key.token(), to_mio(interest))? {
+            Watched::Yes(watch) => Some(watch),
+            Watched::AlwaysReady | Watched::Replaced => None,
+        };
+        let mut sides: [Side; Interest::COUNT] = Default::default();
+        sides[interest as usize].is_watched = true;
+        self.slots.insert(Slot {
+            key,
+            descriptor,
+            watch,
+            is_owned: false,
+            borrowers: 0,
+            is_unsettled: false,
+            sides,
+        });
+        self.by_descriptor.insert(descriptor, key);
+        Ok(key)
+    }
+
+    /// Makes sure of an event for `interest` on a slot that exists. Unless the side `is_quiet`, one
+    /// comes at once if it is ready. False if the slot's descriptor may have been replaced.
+    #[inline]
+    pub(super) fn renew(
+        &mut self,
+        key: SlotKey,
+        interest: Interest,
+        is_quiet: bool,
+    ) -> io::Result<bool> {
+        let slot = &mut self.slots[key.index];
+        if is_quiet && slot.sides[interest as usize].is_watched && !Watch::ONE_SHOT {
+            return Ok(true);
+        }
+        let (Some(registry), Some(watch)) = (&self.registry, &mut slot.watch) else {
+            return Ok(slot.is_owned);
+        };
+        // Where renewing is routine, a side that nobody waits on would be reported every time.
+        let keeps_idle_sides = slot.is_owned && !Watch::ONE_SHOT;
+        let wanted = Interest::ALL.map(|other| {
+            let side = &slot.sides[other as usize];
+            other == interest || side.is_watched && (keeps_idle_sides || !side.waiters.is_empty())
+        });
+        let others = Interest::ALL.into_iter().filter(|&other| wanted[other as usize]);
+        let interests = others.map(to_mio).fold(to_mio(interest), mio::Interest::add);
+        let renewed = watch.renew(registry, key.token(), interests, !slot.is_owned)?;
+        slot.sides.iter_mut().zip(wanted).for_each(|(side, wanted)| side.is_watched = wanted);
+        Ok(matches!(renewed, Watched::Yes(())))
+    }
+
+    /// Adds a waiter to a slot that exists. If no event can come, it fires at once.
+    #[inline]
+    pub(super) fn enlist(&mut self, key: SlotKey, interest: Interest, waker: Waker) -> WaitKey {
+        let serial = self.next_serial();
+        let slot = &mut self.slots[key.index];
+        let list = &mut slot.sides[interest as usize].waiters;
+        let wait = self.waiters.push(list, waker, serial);
+        if slot.watch.is_none() {
+            self.waiters.fire_all(list);
+        }
+        wait
+    }
+
+    /// Adds a waiter that nobody will cancel. Gives `waker` back if it is not needed.
+    pub(super) fn enlist_keyless(
+        &mut self,
+        key: SlotKey,
+        interest: Interest,
+        waker: Waker,
+        is_task: fn(&Waker) -> bool,
+    ) -> Option<Waker> {
+        let list = &mut self.slots[key.index].sides[interest as usize].waiters;
+        self.waiters.push_keyless(list, waker, is_task)
+    }
+
+    /// Removes a waiter, if it has not fired.
+    #[inline]
+    pub(super) fn cancel(
+        &mut self,
+        key: SlotKey,
+        interest: Interest,
+        wait: WaitKey,
+    ) -> Option<Waker> {
+        let (slot, waiters) = self.slot_and_waiters(key)?;
+        waiters.cancel(&mut slot.sides[interest as usize].waiters, wait)
+    }
+
+    #[inline]
+    pub(super) fn dispatch(&mut self, event: &Event) {
+        let edge = self.next_serial();
+        let index = event.token().0 % (1 << INDEX_BITS);
+        let Some(slot) = self.slots.get_mut(index).filter(|slot| slot.key.token() == event.token())
+        else {
+            return;
+        };
+        let ends_reads = event.is_read_closed() || event.is_error();
+        let ends_writes = event.is_write_closed() || event.is_error();
+        slot.is_unsettled |= ends_reads || event.is_priority();
+        let ready = [ends_reads || event.is_readable(), ends_writes || event.is_writable()];
+        for (side, _) in slot.sides.iter_mut().zip(ready).filter(|&(_, ready)| ready) {
+            side.edge = edge;
+            self.waiters.fire_all(&mut side.waiters);
+        }
+    }
+
+    /// Acts as if an event had come.
+    pub(super) fn resume(&mut self, key: SlotKey, interest: Interest) {
+        let edge = self.next_serial();
+        if let Some((slot, waiters)) = self.slot_and_waiters(key) {
+            let side = &mut slot.sides[interest as usize];
+            side.edge = edge;
+            waiters.fire_all(&mut side.waiters);
+        }
+    }
+
+    /// Stops watching a descriptor, and fires whoever still waits for it.
+    pub(super) fn remove(&mut self, key: SlotKey) {
+        if self.slot(key).is_some() {
+            let slot = self.slots.remove(key.index);
+            self.by_descriptor.remove(&slot.descriptor);
+            self.retire(slot);
+        }
+    }
+
+    pub(super) fn close(&mut self) {
+        std::mem::take(&mut self.slots).into_iter().for_each(|(_, slot)| self.retire(slot));
+        self.by_descriptor = FxHashMap::default();
+        self.registry = None;
+    }
+
+    fn retire(&mut self, mut slot: Slot) {
+        slot.sides.iter_mut().for_each(|side| self.waiters.fire_all(&mut side.waiters));
+        if let (Some(watch), Some(registry)) = (slot.watch, &self.registry) {
+            watch.stop(registry);
+        }
+    }
+}
+
+fn to_mio(interest: Interest) -> mio::Interest {
+    match interest {
+        Interest::Read => mio::Interest::READABLE,
+        Interest::Write => mio::Interest::WRITABLE,
+    }
+}

@@ -1,0 +1,129 @@
+//! A runtime's settings.
+
+use std::rc::Rc;
+use std::time::Duration;
+use std::{fmt, io};
+
+use super::Runtime;
+use crate::driver::{Config, Driver};
+use crate::task::JoinError;
+
+/// Builds a [`Runtime`]. The defaults suit real-time work and use no CPU while idle.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let runtime = onbeat::Runtime::builder()
+///     .spin_before_timer(Duration::from_micros(40))
+///     .on_panic(|panic| eprintln!("lost a task: {panic}"))
+///     .build()?;
+/// # std::io::Result::Ok(())
+/// ```
+#[derive(Default)]
+#[must_use = "a builder does nothing until it builds"]
+pub struct Builder {
+    config: Config,
+}
+
+impl Builder {
+    /// The default settings.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How long a task may run through [checkpoints](crate::task::checkpoint) before it lets its
+    /// equals have a turn. The default is 1 ms. More urgent tasks never wait for this.
+    pub fn time_slice(mut self, slice: Duration) -> Self {
+        self.config.time_slice = slice;
+        self
+    }
+
+    /// The greatest share of the time, in percent, that goes to tasks which urgent work would
+    /// starve. The default is 5. Zero makes the order absolute.
+    ///
+    /// Each such turn goes to the task that has waited longest, and never two come in a row.
+    pub fn starvation_share(mut self, percent: u8) -> Self {
+        self.config.starvation_percent = percent;
+        self
+    }
+
+    /// How long urgent work may hold the thread before starved tasks get their
+    /// [share](Self::starvation_share). The default is 50 ms.
+    pub fn starvation_patience(mut self, patience: Duration) -> Self {
+        self.config.starvation_patience = patience;
+        self
+    }
+
+    /// Wakes this long before each timer and spins for the rest, which trades CPU for the system's
+    /// wake-up latency. I/O is still served meanwhile. It is off by default.
+    pub fn spin_before_timer(mut self, span: Duration) -> Self {
+        self.config.spin_before_timer = span;
+        self
+    }
+
+    /// Keeps polling for this long after the last task has run, before sleeping. That saves a
+    /// wake-up when a reply comes soon, and costs CPU when none does. It is off by default.
+    pub fn poll_before_sleep(mut self, span: Duration) -> Self {
+        self.config.poll_before_sleep = span;
+        self
+    }
+
+    /// The size of a fiber's stack in bytes, unless it [has its own](crate::task::Builder::stack_size).
+    ///
+    /// The default is 256 KiB. Sizes are rounded up to a power of two, and to at least 16 KiB. Only
+    /// the pages that a fiber touches use memory. Printing a panic's backtrace takes tens of KiB.
+    pub fn stack_size(mut self, bytes: usize) -> Self {
+        self.config.stack_size = bytes;
+        self
+    }
+
+    /// Calls `hook` with each panic that no join handle will deliver, because the task was detached
+    /// or its handle was dropped unread. By default such a panic is written to stderr.
+    pub fn on_panic(mut self, hook: impl Fn(JoinError) + 'static) -> Self {
+        self.config.on_panic = Some(Rc::new(hook));
+        self
+    }
+
+    /// Gives the runtime a clock for tests, which stands still while tasks run. It moves with
+    /// [`time::advance`](crate::time::advance), and jumps to the next timer when nothing is ready.
+    ///
+    /// Only code inside the runtime sees it: make timers there, and read it with
+    /// [`time::now`](crate::time::now).
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// use onbeat::{Runtime, time};
+    ///
+    /// Runtime::builder().virtual_clock().build()?.block_on(async {
+    ///     let (start, day) = (time::now(), Duration::from_secs(86_400));
+    ///     time::sleep(day).await;
+    ///     assert_eq!(time::now() - start, day);
+    /// });
+    /// # std::io::Result::Ok(())
+    /// ```
+    pub fn virtual_clock(mut self) -> Self {
+        self.config.virtual_clock = true;
+        self
+    }
+
+    /// Makes the runtime.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is out of range, or the system refuses the poller's few descriptors.
+    pub fn build(self) -> io::Result<Runtime> {
+        let percent = self.config.starvation_percent;
+        if percent > 100 {
+            let message = format!("the starvation share is a percentage, so {percent} is too much");
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+        }
+        Ok(Runtime { driver: Driver::new(self.config)? })
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder").finish_non_exhaustive()
+    }
+}

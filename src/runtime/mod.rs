@@ -1,0 +1,177 @@
+//! The runtime, which its owner drives.
+
+mod builder;
+
+use std::pin::pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+use std::{fmt, io};
+
+pub use builder::Builder;
+
+use crate::driver::Driver;
+use crate::fiber;
+pub use crate::sched::TaskCounts;
+use crate::sched::Time;
+use crate::step::{self, Step};
+use crate::task::{self, JoinHandle, SpawnError};
+
+/// A scheduler, a poller and timers, for one thread.
+///
+/// It is a plain value: it starts no thread, and its tasks run only inside
+/// [`block_on`](Self::block_on), [`run`](Self::run), [`run_until_idle`](Self::run_until_idle) and
+/// [`turn`](Self::turn). Those panic if they are called from inside a task. While everything waits,
+/// it uses no CPU. A process, or a thread, can have several.
+///
+/// Dropping it cancels its tasks and runs their destructors. A fiber that goes on ignoring its
+/// cancellation is leaked with its stack, and reported on stderr.
+///
+/// ```
+/// let runtime = onbeat::Runtime::new()?;
+/// let mut sum = runtime.spawn(async { 1 + 2 })?;
+/// assert_eq!(runtime.counts().ready, 1);
+///
+/// runtime.run();
+/// assert_eq!(sum.try_join().unwrap()?, 3);
+/// # std::io::Result::Ok(())
+/// ```
+pub struct Runtime {
+    driver: Driver,
+}
+
+impl Runtime {
+    /// A runtime with the default settings.
+    ///
+    /// # Errors
+    ///
+    /// If the system refuses the poller's few descriptors.
+    pub fn new() -> io::Result<Self> {
+        Self::builder().build()
+    }
+
+    /// Settings for a runtime.
+    pub fn builder() -> Builder {
+        Builder::new()
+    }
+
+    /// Runs `future`, and all tasks beside it, until it gives its output.
+    ///
+    /// The future may borrow. It is scheduled like a task of [normal](crate::Priority::NORMAL)
+    /// priority, and a panic in it comes out of this call. Tasks that are still alive afterwards go
+    /// on when the runtime is next driven.
+    #[track_caller]
+    pub fn block_on<F: IntoFuture>(&self, future: F) -> F::Output {
+        let sched = &self.driver.sched;
+        self.driver.drive("block_on", || {
+            let mut future = pin!(future.into_future());
+            let root = sched.add_root();
+            loop {
+                self.driver.run_until_turn_of(root);
+                sched.begin_poll(root);
+                match future.as_mut().poll(&mut Context::from_waker(&root.waker())) {
+                    Poll::Ready(output) => return output,
+                    Poll::Pending => sched.end_poll(root),
+                }
+            }
+        })
+    }
+
+    /// Runs until every task has ended, which is at once if there are none.
+    #[track_caller]
+    pub fn run(&self) {
+        self.driver.drive("run", || {
+            self.driver.run_ready();
+            while self.driver.sched.has_tasks() {
+                self.driver.idle(Time::NEVER);
+                self.driver.run_ready();
+            }
+        });
+    }
+
+    /// Runs until no task is ready, no timer is due and no I/O has arrived. It never sleeps.
+    #[track_caller]
+    pub fn run_until_idle(&self) {
+        self.driver.drive("run_until_idle", || {
+            while self.driver.look_now() {
+                self.driver.run_ready();
+            }
+        });
+    }
+
+    /// Makes one turn of the loop, and returns how many times it polled a task.
+    ///
+    /// If no task is ready, it waits up to `timeout` for one: not at all for zero, and with `None`
+    /// for as long as there is any task. Then it makes at most as many polls as there are ready
+    /// tasks, most urgent first. So it returns even if tasks keep waking themselves.
+    #[track_caller]
+    pub fn turn(&self, timeout: Option<Duration>) -> usize {
+        let driver = &self.driver;
+        driver.drive("turn", || {
+            if !driver.look_now() {
+                match timeout {
+                    Some(Duration::ZERO) => {}
+                    Some(timeout) => driver.idle(driver.sched.clock.last() + timeout),
+                    None if driver.sched.has_tasks() => driver.idle(Time::NEVER),
+                    None => {}
+                }
+            }
+            driver.run_round()
+        })
+    }
+
+    /// Calls `work` inside this runtime, without running any task. There, [`task::Builder`] and the
+    /// `spawn` functions spawn on this runtime.
+    ///
+    /// ```
+    /// use onbeat::{Priority, Runtime, task};
+    ///
+    /// let runtime = Runtime::new()?;
+    /// runtime.enter(|| task::Builder::new().priority(Priority::HIGH).spawn(async {}))?;
+    /// runtime.run();
+    /// # std::io::Result::Ok(())
+    /// ```
+    pub fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.driver.enter(work)
+    }
+
+    /// Starts an async task on this runtime. See [`task::spawn`].
+    pub fn spawn<F: Future + 'static>(
+        &self,
+        future: F,
+    ) -> Result<JoinHandle<F::Output>, SpawnError> {
+        self.enter(|| task::spawn(future))
+    }
+
+    /// Starts a fiber on this runtime. See [`fiber::spawn`].
+    pub fn spawn_fiber<T: 'static>(
+        &self,
+        work: impl FnOnce() -> T + 'static,
+    ) -> Result<JoinHandle<T>, SpawnError> {
+        self.enter(|| fiber::spawn(work))
+    }
+
+    /// Starts a step task on this runtime. See [`step::spawn`].
+    pub fn spawn_step(
+        &self,
+        step: impl FnMut(&mut step::Context<'_>) -> io::Result<Step> + 'static,
+    ) -> Result<JoinHandle<io::Result<()>>, SpawnError> {
+        self.enter(|| step::spawn(step))
+    }
+
+    /// How many tasks are alive, ready and blocked.
+    pub fn counts(&self) -> TaskCounts {
+        self.driver.sched.counts()
+    }
+}
+
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        self.driver.shut_down();
+    }
+}
+
+impl fmt::Debug for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runtime").field("tasks", &self.counts()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,177 @@
+//! Type erasure: putting a body in a slot, polling it, and swapping it for its outcome.
+#![allow(unsafe_code)]
+
+use std::any::Any;
+use std::io::{self, Write};
+use std::mem;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::blocks::{Block, SizeClass};
+use super::header::{Flag, Task};
+use super::{JoinError, JoinHandle, Lease, Options, Phase, Scheduler, SpawnError};
+
+pub(super) type Outcome<T> = Result<T, JoinError>;
+
+/// What a task runs. Each task form is one of these.
+pub(crate) trait Body: 'static {
+    type Output: 'static;
+
+    fn poll(self: Pin<&mut Self>, task: Task) -> Poll<Self::Output>;
+
+    /// Whether cancellation must poll the body until it ends, rather than drop it.
+    #[inline]
+    fn must_end_itself(&self) -> bool {
+        false
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// The body of an async task.
+    pub(crate) struct Async<F> {
+        #[pin]
+        pub(crate) future: F,
+    }
+}
+
+impl<F: Future + 'static> Body for Async<F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, task: Task) -> Poll<F::Output> {
+        self.project().future.poll(&mut Context::from_waker(&task.waker()))
+    }
+}
+
+impl Lease {
+    /// Starts a task.
+    #[inline]
+    pub(crate) fn spawn<B: Body>(
+        &self,
+        options: Options,
+        body: B,
+    ) -> Result<JoinHandle<B::Output>, SpawnError> {
+        if self.phase.get() != Phase::Open {
+            return Err(SpawnError::ShuttingDown);
+        }
+        let class = const {
+            let (body, outcome) =
+                (Block::bytes_for::<B>(), Block::bytes_for::<Outcome<B::Output>>());
+            SizeClass::of(if body > outcome { body } else { outcome })
+        };
+        let block = self.blocks.take(class);
+        // SAFETY: the block is unused, and its class has room for a `B`.
+        unsafe { block.place::<B>().write(body) };
+
+        let task = self.slots.take(self.leaked());
+        task.block.set(Some(block));
+        task.block_class.set(class);
+        task.poll.set(Some(poll::<B>));
+        task.flags.set(Flag::Joinable as u8);
+        self.admit(task, options);
+        // SAFETY: `poll::<B>` leaves an `Outcome<B::Output>`, and this is the only handle.
+        Ok(unsafe { JoinHandle::new(task) })
+    }
+}
+
+impl Scheduler {
+    /// Polls a task that [`pop`](Self::pop) gave, other than the root.
+    #[inline]
+    pub(crate) fn run(&self, task: Task) {
+        let poll = task.poll.take().expect("a ready task has a body");
+        self.begin_poll(task);
+        // SAFETY: `spawn` paired this function with the body. Taking it out of the header keeps
+        // anyone else from the body, and it goes back only if the body is still there.
+        if unsafe { poll(task) }.is_pending() {
+            task.poll.set(Some(poll));
+            self.end_poll(task);
+        } else {
+            self.finish(task);
+        }
+    }
+
+    /// Frees the slot of a task whose body and outcome are gone. This may end the tenancy.
+    #[inline]
+    pub(super) fn release(task: Task) {
+        let sched = task.home;
+        if let Some(block) = task.block.take() {
+            // SAFETY: `spawn` took it from this pool with this class, and it has left the header.
+            unsafe { sched.blocks.put_back(task.block_class.get(), block) };
+        }
+        sched.slots.put_back(task);
+        sched.let_go();
+    }
+
+    /// Tells the hook, or else stderr, of a panic that no join handle will deliver.
+    #[cold]
+    pub(super) fn report(&self, panic: JoinError) {
+        let hook = self.on_panic.borrow().clone();
+        let reported = catch_unwind(AssertUnwindSafe(|| match hook {
+            Some(hook) => hook(panic),
+            None => _ = writeln!(io::stderr(), "onbeat: detached {panic}"),
+        }));
+        // The payload's destructor could panic in turn, without end.
+        reported.unwrap_or_else(mem::forget);
+    }
+}
+
+/// Polls the body once. When it ends, drops it and leaves the outcome for the join handle, if any.
+///
+/// # Safety
+///
+/// The task's block holds a `B`, which nothing else refers to.
+unsafe fn poll<B: Body>(task: Task) -> Poll<()> {
+    // SAFETY: the caller says that there is a block.
+    let block = unsafe { task.block.get().unwrap_unchecked() };
+    let polled = catch_unwind(AssertUnwindSafe(|| {
+        // SAFETY: the body is ours alone, and stays in its block until it is dropped there.
+        let body = unsafe { Pin::new_unchecked(&mut *block.place::<B>()) };
+        if task.is_cancelled()
+            && (!body.must_end_itself() || task.home.phase.get() == Phase::Abandoning)
+        {
+            return Poll::Ready(Err(JoinError::CANCELLED));
+        }
+        body.poll(task).map(Ok)
+    }));
+    let mut outcome = match polled {
+        Ok(Poll::Pending) => return Poll::Pending,
+        Ok(Poll::Ready(outcome)) => outcome,
+        Err(payload) => Err(panic_of(task, payload)),
+    };
+    // SAFETY: the body is still there, and after `Ready` it is never touched again.
+    let dropped = catch_unwind(AssertUnwindSafe(|| unsafe { block.place::<B>().drop_in_place() }));
+    if let Err(payload) = dropped {
+        let mut loser = Err(panic_of(task, payload));
+        // The handle gets the first panic.
+        if !outcome.as_ref().is_err_and(JoinError::is_panic) {
+            mem::swap(&mut outcome, &mut loser);
+        }
+        discard(task, loser);
+    }
+    if task.has(Flag::Joinable) {
+        // SAFETY: the block is empty now, and `spawn` chose a class with room for this too.
+        unsafe { block.place::<Outcome<B::Output>>().write(outcome) };
+    } else {
+        discard(task, outcome);
+    }
+    Poll::Ready(())
+}
+
+/// Drops an outcome that nobody wants, reporting any panic in it or from it.
+#[inline]
+fn discard<T>(task: Task, outcome: Outcome<T>) {
+    let dropped = outcome.and_then(|output| {
+        catch_unwind(AssertUnwindSafe(|| drop(output))).map_err(|payload| panic_of(task, payload))
+    });
+    if let Err(error) = dropped
+        && error.is_panic()
+    {
+        task.home.report(error);
+    }
+}
+
+#[cold]
+fn panic_of(task: Task, payload: Box<dyn Any + Send>) -> JoinError {
+    JoinError::panicked(task.name(), payload)
+}

@@ -1,0 +1,107 @@
+//! A task's deadline: where its jobs begin and end, and how many ended late.
+
+use std::time::Duration;
+
+use super::Time;
+
+/// What divides a task's life into jobs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Pace {
+    /// A job runs from a wake to the next wait.
+    #[default]
+    Wakes,
+    /// A tick's job, which runs until the task asks for another tick.
+    InTick,
+    BetweenTicks,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Deadline {
+    relative: Option<Duration>,
+    /// Overrides `relative` while it is set.
+    absolute: Option<Time>,
+    /// When the current job began, or the next tick's will.
+    release: Time,
+    pace: Pace,
+    /// A job is under way, and has not been counted as missed.
+    in_time: bool,
+    misses: u64,
+}
+
+impl Deadline {
+    pub(super) fn new(relative: Option<Duration>, absolute: Option<Time>, now: Time) -> Self {
+        Self { relative, absolute, release: now, in_time: true, ..Self::default() }
+    }
+
+    pub(crate) fn is_set(&self) -> bool {
+        self.relative.is_some() || self.absolute.is_some()
+    }
+
+    pub(super) fn due(&self) -> Time {
+        let relative = self.relative.map(|relative| self.release + relative);
+        self.absolute.or(relative).unwrap_or(Time::NEVER)
+    }
+
+    pub(super) fn misses(&self) -> u64 {
+        self.misses
+    }
+
+    /// Ends the current job, and begins one with this absolute deadline or the relative one.
+    pub(crate) fn set_absolute(&mut self, absolute: Option<Time>, now: Time) {
+        self.judge(now);
+        self.absolute = absolute;
+        if self.pace == Pace::Wakes {
+            self.release = now;
+        }
+        self.in_time = true;
+    }
+
+    pub(super) fn on_wake(&mut self, release: Time) {
+        if self.pace == Pace::Wakes {
+            self.begin_job(release);
+        }
+    }
+
+    pub(super) fn on_wait(&mut self, now: Time) {
+        self.judge(now);
+    }
+
+    /// The task asks for a tick that is due at `due`, which ends its job.
+    pub(crate) fn await_tick(&mut self, due: Time, now: Time) {
+        self.judge(now);
+        self.in_time &= self.absolute.is_some();
+        // A task that awaits several intervals is released by the first of them.
+        self.release = if self.pace == Pace::BetweenTicks { due.min(self.release) } else { due };
+        self.pace = Pace::BetweenTicks;
+    }
+
+    /// The task gets the tick that was due at `due`. The `skipped` ticks before it, a `period`
+    /// apart, never ran: each is a miss if its deadline has passed.
+    pub(crate) fn on_tick(&mut self, due: Time, skipped: u64, period: Duration, now: Time) {
+        if let (Some(relative), None) = (self.relative, self.absolute) {
+            let time_left = (due + relative) - now;
+            let still_in_time = time_left.as_nanos().checked_div(period.as_nanos()).unwrap_or(0);
+            self.misses += skipped.saturating_sub(still_in_time as u64);
+        }
+        self.pace = Pace::InTick;
+        self.begin_job(due);
+    }
+
+    /// The task's interval is gone, so its jobs follow its wakes again.
+    pub(super) fn leave_ticks(&mut self) {
+        self.pace = Pace::Wakes;
+    }
+
+    fn begin_job(&mut self, release: Time) {
+        self.release = release;
+        // An absolute deadline is one job, however often the task waits.
+        self.in_time |= self.absolute.is_none();
+    }
+
+    fn judge(&mut self, now: Time) {
+        if self.in_time && now > self.due() {
+            self.misses += 1;
+            self.in_time = false;
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Why a task could not start, did not finish, or cannot be reached.
+
+use std::any::Any;
+use std::borrow::Cow;
+use std::sync::{Mutex, PoisonError};
+use std::{fmt, io};
+
+/// Why a task could not be spawned. The runtime stays usable.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SpawnError {
+    /// The calling thread is not inside a runtime.
+    #[error("no onbeat runtime on this thread: spawn from a task, or inside `Runtime::enter`")]
+    NoRuntime,
+    /// The runtime is shutting down.
+    #[error("the runtime is shutting down")]
+    ShuttingDown,
+    /// The system refused a guarded stack for a fiber.
+    #[error(
+        "no guarded fiber stack of {size} bytes: the process is at its limit of memory, \
+         address space or memory mappings (vm.max_map_count on Linux): {cause}"
+    )]
+    Stack {
+        /// The stack's size in bytes.
+        size: usize,
+        /// The system's error.
+        cause: io::Error,
+    },
+}
+
+impl From<SpawnError> for io::Error {
+    fn from(error: SpawnError) -> Self {
+        let kind = match error {
+            SpawnError::NoRuntime | SpawnError::ShuttingDown => io::ErrorKind::Other,
+            SpawnError::Stack { .. } => io::ErrorKind::OutOfMemory,
+        };
+        Self::new(kind, error)
+    }
+}
+
+/// Why a [`TaskRef`](super::TaskRef) could not act on its task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum TaskError {
+    /// The task has ended.
+    #[error("task not found: it has ended")]
+    NotFound,
+    /// The call works only on the thread of the task's runtime.
+    #[error("the task belongs to a runtime on another thread")]
+    WrongThread,
+    /// The future of `block_on` must give its output, so it cannot be cancelled.
+    #[error("the future of `block_on` cannot be cancelled")]
+    Root,
+}
+
+impl From<TaskError> for io::Error {
+    fn from(error: TaskError) -> Self {
+        let kind = match error {
+            TaskError::NotFound => io::ErrorKind::NotFound,
+            TaskError::WrongThread | TaskError::Root => io::ErrorKind::InvalidInput,
+        };
+        Self::new(kind, error)
+    }
+}
+
+/// Why a task gave no output: it was cancelled, or it panicked.
+pub struct JoinError(Option<Box<Panic>>);
+
+struct Panic {
+    task: Option<Cow<'static, str>>,
+    message: Option<String>,
+    /// In a mutex only so that the error is `Sync`.
+    payload: Mutex<Box<dyn Any + Send>>,
+}
+
+impl JoinError {
+    pub(crate) const CANCELLED: Self = Self(None);
+
+    #[cold]
+    pub(crate) fn panicked(task: Option<Cow<'static, str>>, payload: Box<dyn Any + Send>) -> Self {
+        let message = match payload.downcast_ref::<&str>() {
+            Some(&text) => Some(text.to_owned()),
+            None => payload.downcast_ref::<String>().cloned(),
+        };
+        Self(Some(Box::new(Panic { task, message, payload: Mutex::new(payload) })))
+    }
+
+    /// Whether the task was cancelled.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// Whether the task panicked.
+    pub fn is_panic(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// The name of the task that panicked, if it had one.
+    pub fn task_name(&self) -> Option<&str> {
+        self.0.as_ref()?.task.as_deref()
+    }
+
+    /// The panic's payload, as [`std::panic::resume_unwind`] takes it.
+    ///
+    /// # Errors
+    ///
+    /// Gives the error back if the task was cancelled.
+    pub fn try_into_panic(self) -> Result<Box<dyn Any + Send>, Self> {
+        let panic = self.0.ok_or(Self::CANCELLED)?;
+        Ok(panic.payload.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl fmt::Display for JoinError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(panic) = &self.0 else {
+            return f.write_str("task was cancelled");
+        };
+        match &panic.task {
+            Some(name) => write!(f, "task {name:?} panicked")?,
+            None => f.write_str("task panicked")?,
+        }
+        panic.message.iter().try_for_each(|message| write!(f, ": {message}"))
+    }
+}
+
+impl fmt::Debug for JoinError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "JoinError({self})")
+    }
+}
+
+impl std::error::Error for JoinError {}
+
+impl From<JoinError> for io::Error {
+    fn from(error: JoinError) -> Self {
+        if error.is_cancelled() { crate::sys::cancelled() } else { Self::other(error) }
+    }
+}

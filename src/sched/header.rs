@@ -1,0 +1,234 @@
+//! The record that every task has, and the two views of it: its thread's and everyone's.
+#![allow(unsafe_code)]
+
+use std::borrow::Cow;
+use std::cell::{Cell, RefCell};
+use std::ops::Deref;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Poll, Waker};
+
+use super::blocks::{Block, SizeClass};
+use super::inbox::{AtomicBool, AtomicPtr, Linked};
+use super::lane::{Lane, Order};
+use super::{Deadline, Priority, Scheduler, Shared};
+
+/// ```text
+///         spawn          pop            returns Ready           output taken
+/// Free ─────────▶ Ready ─────▶ Running ───────────────▶ Done ───────────────▶ Free
+///                 ▲   ▲         │   │ wake
+///            wake │   └─────────│── Woken   (returns Pending: queued again)
+///                 └── Blocked ◀─┘           (returns Pending)
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    Free,
+    Ready,
+    /// Ready, in its level's newest-first lane.
+    ReadyAtFront,
+    Running,
+    Woken,
+    Blocked,
+    Done,
+}
+
+/// The low bits of [`Header::identity`]. The rest is the task's serial number.
+pub(super) mod identity {
+    pub const CANCELLED: u64 = 1;
+    /// Woken through a `TaskRef`, which a step task must tell from a stale wake.
+    pub const NUDGED: u64 = 2;
+    pub const ENDED: u64 = 4;
+    pub const ROOT: u64 = 8;
+    /// One step of the serial number.
+    pub const SERIAL: u64 = 16;
+}
+
+/// Bits of [`Header::flags`].
+#[derive(Clone, Copy)]
+pub(super) enum Flag {
+    /// A join handle wants the output.
+    Joinable = 1,
+    /// The task has waited for a descriptor, so the poller may hold its next wake-up.
+    UsesIo = 2,
+}
+
+/// Polls a task's body once. See `body::poll`.
+pub(super) type PollFn = unsafe fn(Task) -> Poll<()>;
+
+/// A task's fixed-size record. The module above says who may touch each field.
+pub(crate) struct Header {
+    pub(super) home: &'static Scheduler,
+    pub(super) identity: AtomicU64,
+    inbox_next: AtomicPtr<Header>,
+    in_inbox: AtomicBool,
+
+    pub(super) state: Cell<State>,
+    pub(super) flags: Cell<u8>,
+    pub(super) base_priority: Cell<Priority>,
+    pub(super) lane: Cell<Lane>,
+    /// When the task became ready, in wrapping units of about a millisecond.
+    pub(super) ready_since: Cell<u16>,
+    /// Neighbours in a ready lane. `next` also chains free slots.
+    pub(super) next: Cell<Option<Task>>,
+    pub(super) prev: Cell<Option<Task>>,
+    /// `Some` exactly while `block` holds a body that is not being polled or dropped.
+    pub(super) poll: Cell<Option<PollFn>>,
+    /// Holds the body, and then the output.
+    pub(super) block: Cell<Option<Block>>,
+    pub(super) block_class: Cell<SizeClass>,
+    pub(super) joiner: Cell<Option<Waker>>,
+    pub(super) extras: Cell<Option<&'static Extras>>,
+}
+
+/// What only some tasks need, kept apart so that the others stay small.
+#[derive(Default)]
+pub(super) struct Extras {
+    pub(super) name: RefCell<Option<Cow<'static, str>>>,
+    pub(super) deadline: Cell<Deadline>,
+    /// The task's place in the deadline heap, while it is there.
+    pub(super) heap_index: Cell<usize>,
+    pub(super) next_free: Cell<Option<&'static Extras>>,
+}
+
+impl Header {
+    pub(super) fn new(home: &'static Scheduler) -> Self {
+        Self {
+            home,
+            identity: AtomicU64::new(identity::ENDED),
+            inbox_next: AtomicPtr::new(ptr::null_mut()),
+            in_inbox: AtomicBool::new(false),
+            state: Cell::new(State::Free),
+            flags: Cell::new(0),
+            base_priority: Cell::new(Priority::NORMAL),
+            lane: Cell::new(Lane::new(Priority::NORMAL, Order::Fifo)),
+            ready_since: Cell::new(0),
+            next: Cell::new(None),
+            prev: Cell::new(None),
+            poll: Cell::new(None),
+            block: Cell::new(None),
+            block_class: Cell::new(SizeClass::of(0)),
+            joiner: Cell::new(None),
+            extras: Cell::new(None),
+        }
+    }
+}
+
+/// A header, seen from its scheduler's tenant thread.
+#[derive(Clone, Copy)]
+pub(crate) struct Task(pub(super) &'static Header);
+
+impl Task {
+    #[inline]
+    pub(super) fn has(self, flag: Flag) -> bool {
+        self.flags.get() & flag as u8 != 0
+    }
+
+    #[inline]
+    pub(super) fn set(self, flag: Flag, on: bool) {
+        let others = self.flags.get() & !(flag as u8);
+        self.flags.set(if on { others | flag as u8 } else { others });
+    }
+
+    #[inline]
+    pub(crate) fn is_cancelled(self) -> bool {
+        self.identity.load(Relaxed) & identity::CANCELLED != 0
+    }
+
+    /// The priority that the task runs at.
+    #[inline]
+    pub(crate) fn priority(self) -> Priority {
+        self.lane.get().priority()
+    }
+
+    /// Shows the task's name to `read`, which must not be user code.
+    pub(crate) fn with_name<R>(self, read: impl FnOnce(Option<&Cow<'static, str>>) -> R) -> R {
+        match self.extras.get() {
+            Some(extras) => read(extras.name.borrow().as_ref()),
+            None => read(None),
+        }
+    }
+
+    pub(crate) fn name(self) -> Option<Cow<'static, str>> {
+        self.with_name(|name| name.cloned())
+    }
+
+    pub(crate) fn deadline(self) -> Deadline {
+        self.extras.get().map(|extras| extras.deadline.get()).unwrap_or_default()
+    }
+
+    #[inline]
+    pub(super) fn remote(self) -> Remote {
+        Remote(self.0)
+    }
+}
+
+impl Deref for Task {
+    type Target = Header;
+
+    #[inline]
+    fn deref(&self) -> &Header {
+        self.0
+    }
+}
+
+impl PartialEq for Task {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        ptr::eq(self.0, other.0)
+    }
+}
+
+/// A header, seen from any thread.
+#[derive(Clone, Copy)]
+pub(super) struct Remote(&'static Header);
+
+// SAFETY: the safe methods reach only `identity`, the inbox link and the scheduler's `shared` part,
+// which are all `Sync`.
+unsafe impl Send for Remote {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Remote {}
+
+impl Remote {
+    #[inline]
+    pub(super) fn identity(self) -> &'static AtomicU64 {
+        &self.0.identity
+    }
+
+    #[inline]
+    pub(super) fn shared(self) -> &'static Shared {
+        &self.0.home.shared
+    }
+
+    #[inline]
+    pub(super) fn home(self) -> *const Scheduler {
+        self.0.home
+    }
+
+    /// # Safety
+    ///
+    /// The calling thread is the tenant of this header's scheduler.
+    #[inline]
+    pub(super) unsafe fn assume_local(self) -> Task {
+        Task(self.0)
+    }
+}
+
+impl Linked for Remote {
+    type Target = Header;
+
+    fn link(self) -> (&'static AtomicBool, &'static AtomicPtr<Header>) {
+        (&self.0.in_inbox, &self.0.inbox_next)
+    }
+
+    #[inline]
+    fn into_raw(self) -> NonNull<Header> {
+        NonNull::from(self.0)
+    }
+
+    #[inline]
+    unsafe fn from_raw(raw: NonNull<Header>) -> Self {
+        // SAFETY: `raw` came from `into_raw`, and headers are never freed.
+        Self(unsafe { raw.as_ref() })
+    }
+}

@@ -1,0 +1,128 @@
+//! The owning handle of a task, through which its outcome leaves.
+#![allow(unsafe_code)]
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::body::Outcome;
+use super::header::{Flag, State, Task};
+use super::{JoinError, Scheduler, TaskRef};
+
+/// Awaits a task's output. Dropping the handle detaches the task, which runs on.
+///
+/// All three task forms have this handle. It stays on the runtime's thread, and may outlive the
+/// runtime; [`task`](Self::task) gives a reference that can go anywhere.
+///
+/// ```
+/// # onbeat::Runtime::new()?.block_on(async {
+/// let answer = onbeat::spawn(async { 42 })?;
+/// assert_eq!(answer.await?, 42);
+///
+/// let endless = onbeat::spawn(std::future::pending::<()>())?;
+/// endless.cancel();
+/// assert!(endless.await.unwrap_err().is_cancelled());
+/// # std::io::Result::Ok(()) })?;
+/// # std::io::Result::Ok(())
+/// ```
+///
+/// # Cancel safety
+///
+/// Awaiting `&mut handle` can be given up at any time: the output stays for the next try.
+///
+/// # Panics
+///
+/// If it is awaited again after it gave the output, or awaited inside another runtime.
+pub struct JoinHandle<T> {
+    /// `None` once the outcome has been taken.
+    task: Option<Task>,
+    output: PhantomData<T>,
+}
+
+impl<T> JoinHandle<T> {
+    /// # Safety
+    ///
+    /// When `task` is done its block holds an `Outcome<T>`, which only this handle will read.
+    #[inline]
+    pub(super) unsafe fn new(task: Task) -> Self {
+        Self { task: Some(task), output: PhantomData }
+    }
+
+    /// Cancels the task, as [`TaskRef::cancel`] does. If it has ended, its output is kept.
+    pub fn cancel(&self) {
+        let _already_ended = self.task().cancel();
+    }
+
+    /// Whether the task has ended.
+    pub fn is_finished(&self) -> bool {
+        self.task.is_none_or(|task| task.state.get() == State::Done)
+    }
+
+    /// A copyable reference that can wake the task, cancel it or change its priority.
+    pub fn task(&self) -> TaskRef {
+        self.task.map_or(TaskRef::ENDED, TaskRef::new)
+    }
+
+    /// Takes the task's outcome without waiting. `None` if the task has not ended, or if the
+    /// outcome was taken before.
+    #[inline]
+    pub fn try_join(&mut self) -> Option<Result<T, JoinError>> {
+        let (task, outcome) = self.take_outcome()?;
+        Scheduler::release(task);
+        Some(outcome)
+    }
+
+    #[inline]
+    fn take_outcome(&mut self) -> Option<(Task, Outcome<T>)> {
+        let task = self.task.take_if(|task| task.state.get() == State::Done)?;
+        // SAFETY: `new`'s contract, and `self.task` is gone, so this is the only read.
+        Some((task, unsafe { task.block.get().unwrap_unchecked().place::<Outcome<T>>().read() }))
+    }
+}
+
+impl<T> Future for JoinHandle<T> {
+    type Output = Result<T, JoinError>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        if let Some(outcome) = self.try_join() {
+            return Poll::Ready(outcome);
+        }
+        let task = self.task.expect("JoinHandle polled after it gave the task's outcome");
+        assert!(!task.is_foreign(), "JoinHandle awaited on a runtime that is not its task's");
+        task.joiner.set(Some(cx.waker().clone()));
+        Poll::Pending
+    }
+}
+
+impl<T> Drop for JoinHandle<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some((task, outcome)) = self.take_outcome() {
+            let output = match outcome {
+                Err(error) if error.is_panic() => {
+                    task.home.report(error);
+                    None
+                }
+                outcome => outcome.ok(),
+            };
+            Scheduler::release(task);
+            drop(output);
+        } else if let Some(task) = self.task {
+            task.set(Flag::Joinable, false);
+            task.joiner.take();
+        }
+    }
+}
+
+impl<T> Unpin for JoinHandle<T> {}
+
+impl<T> fmt::Debug for JoinHandle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JoinHandle")
+            .field("task", &self.task())
+            .field("finished", &self.is_finished())
+            .finish()
+    }
+}

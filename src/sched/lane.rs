@@ -1,0 +1,74 @@
+//! Lanes: the ready queues of one priority level, numbered so that the greatest runs first.
+
+use super::Priority;
+
+/// How a lane orders its tasks, from the least urgent kind to the most.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Order {
+    Fifo = 0,
+    /// Tasks spawned at the front of their level, until their first poll.
+    NewestFirst = 1,
+    EarliestDeadline = 2,
+}
+
+/// A priority level times four, plus an [`Order`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Lane(u8);
+
+impl Lane {
+    pub(super) const COUNT: usize = 32;
+
+    #[inline]
+    pub(super) const fn new(priority: Priority, order: Order) -> Self {
+        Self(priority.level() << 2 | order as u8)
+    }
+
+    #[inline]
+    pub(crate) fn priority(self) -> Priority {
+        Priority::from_bits(self.0 >> 2)
+    }
+
+    #[inline]
+    pub(super) fn is(self, order: Order) -> bool {
+        self.0 & 3 == order as u8
+    }
+
+    #[inline]
+    pub(super) fn index(self) -> usize {
+        usize::from(self.0) % Self::COUNT
+    }
+}
+
+/// A set of lanes.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Lanes(u32);
+
+impl Lanes {
+    #[inline]
+    pub(super) fn with(self, lane: Lane) -> Self {
+        Self(self.0 | 1 << lane.index())
+    }
+
+    #[inline]
+    pub(super) fn without(self, lane: Lane) -> Self {
+        Self(self.0 & !(1 << lane.index()))
+    }
+
+    /// The most urgent lane.
+    #[inline]
+    pub(super) fn top(self) -> Option<Lane> {
+        self.0.checked_ilog2().map(|bit| Lane(bit as u8))
+    }
+
+    /// Whether a task of one of these lanes could be more urgent than a task of `lane`: it has a
+    /// greater priority, or the same and a deadline.
+    #[inline]
+    pub(super) fn may_outrank(self, lane: Lane) -> bool {
+        self.0 >> Lane::new(lane.priority(), Order::EarliestDeadline).index() != 0
+    }
+
+    /// The lanes, most urgent first.
+    pub(super) fn iter(mut self) -> impl Iterator<Item = Lane> {
+        std::iter::from_fn(move || self.top().inspect(|&lane| self = self.without(lane)))
+    }
+}

@@ -1,0 +1,131 @@
+//! Tenancy: how a thread takes a leaked scheduler, and how it passes to the next.
+#![allow(unsafe_code)]
+
+use std::cell::{Cell, RefCell};
+use std::ops::Deref;
+use std::pin::Pin;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, PoisonError};
+use std::task::Waker;
+
+use super::header::{Remote, Task};
+use super::inbox::Inbox;
+use super::{PanicHook, Phase, Scheduler, Shared, Timer, TimerQueue};
+
+/// Schedulers that have no tenant.
+static VACANT: Mutex<Vec<Vacant>> = Mutex::new(Vec::new());
+
+struct Vacant(&'static Scheduler);
+
+// SAFETY: a vacant scheduler holds no user value, and no thread keeps a way to its unshared parts.
+unsafe impl Send for Vacant {}
+
+/// A number that no other thread has had or will have.
+fn thread_token() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    thread_local!(static TOKEN: u64 = NEXT.fetch_add(1, Relaxed));
+    TOKEN.with(|token| *token)
+}
+
+/// A runtime's hold on its scheduler. Every task must have ended before it is dropped.
+pub(crate) struct Lease(&'static Scheduler);
+
+impl Lease {
+    /// Takes a scheduler. `doorbell` is woken when its loop sleeps and a remote wake arrives.
+    pub(crate) fn new(doorbell: Waker, virtual_clock: bool, on_panic: Option<PanicHook>) -> Self {
+        let recycled = VACANT.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let sched = recycled.map_or_else(Scheduler::leak_new, |vacant| vacant.0);
+        sched.shared.tenant.store(thread_token(), Relaxed);
+        sched.shared.inbox.set_doorbell(Some(doorbell));
+        sched.clock.restart(virtual_clock);
+        sched.phase.set(Phase::Open);
+        sched.on_panic.replace(on_panic);
+        sched.slots.hold();
+        Self(sched)
+    }
+
+    /// For what keeps the scheduler's address: new headers, and timers.
+    #[inline]
+    pub(super) fn leaked(&self) -> &'static Scheduler {
+        self.0
+    }
+
+    #[inline]
+    pub(crate) fn timers(&self) -> &'static TimerQueue {
+        &self.0.shared.timers
+    }
+
+    /// Has `timer` wake `waker`, with the urgency of the running task.
+    #[inline]
+    pub(crate) fn arm(&self, timer: Pin<&mut Timer>, waker: &Waker) {
+        timer.arm(self.timers(), self.current().map(Task::priority).unwrap_or_default(), waker);
+    }
+}
+
+impl Deref for Lease {
+    type Target = Scheduler;
+
+    #[inline]
+    fn deref(&self) -> &Scheduler {
+        self.0
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.shared.inbox.set_doorbell(None);
+        self.timers().clear();
+        self.0.let_go();
+    }
+}
+
+impl Scheduler {
+    fn leak_new() -> &'static Self {
+        Box::leak(Box::new(Self {
+            shared: Shared {
+                inbox: Inbox::new(),
+                timers: TimerQueue::new(),
+                tenant: AtomicU64::new(0),
+            },
+            clock: Default::default(),
+            ready: Default::default(),
+            census: Default::default(),
+            slots: Default::default(),
+            blocks: Default::default(),
+            current: Cell::new(None),
+            root: Cell::new(None),
+            phase: Cell::new(Phase::Open),
+            firing: Cell::new(None),
+            on_panic: RefCell::new(None),
+        }))
+    }
+
+    /// Gives up one hold: the lease's or a slot's. The caller must not use `self` afterwards,
+    /// unless it has another.
+    #[inline]
+    pub(super) fn let_go(&'static self) {
+        if self.slots.let_go() {
+            self.vacate();
+        }
+    }
+
+    #[cold]
+    fn vacate(&'static self) {
+        // Dropped last: its destructor is user code.
+        let _hook = self.on_panic.take();
+        // SAFETY: no slot is in use, and only slots hold blocks.
+        unsafe { self.blocks.free_all() };
+        self.shared.tenant.store(0, Relaxed);
+        VACANT.lock().unwrap_or_else(PoisonError::into_inner).push(Vacant(self));
+    }
+}
+
+impl Remote {
+    /// The tenant's view of this header, if the calling thread is the tenant.
+    pub(super) fn local(self) -> Option<Task> {
+        // SAFETY: only this thread stores its token, and it stores zero before it lets go.
+        (self.shared().tenant.load(Relaxed) == thread_token())
+            .then(|| unsafe { self.assume_local() })
+    }
+}

@@ -1,0 +1,132 @@
+//! A task's way through its states: admitted, woken, polled, finished.
+
+use std::borrow::Cow;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::time::Duration;
+
+use super::header::{Flag, State, Task, identity};
+use super::lane::{Lane, Order};
+use super::{Deadline, Lease, Phase, Priority, Scheduler, Time};
+
+/// What a task is spawned with.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options {
+    pub(crate) name: Option<Cow<'static, str>>,
+    /// `None` inherits the spawning task's.
+    pub(crate) priority: Option<Priority>,
+    pub(crate) deadline: Option<Duration>,
+    pub(crate) deadline_at: Option<Time>,
+    pub(crate) at_front: bool,
+}
+
+impl Scheduler {
+    /// The task being polled.
+    #[inline]
+    pub(crate) fn current(&self) -> Option<Task> {
+        self.current.get()
+    }
+
+    pub(crate) fn set_phase(&self, phase: Phase) {
+        self.phase.set(phase);
+    }
+
+    /// Queues a new task.
+    #[inline]
+    pub(super) fn admit(&self, task: Task, options: Options) {
+        let inherited = || self.current().map(|parent| parent.base_priority.get());
+        let priority = options.priority.or_else(inherited).unwrap_or_default();
+        let has_deadline = options.deadline.is_some() || options.deadline_at.is_some();
+        if has_deadline {
+            let deadline = Deadline::new(options.deadline, options.deadline_at, self.clock.now());
+            self.slots.extras_of(task).deadline.set(deadline);
+        }
+        if options.name.is_some() {
+            self.slots.extras_of(task).name.replace(options.name);
+        }
+        let order = if has_deadline { Order::EarliestDeadline } else { Order::Fifo };
+        task.base_priority.set(priority);
+        task.lane.set(Lane::new(priority, order));
+        self.enrol(task);
+        if options.at_front && !has_deadline {
+            self.ready.push_at_front(task, self.clock.last());
+        } else {
+            self.ready.push(task, self.clock.last());
+        }
+    }
+
+    #[inline]
+    pub(crate) fn wake(&self, task: Task) {
+        match task.state.get() {
+            State::Running => task.state.set(State::Woken),
+            State::Blocked => {
+                if task.lane.get().is(Order::EarliestDeadline) {
+                    self.release_job(task);
+                }
+                self.ready.push(task, self.clock.last());
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes the next task of the [`top`](Self::top) lane. The caller must then poll it.
+    #[inline]
+    pub(crate) fn pop(&self, lane: Lane) -> Task {
+        self.ready.pop(lane)
+    }
+
+    #[inline]
+    pub(crate) fn begin_poll(&self, task: Task) {
+        task.state.set(State::Running);
+        self.current.set(Some(task));
+    }
+
+    /// Follows a poll that returned `Pending`.
+    #[inline]
+    pub(crate) fn end_poll(&self, task: Task) {
+        self.current.set(None);
+        if task.state.get() == State::Woken {
+            self.ready.push(task, self.clock.last());
+        } else {
+            task.state.set(State::Blocked);
+            if task.lane.get().is(Order::EarliestDeadline) {
+                self.end_job(task);
+            }
+        }
+    }
+
+    /// Follows a task's last poll.
+    #[inline]
+    pub(super) fn finish(&self, task: Task) {
+        self.current.set(None);
+        self.census.remove(task);
+        task.identity.store(task.identity.load(Relaxed) | identity::ENDED, Release);
+        if task.has(Flag::Joinable) {
+            task.state.set(State::Done);
+            if let Some(joiner) = task.joiner.take() {
+                joiner.wake();
+            }
+        } else {
+            Self::release(task);
+        }
+    }
+
+    /// Removes the root's slot, in whatever state a return or a panic left it.
+    pub(crate) fn remove_root(&self) {
+        if let Some(root) = self.root.take() {
+            self.ready.remove(root);
+            self.finish(root);
+        }
+    }
+}
+
+impl Lease {
+    /// Queues a slot with no body, which stands for the future of `block_on`.
+    pub(crate) fn add_root(&self) -> Task {
+        let root = self.slots.take(self.leaked());
+        root.identity.store(root.identity.load(Relaxed) | identity::ROOT, Relaxed);
+        root.flags.set(0);
+        self.admit(root, Options::default());
+        self.root.set(Some(root));
+        root
+    }
+}

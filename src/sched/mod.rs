@@ -1,0 +1,102 @@
+//! The scheduler: type-erased task slots, ready queues, wakers and timers. It does no I/O.
+//!
+//! # Who may touch what
+//!
+//! A [`Scheduler`] and its task [`Header`](header::Header)s are leaked, and recycled together by
+//! later runtimes. A header never changes scheduler and is never freed, so a waker is a bare
+//! pointer that needs no count. A stale wake is a spurious poll of the slot's next task.
+//!
+//! - **Any thread, at any time:** a scheduler's `shared` part, and a header's `home`, `identity`
+//!   and inbox link. These are immutable, atomic or locked.
+//! - **The tenant only:** everything else, which is plain `Cell`s. The tenant is the thread that
+//!   took the scheduler with [`Lease::new`]. It stays the tenant until the lease is dropped *and*
+//!   every slot is free; then the scheduler passes to the next tenant through a mutex.
+//!
+//! A [`Task`] is the tenant's view of a header. It is `!Send`, and is kept only by what also keeps
+//! the tenancy: the scheduler's own lists, a join handle, or a caller that borrows the lease.
+//! What may go further (`Waker`, [`TaskRef`]) holds a `Remote`, which shows only the shared parts.
+//!
+//! No user code runs while a `RefCell` here is borrowed or a lock is held.
+
+mod blocks;
+mod body;
+mod census;
+mod clock;
+mod deadline;
+mod error;
+mod header;
+mod heap;
+mod inbox;
+mod join;
+mod lane;
+mod lease;
+mod lifecycle;
+mod list;
+mod priority;
+mod ready;
+mod slots;
+mod starvation;
+mod task_ref;
+mod timer;
+mod urgency;
+mod waker;
+mod wheel;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::atomic::AtomicU64;
+
+pub(crate) use body::{Async, Body};
+pub use census::TaskCounts;
+pub(crate) use clock::{Clock, Time};
+pub(crate) use deadline::Deadline;
+pub use error::{JoinError, SpawnError, TaskError};
+pub(crate) use header::Task;
+pub use join::JoinHandle;
+pub(crate) use lane::Lane;
+pub(crate) use lease::Lease;
+pub(crate) use lifecycle::Options;
+pub use priority::Priority;
+pub(crate) use starvation::StarvationGuard;
+pub use task_ref::TaskRef;
+pub(crate) use timer::{Timer, TimerQueue};
+pub(crate) use waker::is_task_waker;
+
+/// Hears of each panic that no join handle will deliver.
+pub(crate) type PanicHook = Rc<dyn Fn(JoinError)>;
+
+/// One runtime's tasks, and the order in which they run.
+pub(crate) struct Scheduler {
+    shared: Shared,
+    pub(crate) clock: Clock,
+    ready: ready::ReadyQueues,
+    census: census::Census,
+    slots: slots::Slots,
+    blocks: blocks::Blocks,
+    /// The task being polled.
+    current: Cell<Option<Task>>,
+    /// The slot that stands for the future of `block_on`, which its caller polls.
+    root: Cell<Option<Task>>,
+    phase: Cell<Phase>,
+    /// While a timer's waker runs: when the timer was due, which is when its job was released.
+    firing: Cell<Option<Time>>,
+    on_panic: RefCell<Option<PanicHook>>,
+}
+
+/// The part of a scheduler that other threads use.
+struct Shared {
+    inbox: inbox::Inbox<header::Remote>,
+    timers: TimerQueue,
+    /// The tenant's thread token, or zero.
+    tenant: AtomicU64,
+}
+
+/// How far a scheduler is from its end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Open,
+    /// Spawns are refused.
+    Closing,
+    /// Cancelled tasks are dropped, even those that asked to end by themselves.
+    Abandoning,
+}

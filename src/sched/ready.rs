@@ -1,0 +1,161 @@
+//! The ready queues.
+//!
+//! Every lane is a list in order of arrival, so its head has waited longest. A FIFO lane runs its
+//! head next, a newest-first lane its tail, and a deadline lane whatever tops the deadline heap.
+
+use std::cell::{Cell, RefCell};
+
+use super::Time;
+use super::header::{State, Task};
+use super::heap::DeadlineHeap;
+use super::lane::{Lane, Lanes, Order};
+
+#[derive(Default)]
+pub(super) struct ReadyQueues {
+    lists: [Ends; Lane::COUNT],
+    occupied: Cell<Lanes>,
+    len: Cell<usize>,
+    deadlines: RefCell<DeadlineHeap>,
+}
+
+/// The head's `prev` and the tail's `next` are stale, so a pop touches only its own task.
+#[derive(Default)]
+struct Ends {
+    head: Cell<Option<Task>>,
+    tail: Cell<Option<Task>>,
+}
+
+/// Truncates a time to the unit of `ready_since`.
+#[inline]
+fn stamp(time: Time) -> u16 {
+    (time.0 >> 20) as u16
+}
+
+impl ReadyQueues {
+    #[inline]
+    pub(super) fn lanes(&self) -> Lanes {
+        self.occupied.get()
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.len.get()
+    }
+
+    #[inline]
+    pub(super) fn push(&self, task: Task, now: Time) {
+        task.state.set(State::Ready);
+        let lane = task.lane.get();
+        self.link(lane, task, now);
+        if lane.is(Order::EarliestDeadline) {
+            self.push_deadline(task);
+        }
+    }
+
+    #[inline(never)]
+    fn push_deadline(&self, task: Task) {
+        self.deadlines.borrow_mut().push(task);
+    }
+
+    pub(super) fn push_at_front(&self, task: Task, now: Time) {
+        task.state.set(State::ReadyAtFront);
+        self.link(Lane::new(task.priority(), Order::NewestFirst), task, now);
+    }
+
+    /// Takes the next task of the top lane.
+    #[inline]
+    pub(super) fn pop(&self, lane: Lane) -> Task {
+        if !lane.is(Order::Fifo) {
+            return self.pop_out_of_order(lane);
+        }
+        let task = self.next_in(lane);
+        self.unlink(lane, task);
+        task
+    }
+
+    #[inline(never)]
+    fn pop_out_of_order(&self, lane: Lane) -> Task {
+        let task = self.next_in(lane);
+        self.remove(task);
+        task
+    }
+
+    /// Takes `task` out of its queue, if it is in one. The caller must push or poll it.
+    pub(super) fn remove(&self, task: Task) -> bool {
+        let lane = match task.state.get() {
+            State::Ready => task.lane.get(),
+            State::ReadyAtFront => Lane::new(task.priority(), Order::NewestFirst),
+            _ => return false,
+        };
+        self.unlink(lane, task);
+        if lane.is(Order::EarliestDeadline) {
+            self.deadlines.borrow_mut().remove(task);
+        }
+        true
+    }
+
+    pub(super) fn reserve_deadlines(&self, tasks: usize) {
+        self.deadlines.borrow_mut().reserve_total(tasks);
+    }
+
+    /// Whether the most urgent task with a deadline is due before `task`.
+    pub(super) fn has_earlier_deadline(&self, task: Task) -> bool {
+        let first = self.deadlines.borrow().first();
+        first.is_some_and(|first| first.deadline().due() < task.deadline().due())
+    }
+
+    /// The task that has waited longest, unless that is the one to run next anyway.
+    pub(super) fn passed_over(&self, now: Time) -> Option<Task> {
+        let age = |task: &Task| stamp(now).wrapping_sub(task.ready_since.get());
+        let next = self.next_in(self.lanes().top()?);
+        let heads = self.lanes().iter().filter_map(|lane| self.lists[lane.index()].head.get());
+        heads.filter(|&head| head != next && age(&head) >= age(&next)).max_by_key(age)
+    }
+
+    #[inline]
+    fn next_in(&self, top: Lane) -> Task {
+        let next = if top.is(Order::Fifo) {
+            self.lists[top.index()].head.get()
+        } else if top.is(Order::NewestFirst) {
+            self.lists[top.index()].tail.get()
+        } else {
+            self.deadlines.borrow().first()
+        };
+        next.expect("the top lane is not empty")
+    }
+
+    #[inline]
+    fn link(&self, lane: Lane, task: Task, now: Time) {
+        let list = &self.lists[lane.index()];
+        task.ready_since.set(stamp(now));
+        let tail = list.tail.replace(Some(task));
+        task.prev.set(tail);
+        match tail {
+            Some(tail) => tail.next.set(Some(task)),
+            None => {
+                list.head.set(Some(task));
+                self.occupied.set(self.lanes().with(lane));
+            }
+        }
+        self.len.set(self.len.get() + 1);
+    }
+
+    #[inline]
+    fn unlink(&self, lane: Lane, task: Task) {
+        let list = &self.lists[lane.index()];
+        let (prev, next) = (task.prev.get(), task.next.get());
+        match (list.head.get() == Some(task), list.tail.get() == Some(task)) {
+            (true, false) => list.head.set(next),
+            (true, true) => {
+                list.head.set(None);
+                list.tail.set(None);
+                self.occupied.set(self.lanes().without(lane));
+            }
+            (false, true) => list.tail.set(prev),
+            (false, false) => {
+                prev.inspect(|prev| prev.next.set(next));
+                next.inspect(|next| next.prev.set(prev));
+            }
+        }
+        self.len.set(self.len.get() - 1);
+    }
+}

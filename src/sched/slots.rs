@@ -1,0 +1,90 @@
+//! The supply of task headers and of their extras.
+
+use std::cell::{Cell, RefCell};
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Scheduler;
+use super::header::{Extras, Header, State, Task, identity};
+
+/// Headers are made this many at a time, which takes a few microseconds.
+const CHUNK: usize = 128;
+
+#[derive(Default)]
+pub(super) struct Slots {
+    chunks: RefCell<Vec<&'static [Header]>>,
+    free: Cell<Option<Task>>,
+    free_extras: Cell<Option<&'static Extras>>,
+    /// Slots in use, plus one for the lease.
+    holds: Cell<usize>,
+    last_identity: Cell<u64>,
+}
+
+impl Slots {
+    #[inline]
+    pub(super) fn hold(&self) {
+        self.holds.set(self.holds.get() + 1);
+    }
+
+    /// True if that was the last hold.
+    #[inline]
+    pub(super) fn let_go(&self) -> bool {
+        self.holds.set(self.holds.get() - 1);
+        self.holds.get() == 0
+    }
+
+    /// A free slot, with a serial number that no task of this scheduler has had.
+    #[inline]
+    pub(super) fn take(&self, home: &'static Scheduler) -> Task {
+        let task = self.free.get().unwrap_or_else(|| self.grow(home));
+        self.free.set(task.next.get());
+        self.hold();
+        self.last_identity.set(self.last_identity.get() + identity::SERIAL);
+        task.identity.store(self.last_identity.get(), Relaxed);
+        task
+    }
+
+    #[cold]
+    fn grow(&self, home: &'static Scheduler) -> Task {
+        let chunk: &[Header] = Box::leak((0..CHUNK).map(|_| Header::new(home)).collect());
+        self.chunks.borrow_mut().push(chunk);
+        for header in chunk.iter().rev() {
+            header.next.set(self.free.replace(Some(Task(header))));
+        }
+        Task(&chunk[0])
+    }
+
+    /// Takes a slot back. The caller then gives up its hold.
+    #[inline]
+    pub(super) fn put_back(&self, task: Task) {
+        if let Some(extras) = task.extras.get() {
+            self.put_back_extras(task, extras);
+        }
+        task.state.set(State::Free);
+        task.next.set(self.free.replace(Some(task)));
+    }
+
+    #[inline(never)]
+    fn put_back_extras(&self, task: Task, extras: &'static Extras) {
+        task.extras.set(None);
+        extras.name.take();
+        extras.deadline.take();
+        extras.next_free.set(self.free_extras.replace(Some(extras)));
+    }
+
+    /// The task's extras, which it is given now if it has none.
+    pub(super) fn extras_of(&self, task: Task) -> &'static Extras {
+        task.extras.get().unwrap_or_else(|| {
+            let extras = self.free_extras.get().unwrap_or_else(|| Box::leak(Box::default()));
+            self.free_extras.set(extras.next_free.take());
+            task.extras.set(Some(extras));
+            extras
+        })
+    }
+
+    /// Visits each task that has not ended. `visit` must not spawn.
+    pub(super) fn for_each_live(&self, visit: impl FnMut(Task)) {
+        let chunks = self.chunks.borrow();
+        let tasks = chunks.iter().copied().flatten().map(Task);
+        tasks.filter(|task| !matches!(task.state.get(), State::Free | State::Done)).for_each(visit);
+    }
+}

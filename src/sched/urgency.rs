@@ -1,0 +1,115 @@
+//! Who outranks whom, and changes to a living task's priority and deadline.
+
+use super::header::{Flag, State, Task};
+use super::lane::{Lane, Order};
+use super::{Deadline, Priority, Scheduler};
+
+impl Scheduler {
+    /// The lane of the most urgent ready task.
+    #[inline]
+    pub(crate) fn top(&self) -> Option<Lane> {
+        self.ready.lanes().top()
+    }
+
+    /// Whether some living task could outrank a task of `lane`. If `lane` is the top one, such a
+    /// task is blocked, and its wake-up is worth looking for.
+    #[inline]
+    pub(crate) fn may_be_outranked(&self, lane: Lane) -> bool {
+        self.census.all.lanes().may_outrank(lane)
+    }
+
+    /// As [`may_be_outranked`](Self::may_be_outranked), by a task that uses descriptors.
+    #[inline]
+    pub(crate) fn io_may_outrank(&self, lane: Lane) -> bool {
+        self.census.using_io.lanes().may_outrank(lane)
+    }
+
+    /// The running task's lane.
+    #[inline]
+    pub(crate) fn current_lane(&self) -> Option<Lane> {
+        self.current().map(|task| task.lane.get())
+    }
+
+    /// Whether a ready task is more urgent than the running one.
+    #[inline]
+    pub(crate) fn is_outranked(&self) -> bool {
+        self.current().is_some_and(|task| {
+            self.ready.lanes().may_outrank(task.lane.get())
+                && (self.top() != Some(task.lane.get()) || self.ready.has_earlier_deadline(task))
+        })
+    }
+
+    /// Notes that the running task waits for a descriptor.
+    #[inline]
+    pub(crate) fn note_io_wait(&self) {
+        if let Some(task) = self.current()
+            && !task.has(Flag::UsesIo)
+        {
+            task.set(Flag::UsesIo, true);
+            self.census.using_io.add(task.lane.get());
+        }
+    }
+
+    /// Counts a task in its lane, and makes sure that waking it will need no memory.
+    #[inline]
+    pub(super) fn enrol(&self, task: Task) {
+        self.census.add(task);
+        if task.lane.get().is(Order::EarliestDeadline) {
+            self.ready.reserve_deadlines(self.census.with_deadlines());
+        }
+    }
+
+    pub(super) fn set_priority(&self, task: Task, priority: Priority) {
+        task.base_priority.set(priority);
+        if task.priority() != priority {
+            self.rerank(task, || ());
+        }
+    }
+
+    /// Puts every task in the same lane.
+    pub(crate) fn level_all(&self) {
+        self.slots.for_each_live(|task| {
+            if task.deadline().is_set() {
+                self.edit_deadline(task, |deadline| *deadline = Deadline::default());
+            }
+            self.set_priority(task, Priority::LOWEST);
+        });
+    }
+
+    /// Edits the deadline of a task that has not ended.
+    pub(crate) fn edit_deadline(&self, task: Task, edit: impl FnOnce(&mut Deadline)) {
+        self.rerank(task, || self.edit_job(task, edit));
+    }
+
+    /// Moves a task to the lane that it belongs in after `change`.
+    fn rerank(&self, task: Task, change: impl FnOnce()) {
+        let was_ready = self.ready.remove(task);
+        self.census.remove(task);
+        change();
+        let order = if task.deadline().is_set() { Order::EarliestDeadline } else { Order::Fifo };
+        task.lane.set(Lane::new(task.base_priority.get(), order));
+        self.enrol(task);
+        if was_ready {
+            self.ready.push(task, self.clock.last());
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn release_job(&self, task: Task) {
+        debug_assert_eq!(task.state.get(), State::Blocked);
+        let release = self.firing.get().unwrap_or_else(|| self.clock.now());
+        self.edit_job(task, |deadline| deadline.on_wake(release));
+    }
+
+    #[inline(never)]
+    pub(super) fn end_job(&self, task: Task) {
+        self.edit_job(task, |deadline| deadline.on_wait(self.clock.now()));
+    }
+
+    /// Edits a deadline without moving the task, so a ready task's due time must stay the same.
+    pub(super) fn edit_job(&self, task: Task, edit: impl FnOnce(&mut Deadline)) {
+        let mut deadline = task.deadline();
+        edit(&mut deadline);
+        self.slots.extras_of(task).deadline.set(deadline);
+    }
+}

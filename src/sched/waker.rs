@@ -1,0 +1,109 @@
+//! Wakers: bare header pointers that cost no atomic write on the runtime's own thread.
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
+use std::ptr::{self, NonNull};
+use std::task::{RawWaker, RawWakerVTable, Waker};
+
+use super::header::{Remote, Task};
+use super::inbox::Linked;
+use super::{Lease, Scheduler};
+
+thread_local! {
+    /// The scheduler that this thread is inside, and so the tenant of.
+    static ENTERED: Cell<*const Scheduler> = const { Cell::new(ptr::null()) };
+}
+
+static VTABLE: RawWakerVTable =
+    RawWakerVTable::new(|header| RawWaker::new(header, &VTABLE), wake, wake, |_| ());
+
+/// # Safety
+///
+/// `header` is the data pointer of a waker from [`Task::waker`].
+unsafe fn wake(header: *const ()) {
+    // SAFETY: `Task::waker` got the pointer from `into_raw`.
+    unsafe { Remote::from_raw(NonNull::new_unchecked(header.cast_mut().cast())) }.wake();
+}
+
+/// Whether `waker` belongs to a task, and so holds no resource.
+#[inline]
+pub(crate) fn is_task_waker(waker: &Waker) -> bool {
+    ptr::eq(waker.vtable(), &VTABLE)
+}
+
+impl Task {
+    /// The task's waker. There is nothing to drop.
+    #[inline]
+    pub(crate) fn waker(self) -> ManuallyDrop<Waker> {
+        let header = self.remote().into_raw().as_ptr().cast_const().cast();
+        // SAFETY: the header is never freed, and `Remote::wake` works from any thread.
+        ManuallyDrop::new(unsafe { Waker::new(header, &VTABLE) })
+    }
+
+    /// Whether this thread is inside a scheduler that is not this task's.
+    #[inline]
+    pub(super) fn is_foreign(self) -> bool {
+        let entered = ENTERED.get();
+        !entered.is_null() && !ptr::eq(entered, self.home)
+    }
+}
+
+impl Remote {
+    #[inline]
+    pub(super) fn wake(self) {
+        if ptr::eq(ENTERED.get(), self.home()) {
+            // SAFETY: a scheduler is entered only through its lease, which cannot change thread.
+            let task = unsafe { self.assume_local() };
+            task.home.wake(task);
+        } else {
+            self.wake_from_outside();
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn wake_from_outside(self) {
+        self.shared().inbox.push(self);
+    }
+}
+
+impl Lease {
+    /// Runs `work` with wakes of this scheduler's tasks taking the short path.
+    pub(crate) fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
+        struct Restore(*const Scheduler);
+
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                ENTERED.set(self.0);
+            }
+        }
+
+        let _restore = Restore(ENTERED.replace(&**self));
+        work()
+    }
+}
+
+impl Scheduler {
+    /// Makes ready the tasks that were woken from outside.
+    #[inline]
+    pub(crate) fn take_remote_wakes(&self) {
+        if !self.shared.inbox.is_empty() {
+            self.drain_inbox();
+        }
+    }
+
+    #[inline(never)]
+    fn drain_inbox(&self) {
+        // SAFETY: the inbox holds this scheduler's headers, and only its tenant has `&self`.
+        self.shared.inbox.drain(|header| self.wake(unsafe { header.assume_local() }));
+    }
+
+    /// Calls `sleep`, which the doorbell must interrupt, unless a remote wake is waiting.
+    pub(crate) fn sleep_unless_woken(&self, sleep: impl FnOnce()) {
+        if self.shared.inbox.try_sleep() {
+            sleep();
+        }
+        self.shared.inbox.awake();
+    }
+}

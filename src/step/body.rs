@@ -1,0 +1,93 @@
+//! A step callback as a task body: finds out why it was woken, calls it, and arms what it asks for.
+
+use std::pin::Pin;
+use std::task::Poll;
+use std::{io, mem};
+
+use super::Step;
+use super::context::{Context, Reasons};
+use super::waits::Waits;
+use crate::driver::{self, Driver};
+use crate::sched::{Body, Task, Time, Timer};
+
+pin_project_lite::pin_project! {
+    pub(super) struct StepTask<F> {
+        step: F,
+        waits: Waits,
+        // Armed for the earlier of the wait's time and the next tick.
+        #[pin]
+        timer: Timer,
+    }
+}
+
+impl<F> StepTask<F> {
+    #[inline]
+    pub(super) fn new(step: F) -> Self {
+        Self { step, waits: Waits::default(), timer: Timer::new(Time::NEVER) }
+    }
+}
+
+impl<F: FnMut(&mut Context<'_>) -> io::Result<Step> + 'static> Body for StepTask<F> {
+    type Output = io::Result<()>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, task: Task) -> Poll<io::Result<()>> {
+        let this = self.project();
+        driver::with_or_panic("a step task", |driver| {
+            let answer = match reasons(driver, task, this.waits) {
+                Some(reasons) => {
+                    // Kept until the new waits are made, so that their descriptors stay watched.
+                    let _old = mem::take(&mut this.waits.descriptors);
+                    (this.step)(&mut Context::new(driver, task, this.waits, reasons))?
+                }
+                None => Step::Wait,
+            };
+            this.waits.is_waiting = answer == Step::Wait;
+            match answer {
+                Step::Done => return Poll::Ready(Ok(())),
+                Step::Yield => driver.sched.wake(task),
+                Step::Wait => arm(driver, task, this.waits, this.timer),
+            }
+            Poll::Pending
+        })
+    }
+}
+
+/// Why the step is to be called, or `None` after a stale wake.
+#[inline]
+fn reasons(driver: &Driver, task: Task, waits: &mut Waits) -> Option<Reasons> {
+    let mut reasons = Reasons { was_woken: task.take_nudge(), ..Reasons::default() };
+    if waits.next_time() != Time::NEVER {
+        check_times(driver, waits, &mut reasons);
+    }
+    let mut is_due = !waits.is_waiting || waits.lent_waker || reasons.any();
+    if !waits.descriptors.is_empty() {
+        reasons.has_descriptors = waits.descriptors.collect(driver, is_due);
+        is_due |= reasons.has_descriptors;
+    }
+    is_due.then(|| {
+        (waits.until, waits.lent_waker) = (Time::NEVER, false);
+        reasons
+    })
+}
+
+fn check_times(driver: &Driver, waits: &mut Waits, reasons: &mut Reasons) {
+    let now = *reasons.now.get_or_init(|| driver.sched.clock.now());
+    reasons.timed_out = waits.until <= now;
+    if let Some(ticker) = waits.ticker.as_mut().filter(|ticker| ticker.next <= now) {
+        ticker.ask(driver);
+        reasons.tick = Some(ticker.take(driver, now));
+    }
+}
+
+#[inline]
+fn arm(driver: &Driver, task: Task, waits: &mut Waits, mut timer: Pin<&mut Timer>) {
+    if let Some(ticker) = &mut waits.ticker {
+        ticker.ask(driver);
+    }
+    let due = waits.next_time();
+    timer.as_mut().reset(due);
+    if due != Time::NEVER {
+        driver.sched.arm(timer, &task.waker());
+    }
+}

@@ -1,0 +1,85 @@
+//! What the runtime keeps for a step task between its calls.
+
+use std::{io, mem};
+
+use crate::driver::{self, Driver};
+use crate::reactor::{Borrows, Interest};
+use crate::sched::{Task, Time};
+use crate::sys::RawDescriptor;
+use crate::time::Ticker;
+
+pub(super) struct Waits {
+    pub(super) resume_point: u32,
+    /// The last answer was `Wait`.
+    pub(super) is_waiting: bool,
+    /// The step gave out its waker, so any wake may be meant.
+    pub(super) lent_waker: bool,
+    pub(super) until: Time,
+    pub(super) ticker: Option<Ticker>,
+    pub(super) descriptors: Descriptors,
+}
+
+impl Default for Waits {
+    #[inline]
+    fn default() -> Self {
+        Self {
+            resume_point: 0,
+            is_waiting: false,
+            lent_waker: false,
+            until: Time::NEVER,
+            ticker: None,
+            descriptors: Descriptors::default(),
+        }
+    }
+}
+
+impl Waits {
+    #[inline]
+    pub(super) fn next_time(&self) -> Time {
+        self.ticker.as_ref().map_or(self.until, |ticker| ticker.next.min(self.until))
+    }
+}
+
+/// The descriptor waits of one call. Tasks are dropped inside their runtime, so this is too.
+#[derive(Default)]
+pub(super) struct Descriptors(Borrows);
+
+impl Descriptors {
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn add(
+        &mut self,
+        driver: &Driver,
+        task: Task,
+        descriptor: RawDescriptor,
+        interest: Interest,
+    ) -> io::Result<()> {
+        driver.sched.note_io_wait();
+        driver.reactor.borrow(&mut self.0, descriptor, interest, &task.waker())
+    }
+
+    /// Puts the ready ones, sorted, in the driver's list, and says whether there are any. If so, or
+    /// `regardless`, the other waits end.
+    pub(super) fn collect(&self, driver: &Driver, regardless: bool) -> bool {
+        let mut ready = driver.ready_descriptors.borrow_mut();
+        ready.clear();
+        driver.reactor.collect(&self.0, regardless, &mut ready);
+        ready.sort_unstable();
+        ready.dedup();
+        !ready.is_empty()
+    }
+}
+
+impl Drop for Descriptors {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.is_empty() {
+            driver::with_or_panic("a step task", |driver| {
+                driver.reactor.release(mem::take(&mut self.0))
+            });
+        }
+    }
+}

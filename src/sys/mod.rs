@@ -1,0 +1,46 @@
+//! Everything that differs between operating systems. No other module names one.
+//!
+//! A platform supplies:
+//!
+//! - `RawDescriptor`, `AsDescriptor`, `raw_descriptor` and `impl_descriptor!`: its name for
+//!   something that can be waited on, and the standard traits that expose one.
+//! - `Watch`: one descriptor's registration with a `mio::Registry`. Events are edge-triggered.
+//!   Starting or renewing a watch reports the descriptor again if it is ready. `Watch::ONE_SHOT`
+//!   says that a watch must be renewed before every wait.
+//! - `Alarm`: makes `mio::Poll::poll` return on time, with the best precision there is.
+//! - `tcp`: socket calls that never raise a signal, and the error codes that need care.
+//! - `Stack` and `map_stacks`: guarded fiber stacks, in batches.
+//! - `catch_overflows`: aborts with a message when a fiber runs into its guard.
+//! - `cancelled`: the error of a cancelled operation. It needs no memory, and its kind is not
+//!   `Interrupted`, which `read_exact` would retry for ever.
+
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod platform;
+
+#[cfg_attr(any(target_os = "linux", target_os = "android"), path = "timerfd_alarm.rs")]
+#[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "timeout_alarm.rs")]
+mod alarm;
+
+use std::fmt;
+
+pub(crate) use alarm::Alarm;
+pub use platform::{AsDescriptor, RawDescriptor};
+pub(crate) use platform::{
+    Stack, Watch, cancelled, catch_overflows, impl_descriptor, map_stacks, raw_descriptor, tcp,
+};
+
+/// How an attempt to start or renew a [`Watch`] went.
+pub(crate) enum Watched<T> {
+    Yes(T),
+    /// The descriptor is of a kind that never blocks, such as a regular file.
+    #[cfg_attr(windows, expect(dead_code, reason = "only sockets are watched"))]
+    AlwaysReady,
+    /// The watched descriptor was closed, and its number now stands for something else.
+    #[cfg_attr(windows, expect(dead_code, reason = "a borrowed socket is watched afresh"))]
+    Replaced,
+}
+
+/// Called in a fault handler, with the faulting address if it is known. If the running fiber has
+/// overflowed its stack, it passes the last words to its second argument, which does not return.
+pub(crate) type OverflowCheck = fn(Option<usize>, fn(fmt::Arguments<'_>) -> !);

@@ -1,0 +1,80 @@
+//! A descriptor's registration with epoll or kqueue.
+
+use std::io;
+use std::os::fd::RawFd;
+
+use mio::unix::SourceFd;
+use mio::{Interest, Registry, Token};
+
+use crate::sys::Watched;
+
+pub(crate) struct Watch(RawFd);
+
+impl Watch {
+    pub(crate) const ONE_SHOT: bool = false;
+
+    pub(crate) fn start(
+        registry: &Registry,
+        fd: RawFd,
+        token: Token,
+        interest: Interest,
+    ) -> io::Result<Watched<Self>> {
+        let mut watch = Self(fd);
+        let started = match registry.register(&mut SourceFd(&fd), token, with_urgent_data(interest))
+        {
+            // The descriptor was closed while watched, lived on in a duplicate, and has its old
+            // number again.
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                watch.modify(registry, token, interest)
+            }
+            started => started,
+        };
+        match started {
+            Ok(()) => Ok(Watched::Yes(watch)),
+            Err(error) if never_blocks(&error) => Ok(Watched::AlwaysReady),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// `borrowed` says that other code may have closed the descriptor since the watch began.
+    pub(crate) fn renew(
+        &mut self,
+        registry: &Registry,
+        token: Token,
+        interest: Interest,
+        borrowed: bool,
+    ) -> io::Result<Watched<()>> {
+        match self.modify(registry, token, interest) {
+            Ok(()) => Ok(Watched::Yes(())),
+            Err(error)
+                if borrowed
+                    && (error.kind() == io::ErrorKind::NotFound || never_blocks(&error)) =>
+            {
+                Ok(Watched::Replaced)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(crate) fn stop(self, registry: &Registry) {
+        let _already_closed = registry.deregister(&mut SourceFd(&self.0));
+    }
+
+    fn modify(&mut self, registry: &Registry, token: Token, interest: Interest) -> io::Result<()> {
+        registry.reregister(&mut SourceFd(&self.0), token, with_urgent_data(interest))
+    }
+}
+
+/// epoll answers `EPERM` for regular files and directories, and kqueue `ENODEV` for some devices.
+fn never_blocks(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::EPERM | libc::ENODEV))
+}
+
+/// A TCP read stops short at the urgent mark with more data behind it, so readers must hear of one.
+fn with_urgent_data(interest: Interest) -> Interest {
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    if interest.is_readable() {
+        return interest | Interest::PRIORITY;
+    }
+    interest
+}

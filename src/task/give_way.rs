@@ -1,0 +1,40 @@
+//! Letting other tasks run, without waiting for anything.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use crate::driver::{self, Driver};
+
+/// Goes to the back of this task's priority level.
+///
+/// Tasks of the same or a greater priority run first. Lesser ones do not: to let them, wait.
+#[inline]
+pub fn yield_now() -> impl Future<Output = ()> + Send + Sync + Unpin {
+    GiveWay(Some(|| true))
+}
+
+/// Gives way only if something more urgent is due, or this task has used up its
+/// [time slice](crate::runtime::Builder::time_slice).
+///
+/// It costs about one reading of the clock. Call it every few microseconds of a long computation:
+/// the longest stretch between two such calls is how long an urgent task may have to wait.
+#[inline]
+pub fn checkpoint() -> impl Future<Output = ()> + Send + Sync + Unpin {
+    GiveWay(Some(|| driver::with(|driver| driver.is_some_and(Driver::should_give_way))))
+}
+
+/// Gives way once, if its test says so.
+struct GiveWay<F>(Option<F>);
+
+impl<F: FnOnce() -> bool + Unpin> Future for GiveWay<F> {
+    type Output = ();
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        if self.0.take().is_some_and(|test| test()) {
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        Poll::Ready(())
+    }
+}
