@@ -1,0 +1,80 @@
+//! One connection of the client, which checks every byte that comes back.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::iter;
+use std::net::TcpStream;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::net::sockopt::set_socket_linger;
+
+/// A server that is silent for this long has starved the connection.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// Each request is a random stretch of these bytes, so a stale or misdirected reply differs.
+static NOISE: LazyLock<Vec<u8>> =
+    LazyLock::new(|| iter::repeat_with(|| fastrand::u8(..)).take(64 * 1024).collect());
+
+pub struct Connection {
+    stream: TcpStream,
+    /// What has been sent and has not come back yet.
+    expected: &'static [u8],
+}
+
+impl Connection {
+    pub fn new(stream: TcpStream) -> io::Result<Self> {
+        stream.set_nodelay(true)?;
+        stream.set_nonblocking(true)?;
+        // Close with a reset: a run would otherwise leave every port in TIME_WAIT.
+        set_socket_linger(&stream, Some(Duration::ZERO))?;
+        Ok(Self { stream, expected: &[] })
+    }
+
+    /// Sends `size` bytes. The previous reply must have been received.
+    pub fn send(&mut self, size: usize) -> Result<()> {
+        self.expected = &NOISE[fastrand::usize(..=NOISE.len() - size)..][..size];
+        let mut unsent = self.expected;
+        while !unsent.is_empty() {
+            match self.stream.write(unsent) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => self.spin(PollFlags::OUT)?,
+                written => unsent = &unsent[written?..],
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes what has come back so far, and says whether the reply is complete.
+    pub fn try_receive(&mut self, scratch: &mut [u8]) -> Result<bool> {
+        if !self.expected.is_empty() && self.is_ready(PollFlags::IN)? {
+            let len = self.stream.read(scratch)?;
+            ensure!(len > 0, "the server closed the connection");
+            ensure!(self.expected.starts_with(&scratch[..len]), "the server echoed wrong bytes");
+            self.expected = &self.expected[len..];
+        }
+        Ok(self.expected.is_empty())
+    }
+
+    /// Spins until the whole reply has come back.
+    pub fn receive(&mut self, scratch: &mut [u8]) -> Result<()> {
+        while !self.try_receive(scratch)? {
+            self.spin(PollFlags::IN)?;
+        }
+        Ok(())
+    }
+
+    /// Unlike an attempt to read, `poll` does not take the socket's lock. A packet that finds the
+    /// lock taken is left to its holder, which would move the server's kernel work to this core.
+    fn is_ready(&self, interest: PollFlags) -> io::Result<bool> {
+        Ok(poll(&mut [PollFd::new(&self.stream, interest)], Some(&Timespec::default()))? > 0)
+    }
+
+    fn spin(&self, interest: PollFlags) -> Result<()> {
+        let start = Instant::now();
+        while !self.is_ready(interest)? {
+            ensure!(start.elapsed() < PATIENCE, "starved: no reply in {PATIENCE:?}");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,37 @@
+//! The two cores of a measurement: one for the subject and one for its client.
+
+use std::sync::LazyLock;
+
+use anyhow::{Result, ensure};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
+/// The cores that the process was given, read before any thread is pinned.
+static ALLOWED: LazyLock<Vec<usize>> = LazyLock::new(|| {
+    let set = sched_getaffinity(None).unwrap_or_default();
+    (0..CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu)).collect()
+});
+
+/// Whose core it is.
+#[derive(Clone, Copy)]
+pub enum Core {
+    Subject,
+    Client,
+}
+
+/// Fails unless the subject and the client can have a core each.
+pub fn check() -> Result<()> {
+    ensure!(ALLOWED.len() >= 2, "the benchmark needs two cores");
+    Ok(())
+}
+
+/// Pins this thread, and so every thread that it goes on to start.
+pub fn pin(core: Core) -> Result<()> {
+    check()?;
+    let mut set = CpuSet::new();
+    set.set(match core {
+        // The first core tends to take the machine's interrupts.
+        Core::Subject => ALLOWED[ALLOWED.len() - 1],
+        Core::Client => ALLOWED[0],
+    });
+    Ok(sched_setaffinity(None, &set)?)
+}

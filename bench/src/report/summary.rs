@@ -1,0 +1,136 @@
+//! Turns a row's figures into medians, ratios and verdicts.
+
+use serde::Serialize;
+
+use crate::row::{Rival, Role, Row, Target, Unit};
+use crate::runner::Outcome;
+use crate::sampling::quantile;
+
+#[derive(Serialize)]
+pub struct Summary {
+    pub name: String,
+    pub title: String,
+    pub unit: Unit,
+    pub subjects: Vec<Subject>,
+    pub targets: Vec<Verdict>,
+}
+
+#[derive(Serialize)]
+pub struct Subject {
+    pub name: &'static str,
+    pub role: Role,
+    /// `None` if the subject failed.
+    pub median: Option<f64>,
+    pub rounds: Vec<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+}
+
+#[derive(PartialEq, Serialize)]
+pub struct Verdict {
+    pub subject: &'static str,
+    pub rival: &'static str,
+    pub needed: f64,
+    /// How many times as good the subject is. `None` if either side has no figure.
+    pub ratio: Option<f64>,
+    pub met: Option<bool>,
+}
+
+impl Subject {
+    /// Half the interquartile range of the rounds, as a share of their median.
+    pub fn spread(&self) -> Option<f64> {
+        Some((quantile(&self.rounds, 0.75)? - quantile(&self.rounds, 0.25)?) / 2.0 / self.median?)
+    }
+}
+
+impl Summary {
+    pub fn new(row: &Row, outcomes: Vec<Outcome>) -> Self {
+        let subjects = row.entries.iter().zip(outcomes).map(|(entry, outcome)| {
+            let failure = outcome.as_ref().err().cloned();
+            let rounds = outcome.unwrap_or_default();
+            let median = quantile(&rounds, 0.5);
+            Subject { name: entry.name, role: entry.role, median, rounds, failure }
+        });
+        let mut summary = Self {
+            name: row.name.clone(),
+            title: row.title.clone(),
+            unit: row.unit,
+            subjects: subjects.collect(),
+            targets: Vec::new(),
+        };
+        summary.targets = row.targets.iter().map(|target| summary.judge(target)).collect();
+        // A named rival is often the best peer too.
+        summary.targets.dedup();
+        summary
+    }
+
+    pub fn subject(&self, name: &str) -> Option<&Subject> {
+        self.subjects.iter().find(|subject| subject.name == name)
+    }
+
+    pub fn best_peer(&self) -> Option<&Subject> {
+        let peers = self.subjects.iter().filter(|subject| subject.role == Role::Peer);
+        let costs = peers.filter_map(|peer| Some((peer, self.cost(peer)?)));
+        costs.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(peer, _)| peer)
+    }
+
+    /// How many times as good as `rival` the subject is.
+    pub fn ratio(&self, subject: &Subject, rival: &Subject) -> Option<f64> {
+        Some(self.cost(rival)? / self.cost(subject)?)
+    }
+
+    /// The median, turned so that less is better.
+    fn cost(&self, subject: &Subject) -> Option<f64> {
+        let median = subject.median?;
+        Some(if self.unit == Unit::PerSecond { median.recip() } else { median })
+    }
+
+    fn judge(&self, target: &Target) -> Verdict {
+        let name = match target.rival {
+            Rival::Named(name) => name,
+            Rival::BestPeer => self.best_peer().map_or("the best peer", |peer| peer.name),
+        };
+        let pair = self.subject(target.subject).zip(self.subject(name));
+        let ratio = pair.and_then(|(subject, rival)| self.ratio(subject, rival));
+        Verdict {
+            subject: target.subject,
+            rival: name,
+            needed: target.factor,
+            ratio,
+            met: ratio.map(|ratio| ratio >= target.factor),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn verdict(unit: Unit, rival: Rival) -> (&'static str, Option<f64>, Option<bool>) {
+        let subjects = [
+            ("onbeat", Role::Onbeat, Ok(vec![2.0, 90.0, 1.0])),
+            ("low", Role::Peer, Ok(vec![4.0])),
+            ("high", Role::Peer, Ok(vec![8.0])),
+            ("broken", Role::Peer, Err("starved".to_owned())),
+            ("floor", Role::Floor, Ok(vec![1.0])),
+        ];
+        let mut row = Row::new("row", "Row", unit).target("onbeat", 2.0, rival);
+        for (name, role, _) in &subjects {
+            row = row.custom(name, *role, |_| unreachable!());
+        }
+        let summary = Summary::new(&row, subjects.map(|(.., outcome)| outcome).into());
+        let verdict = &summary.targets[0];
+        (verdict.rival, verdict.ratio, verdict.met)
+    }
+
+    #[test]
+    fn the_best_peer_depends_on_the_unit() {
+        assert_eq!(verdict(Unit::Nanos, Rival::BestPeer), ("low", Some(2.0), Some(true)));
+        assert_eq!(verdict(Unit::PerSecond, Rival::BestPeer), ("high", Some(0.25), Some(false)));
+    }
+
+    #[test]
+    fn a_failed_rival_gives_no_verdict() {
+        assert_eq!(verdict(Unit::Nanos, Rival::Named("broken")), ("broken", None, None));
+    }
+}

@@ -1,0 +1,119 @@
+//! Results as text: a block for the terminal, and Markdown tables for the docs.
+
+use std::fmt;
+
+use super::Report;
+use super::summary::{Subject, Summary, Verdict};
+use crate::row::{Role, Unit};
+
+/// The subject's median with its unit, to three digits or the whole number.
+pub fn figure(subject: &Subject, unit: Unit) -> String {
+    let Some(median) = subject.median else {
+        let starved = subject.failure.as_ref().is_some_and(|why| why.starts_with("starved"));
+        return if starved { "starved" } else { "failed" }.to_owned();
+    };
+    match unit {
+        Unit::Nanos => format!("{} ns", digits(median)),
+        Unit::Micros => format!("{} µs", digits(median)),
+        Unit::PerSecond => format!("{}k/s", digits(median / 1e3)),
+    }
+}
+
+fn digits(value: f64) -> String {
+    let decimals = usize::from(value < 100.0) + usize::from(value < 10.0);
+    format!("{value:.decimals$}")
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { subject, rival, needed, .. } = self;
+        let needed = (needed * 100.0).round() / 100.0;
+        let Some(ratio) = self.ratio.map(digits) else {
+            return write!(f, "{subject} against {rival} (target {needed}x): not measured");
+        };
+        let verdict = if self.met == Some(true) { "met" } else { "MISSED" };
+        write!(f, "{subject} {ratio}x {rival} (target {needed}x): {verdict}")
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", self.title)?;
+        for subject in &self.subjects {
+            write!(f, "  {:<16}{:>11}", subject.name, figure(subject, self.unit))?;
+            if let Some(spread) = subject.spread() {
+                write!(f, "  ±{:>4.1} %", spread * 100.0)?;
+            }
+            if let Some(best) = self.best_peer()
+                && let Some(ratio) = self.ratio(subject, best)
+            {
+                write!(f, "{:>8}x {}", digits(ratio), best.name)?;
+            }
+            match &subject.failure {
+                Some(failure) => writeln!(f, "  {failure}")?,
+                None => writeln!(f)?,
+            }
+        }
+        self.targets.iter().try_for_each(|verdict| writeln!(f, "  > {verdict}"))
+    }
+}
+
+/// A table of onbeat against the targets, a table of every peer, and the reasons for failures.
+pub fn markdown(report: &Report) -> String {
+    let rows = &report.rows;
+    let overview = rows.iter().map(|row| {
+        let best = row.best_peer().map(|peer| format!("{} {}", peer.name, figure(peer, row.unit)));
+        let targets: Vec<_> = row.targets.iter().map(Verdict::to_string).collect();
+        vec![
+            format!("{} (`{}`)", row.title, row.name),
+            cell(row, "onbeat"),
+            cell(row, "onbeat-fiber"),
+            cell(row, "onbeat-step"),
+            best.unwrap_or_default(),
+            cell(row, "floor"),
+            targets.join("<br>"),
+        ]
+    });
+    let header = ["workload", "async task", "fiber", "step task", "best peer", "floor", "targets"];
+    let mut parts = vec![
+        format!("Medians of interleaved rounds on {}.", report.machine),
+        table(header.into(), overview),
+        table_of_the_rest(rows),
+    ];
+    let failures = rows.iter().flat_map(|row| {
+        row.subjects.iter().filter_map(|Subject { name, failure, .. }| {
+            Some(format!("- {name} failed in `{}`: {}", row.name, failure.as_ref()?))
+        })
+    });
+    parts.push(failures.collect::<Vec<_>>().join("\n"));
+    parts.join("\n\n").trim_end().to_owned()
+}
+
+/// A column for each peer that takes part in most rows, and a last one for the variants.
+fn table_of_the_rest(rows: &[Summary]) -> String {
+    const PEERS: [&str; 6] = ["tokio", "monoio", "glommio", "compio", "smol", "may"];
+    const FORMS: [&str; 3] = ["onbeat", "onbeat-fiber", "onbeat-step"];
+    let lines = rows.iter().map(|row| {
+        let variants = row.subjects.iter().filter(|subject| {
+            subject.role != Role::Floor
+                && !PEERS.contains(&subject.name)
+                && !FORMS.contains(&subject.name)
+        });
+        let variants: Vec<_> =
+            variants.map(|v| format!("{} {}", v.name, figure(v, row.unit))).collect();
+        let mut line = vec![format!("`{}`", row.name)];
+        line.extend(PEERS.map(|peer| cell(row, peer)));
+        line.push(variants.join("<br>"));
+        line
+    });
+    table([&["row"][..], &PEERS, &["variants"]].concat(), lines)
+}
+
+fn cell(row: &Summary, name: &str) -> String {
+    row.subject(name).map(|subject| figure(subject, row.unit)).unwrap_or_default()
+}
+
+fn table(header: Vec<&str>, lines: impl Iterator<Item = Vec<String>>) -> String {
+    let head = format!("| {} |\n|{}", header.join(" | "), "---|".repeat(header.len()));
+    lines.fold(head, |table, line| format!("{table}\n| {} |", line.join(" | ")))
+}

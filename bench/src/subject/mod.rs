@@ -1,0 +1,129 @@
+//! The runtimes under test, each behind the same small trait.
+//!
+//! Workloads are written once, as `async` code. A stackful runtime implements the same trait by
+//! blocking inside each method, so its futures finish in their first poll and compile down to the
+//! blocking code that its users would write.
+//!
+//! A process takes one measurement and exits. So a runtime may be leaked with tasks still waiting,
+//! and may panic when it cannot spawn.
+
+mod compio;
+mod glommio;
+mod may;
+mod monoio;
+mod onbeat_async;
+mod onbeat_fiber;
+mod onbeat_step;
+mod smol;
+mod tasks;
+mod tokio;
+
+use std::io;
+use std::net::TcpStream;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+pub use self::compio::Compio;
+pub use self::glommio::Glommio;
+pub use self::may::May;
+pub use self::monoio::Monoio;
+pub use self::onbeat_async::OnbeatAsync;
+pub use self::onbeat_fiber::OnbeatFiber;
+pub use self::onbeat_step::OnbeatStep;
+pub use self::smol::Smol;
+pub use self::tasks::{Tasks, Urgency};
+pub use self::tokio::Tokio;
+use crate::row::Role;
+
+/// What a workload cares about. Each runtime configures itself for that as well as it can.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tuning {
+    /// Cheap tasks and I/O, with no use for timers.
+    Throughput,
+    /// The same, with timers.
+    Timers,
+    /// An urgent task's response beside other work.
+    Latency,
+    /// Punctual timers, at the price of spinning for [`SPIN`] before each.
+    SpinBeforeTimer,
+    /// Quick replies, at the price of polling for [`POLL`] before sleeping.
+    PollBeforeSleep,
+}
+
+const SPIN: Duration = Duration::from_micros(40);
+const POLL: Duration = Duration::from_micros(100);
+
+/// What a task returns.
+pub trait Output: Send + 'static {}
+impl<T: Send + 'static> Output for T {}
+
+/// What a task runs. may needs the closure to be `Send`; nobody needs that of its future.
+pub trait Body<T>: AsyncFnOnce() -> T + Send + 'static {}
+impl<T, F: AsyncFnOnce() -> T + Send + 'static> Body<T> for F {}
+
+/// A single-threaded runtime.
+pub trait Runtime: 'static {
+    const NAME: &str;
+    const ROLE: Role = Role::Peer;
+    type Stream;
+
+    /// Builds the runtime and runs `main` on it as an ordinary task.
+    fn run<T: Output>(tuning: Tuning, main: impl Body<T>) -> Result<T>;
+
+    /// Starts a task and returns its handle. Dropping the handle may cancel the task.
+    fn spawn<T: Output>(body: impl Body<T>) -> impl Future<Output = T>;
+
+    /// Starts a task that outranks the others, if the runtime has a way to say so.
+    fn spawn_urgent<T: Output>(body: impl Body<T>) -> impl Future<Output = T> {
+        Self::spawn(body)
+    }
+
+    /// Lets the other ready tasks run.
+    fn yield_now() -> impl Future {
+        futures_lite::future::yield_now()
+    }
+
+    /// Gives way if urgent work is due. A runtime that cannot tell has to yield.
+    fn checkpoint() -> impl Future {
+        Self::yield_now()
+    }
+
+    fn sleep(duration: Duration) -> impl Future;
+
+    fn sleep_until(due: Instant) -> impl Future {
+        Self::sleep(due.saturating_duration_since(Instant::now()))
+    }
+
+    /// Takes over a connected socket, which is in blocking mode.
+    fn adopt(stream: TcpStream) -> io::Result<Self::Stream>;
+
+    /// Reads once into `buf`, writes back all that came, and returns how much that was. `buf` is
+    /// a `Vec` because completion-based runtimes take it away for the operation.
+    async fn relay(stream: &mut Self::Stream, buf: &mut Vec<u8>) -> io::Result<usize>;
+}
+
+/// Runs a body on a stackful runtime, where it blocks instead of returning `Pending`.
+fn run_blocking<T>(body: impl Body<T>) -> T {
+    match pin!(body()).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(output) => output,
+        Poll::Pending => panic!("a stackful task awaited a real future"),
+    }
+}
+
+/// [`Runtime::relay`] over `std`'s traits.
+fn relay_blocking(stream: &mut (impl io::Read + io::Write), buf: &mut [u8]) -> io::Result<usize> {
+    let len = stream.read(buf)?;
+    stream.write_all(&buf[..len]).map(|()| len)
+}
+
+/// [`Runtime::relay`] over the `futures-io` traits.
+async fn relay_futures_io<S>(stream: &mut S, buf: &mut [u8]) -> io::Result<usize>
+where
+    S: futures_lite::AsyncReadExt + futures_lite::AsyncWriteExt + Unpin,
+{
+    let len = stream.read(buf).await?;
+    stream.write_all(&buf[..len]).await.map(|()| len)
+}

@@ -1,0 +1,74 @@
+//! onbeat's async tasks.
+
+use std::io;
+use std::mem::ManuallyDrop;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use futures_util::FutureExt;
+use onbeat::net::TcpStream;
+use onbeat::{Priority, task, time};
+
+use super::{Body, Output, POLL, Runtime, SPIN, Tuning};
+use crate::row::Role;
+
+pub struct OnbeatAsync;
+
+/// Runs `main` with default settings, unless `tuning` asks for one of the spinning modes.
+pub(super) fn block_on<T>(tuning: Tuning, main: impl Future<Output = Result<T>>) -> Result<T> {
+    let builder = onbeat::Runtime::builder();
+    let builder = match tuning {
+        Tuning::SpinBeforeTimer => builder.spin_before_timer(SPIN),
+        Tuning::PollBeforeSleep => builder.poll_before_sleep(POLL),
+        _ => builder,
+    };
+    // Dropping it would fail the waits of blocked fibers, which the workloads do not expect.
+    ManuallyDrop::new(builder.build()?).block_on(main)
+}
+
+pub(super) fn urgent() -> task::Builder {
+    task::Builder::new().priority(Priority::HIGH)
+}
+
+impl Runtime for OnbeatAsync {
+    const NAME: &str = "onbeat";
+    const ROLE: Role = Role::Onbeat;
+    type Stream = TcpStream;
+
+    fn run<T: Output>(tuning: Tuning, main: impl Body<T>) -> Result<T> {
+        block_on(tuning, async { Ok(Self::spawn(main).await) })
+    }
+
+    fn spawn<T: Output>(body: impl Body<T>) -> impl Future<Output = T> {
+        onbeat::spawn(body()).unwrap().map(Result::unwrap)
+    }
+
+    fn spawn_urgent<T: Output>(body: impl Body<T>) -> impl Future<Output = T> {
+        urgent().spawn(body()).unwrap().map(Result::unwrap)
+    }
+
+    fn yield_now() -> impl Future {
+        task::yield_now()
+    }
+
+    fn checkpoint() -> impl Future {
+        task::checkpoint()
+    }
+
+    fn sleep(duration: Duration) -> impl Future {
+        time::sleep(duration)
+    }
+
+    fn sleep_until(due: Instant) -> impl Future {
+        time::sleep_until(due)
+    }
+
+    fn adopt(stream: std::net::TcpStream) -> io::Result<TcpStream> {
+        TcpStream::from_std(stream)
+    }
+
+    async fn relay(stream: &mut TcpStream, buf: &mut Vec<u8>) -> io::Result<usize> {
+        let len = stream.read(buf).await?;
+        stream.write_all(&buf[..len]).await.map(|()| len)
+    }
+}

@@ -1,0 +1,77 @@
+//! onbeat's step tasks, started and joined by an async task.
+
+use std::io::{self, ErrorKind};
+
+use futures_util::FutureExt;
+use onbeat::net::TcpStream;
+use onbeat::step::{self, Context, Step};
+use onbeat::task::{self, JoinHandle};
+
+use super::onbeat_async::urgent;
+use super::{OnbeatAsync, Tasks, Urgency};
+use crate::row::Role;
+use crate::workload::timers::Probe;
+
+pub struct OnbeatStep;
+
+fn join(handle: JoinHandle<io::Result<()>>) -> impl Future {
+    handle.map(|outcome| outcome.unwrap().unwrap())
+}
+
+impl Tasks for OnbeatStep {
+    const NAME: &str = "onbeat-step";
+    const ROLE: Role = Role::Onbeat;
+    type Host = OnbeatAsync;
+
+    fn empty() -> impl Future {
+        join(step::spawn(|_: &mut Context<'_>| Ok(Step::Done)).unwrap())
+    }
+
+    fn yielder(count: u32) -> impl Future {
+        let mut turns = 0..count;
+        let step = move |_: &mut Context<'_>| Ok(turns.next().map_or(Step::Done, |_| Step::Yield));
+        join(step::spawn(step).unwrap())
+    }
+
+    fn sleeper(mut probe: Probe) -> impl Future {
+        let step = move |cx: &mut Context<'_>| {
+            let Some(due) = probe.advance() else {
+                return Ok(Step::Done);
+            };
+            cx.wait_until(due);
+            Ok(Step::Wait)
+        };
+        join(urgent().spawn_step(step).unwrap())
+    }
+
+    fn echo(
+        stream: std::net::TcpStream,
+        size: usize,
+        urgency: Urgency,
+    ) -> impl Future<Output = io::Result<()>> {
+        let stream = TcpStream::from_std(stream).unwrap();
+        let mut buf = vec![0; size];
+        let mut unsent = 0..0;
+        let step = move |cx: &mut Context<'_>| loop {
+            let reading = unsent.is_empty();
+            let progress = if reading {
+                stream.try_read(&mut buf)
+            } else {
+                stream.try_write(&buf[unsent.clone()])
+            };
+            match progress {
+                Ok(0) => return Ok(Step::Done),
+                Ok(len) if reading => unsent = 0..len,
+                Ok(len) => unsent.start += len,
+                Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
+                Err(_) if reading => return cx.wait_readable(&stream).map(|_| Step::Wait),
+                Err(_) => return cx.wait_writable(&stream).map(|_| Step::Wait),
+            }
+        };
+        let builder = match urgency {
+            Urgency::Normal => task::Builder::new(),
+            Urgency::Urgent => urgent(),
+        };
+        builder.spawn_step(step).unwrap().map(Result::unwrap)
+    }
+}

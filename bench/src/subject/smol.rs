@@ -1,0 +1,46 @@
+//! smol's executor in its cheapest form, leaked and local, over its reactor.
+
+use std::io;
+use std::net::TcpStream;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use async_executor::{LocalExecutor, StaticLocalExecutor};
+use async_io::{Async, Timer};
+
+use super::{Body, Output, Runtime, Tuning, relay_futures_io};
+
+thread_local! {
+    static EXECUTOR: &'static StaticLocalExecutor = LocalExecutor::new().leak();
+}
+
+pub struct Smol;
+
+impl Runtime for Smol {
+    const NAME: &str = "smol";
+    type Stream = Async<TcpStream>;
+
+    fn run<T: Output>(_: Tuning, main: impl Body<T>) -> Result<T> {
+        Ok(EXECUTOR.with(|executor| async_io::block_on(executor.run(Self::spawn(main)))))
+    }
+
+    fn spawn<T: Output>(body: impl Body<T>) -> impl Future<Output = T> {
+        EXECUTOR.with(|executor| executor.spawn(body()))
+    }
+
+    fn sleep(duration: Duration) -> impl Future {
+        Timer::after(duration)
+    }
+
+    fn sleep_until(due: Instant) -> impl Future {
+        Timer::at(due)
+    }
+
+    fn adopt(stream: TcpStream) -> io::Result<Self::Stream> {
+        Async::new(stream)
+    }
+
+    async fn relay(stream: &mut Self::Stream, buf: &mut Vec<u8>) -> io::Result<usize> {
+        relay_futures_io(stream, buf).await
+    }
+}

@@ -1,0 +1,86 @@
+//! The tasks that all three of onbeat's forms can express.
+//!
+//! A step task is a callback and cannot run an `async` body, so it has its own version of each.
+//! Every [`Runtime`] gets the versions in this file.
+
+use std::io;
+use std::net::TcpStream;
+
+use futures_util::future::Either;
+
+use super::Runtime;
+use crate::row::Role;
+use crate::workload::timers::Probe;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Urgency {
+    Normal,
+    Urgent,
+}
+
+/// Each method starts a task at once and returns its handle.
+pub trait Tasks: 'static {
+    const NAME: &str;
+    const ROLE: Role;
+    /// Runs the main task and the background load.
+    type Host: Runtime;
+
+    /// A task that ends at once.
+    fn empty() -> impl Future;
+
+    /// A task that yields `count` times.
+    fn yielder(count: u32) -> impl Future;
+
+    /// An urgent task that sleeps until each time that `probe` names.
+    fn sleeper(probe: Probe) -> impl Future;
+
+    /// A task that echoes `stream` through a buffer of `size` bytes until it closes.
+    fn echo(
+        stream: TcpStream,
+        size: usize,
+        urgency: Urgency,
+    ) -> impl Future<Output = io::Result<()>>;
+}
+
+impl<R: Runtime> Tasks for R {
+    const NAME: &str = R::NAME;
+    const ROLE: Role = R::ROLE;
+    type Host = R;
+
+    fn empty() -> impl Future {
+        R::spawn(async || {})
+    }
+
+    fn yielder(count: u32) -> impl Future {
+        R::spawn(async move || {
+            for _ in 0..count {
+                R::yield_now().await;
+            }
+        })
+    }
+
+    fn sleeper(mut probe: Probe) -> impl Future {
+        R::spawn_urgent(async move || {
+            while let Some(due) = probe.advance() {
+                R::sleep_until(due).await;
+            }
+        })
+    }
+
+    fn echo(
+        stream: TcpStream,
+        size: usize,
+        urgency: Urgency,
+    ) -> impl Future<Output = io::Result<()>> {
+        let body = async move || {
+            let mut stream = R::adopt(stream)?;
+            let mut buf = vec![0; size];
+            while R::relay(&mut stream, &mut buf).await? > 0 {}
+            Ok(())
+        };
+        match urgency {
+            Urgency::Normal => Either::Left(R::spawn(body)),
+            Urgency::Urgent => Either::Right(R::spawn_urgent(body)),
+        }
+    }
+}

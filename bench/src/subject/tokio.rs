@@ -1,0 +1,56 @@
+//! tokio on one thread. A `LocalSet` spawns faster, but a `LocalRuntime` looks for I/O sooner.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use futures_util::FutureExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::runtime::{Builder, LocalOptions};
+use tokio::task::LocalSet;
+
+use super::{Body, Output, Runtime, Tuning};
+
+pub struct Tokio;
+
+impl Runtime for Tokio {
+    const NAME: &str = "tokio";
+    type Stream = TcpStream;
+
+    fn run<T: Output>(tuning: Tuning, main: impl Body<T>) -> Result<T> {
+        let mut builder = Builder::new_current_thread();
+        if tuning == Tuning::Throughput {
+            let (runtime, set) = (builder.enable_io().build()?, LocalSet::new());
+            return Ok(set.block_on(&runtime, set.spawn_local(main()))?);
+        }
+        let runtime = builder.enable_all().build_local(LocalOptions::default())?;
+        Ok(runtime.block_on(runtime.spawn_local(main()))?)
+    }
+
+    fn spawn<T: Output>(body: impl Body<T>) -> impl Future<Output = T> {
+        tokio::task::spawn_local(body()).map(Result::unwrap)
+    }
+
+    fn yield_now() -> impl Future {
+        tokio::task::yield_now()
+    }
+
+    fn sleep(duration: Duration) -> impl Future {
+        tokio::time::sleep(duration)
+    }
+
+    fn sleep_until(due: Instant) -> impl Future {
+        tokio::time::sleep_until(due.into())
+    }
+
+    fn adopt(stream: std::net::TcpStream) -> io::Result<TcpStream> {
+        stream.set_nonblocking(true)?;
+        TcpStream::from_std(stream)
+    }
+
+    async fn relay(stream: &mut TcpStream, buf: &mut Vec<u8>) -> io::Result<usize> {
+        let len = stream.read(buf).await?;
+        stream.write_all(&buf[..len]).await.map(|()| len)
+    }
+}

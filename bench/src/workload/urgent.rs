@@ -1,0 +1,44 @@
+//! How soon an urgent connection is answered while the thread is busy.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::load::{self, Load};
+use super::{Workload, echo};
+use crate::client::{self, SMALL};
+use crate::subject::{Runtime, Tasks, Tuning, Urgency};
+
+/// The p99 of a round trip beside CPU load, in microseconds.
+#[derive(Clone, Copy)]
+pub struct RoundTrip(pub Load);
+
+impl Workload for RoundTrip {
+    fn measure<S: Tasks>(self, window: Duration) -> Result<f64> {
+        round_trip::<S>(self.0, 0, window)
+    }
+}
+
+/// The p99 of a round trip beside this many busy connections, in microseconds.
+#[derive(Clone, Copy)]
+pub struct BesideConnections(pub usize);
+
+impl Workload for BesideConnections {
+    fn measure<S: Tasks>(self, window: Duration) -> Result<f64> {
+        round_trip::<S>(Load::Idle, self.0, window)
+    }
+}
+
+fn round_trip<S: Tasks>(load: Load, busy: usize, window: Duration) -> Result<f64> {
+    let server = move |mut streams: Vec<_>| {
+        S::Host::run(Tuning::Latency, async move || {
+            let urgent = S::echo(streams.remove(0), echo::buffer_for(SMALL), Urgency::Urgent);
+            let _load =
+                S::Host::spawn(async move || load.run::<S::Host>(load::beyond(window)).await);
+            // A buffer of one request makes a read and a write of each in a pipelined burst.
+            echo::serve::<S>(streams, SMALL).await?;
+            Ok(urgent.await?)
+        })?
+    };
+    client::drive(1 + busy, server, |clients| client::urgent_p99(clients, window))
+}
