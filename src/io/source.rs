@@ -60,12 +60,10 @@ impl Drop for Wait<'_> {
 }
 
 impl<T: AsDescriptor> Source<T> {
-    pub(crate) fn new(io: T) -> Self {
-        Self {
-            registration: Registration::new(raw_descriptor(&io)),
-            deferred: Default::default(),
-            io,
-        }
+    /// Fails if the current runtime has no room for another descriptor.
+    pub(crate) fn new(io: T) -> io::Result<Self> {
+        let registration = Registration::new(raw_descriptor(&io));
+        Ok(Self { registration, deferred: Default::default(), io })
     }
 }
 

@@ -23,11 +23,11 @@ impl TcpListener {
     /// Takes over a listener, and makes it non-blocking.
     pub fn from_std(listener: std::net::TcpListener) -> io::Result<Self> {
         listener.set_nonblocking(true)?;
-        Ok(Self::from_nonblocking(listener))
+        Self::from_nonblocking(listener)
     }
 
-    pub(super) fn from_nonblocking(listener: std::net::TcpListener) -> Self {
-        Self { source: Source::new(mio::net::TcpListener::from_std(listener)) }
+    pub(super) fn from_nonblocking(listener: std::net::TcpListener) -> io::Result<Self> {
+        Ok(Self { source: Source::new(mio::net::TcpListener::from_std(listener))? })
     }
 
     /// Gives up the listener, in blocking mode as `std` expects.
@@ -78,7 +78,7 @@ impl TcpListener {
         let (stream, peer) = accepted?;
         let stream = stream.into();
         tcp::silence_sigpipe(&stream)?;
-        Ok((TcpStream::from_nonblocking(stream), peer))
+        Ok((TcpStream::from_nonblocking(stream)?, peer))
     }
 }
 

@@ -86,7 +86,7 @@ impl TcpOptions {
         // Every system cuts a backlog down to its limit.
         socket
             .listen(self.backlog.and_then(|backlog| backlog.try_into().ok()).unwrap_or(i32::MAX))?;
-        Ok(TcpListener::from_nonblocking(socket.into()))
+        TcpListener::from_nonblocking(socket.into())
     }
 
     /// Connects to `addr`.
@@ -104,7 +104,7 @@ impl TcpOptions {
         }
         match socket.connect(&addr.into()) {
             Err(error) if !tcp::is_in_progress(&error) => Err(error),
-            _ => TcpStream::from_nonblocking(socket.into()).established().await,
+            _ => TcpStream::from_nonblocking(socket.into())?.established().await,
         }
     }
 

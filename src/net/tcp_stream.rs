@@ -33,11 +33,11 @@ impl TcpStream {
     pub fn from_std(stream: std::net::TcpStream) -> io::Result<Self> {
         tcp::silence_sigpipe(&stream)?;
         stream.set_nonblocking(true)?;
-        Ok(Self::from_nonblocking(stream))
+        Self::from_nonblocking(stream)
     }
 
-    pub(super) fn from_nonblocking(stream: std::net::TcpStream) -> Self {
-        Self { source: Source::new(stream) }
+    pub(super) fn from_nonblocking(stream: std::net::TcpStream) -> io::Result<Self> {
+        Ok(Self { source: Source::new(stream)? })
     }
 
     /// Waits for the outcome of a `connect` that is in progress.
