@@ -53,3 +53,17 @@ pub use runtime::Runtime;
 pub use sched::Priority;
 #[doc(inline)]
 pub use task::spawn;
+
+/// Has the tests compile and run the code in the README and the manual.
+#[cfg(doctest)]
+mod manual {
+    macro_rules! pages {
+        ($($name:ident: $path:literal,)*) => {$(
+            #[doc = include_str!($path)]
+            mod $name {}
+        )*};
+    }
+
+    pages! {
+    }
+}
