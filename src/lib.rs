@@ -64,6 +64,5 @@ mod manual {
         )*};
     }
 
-    pages! {
-    }
+    pages! {}
 }

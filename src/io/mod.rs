@@ -1,5 +1,9 @@
-//! What all I/O types share.
+//! Any descriptor, pipes, and what all I/O types share.
 
+mod any;
+mod borrowed;
+#[cfg(unix)]
+pub mod pipe;
 mod source;
 mod stream;
 
@@ -7,6 +11,10 @@ use std::future::poll_fn;
 use std::io;
 use std::task::Poll;
 
+#[cfg(unix)]
+pub use any::open_nonblocking;
+pub use any::{Async, set_nonblocking};
+pub use borrowed::{readable, ready, writable};
 pub(crate) use source::{Call, Source};
 pub(crate) use stream::{Stream, leading_empties, stream_methods};
 

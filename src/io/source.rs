@@ -11,6 +11,10 @@ use crate::reactor::{Drained, Registration, WaitKey, Waiter};
 use crate::sched::is_task_waker;
 use crate::sys::raw_descriptor;
 
+/// A stale edge can make two calls in a row block. More means a descriptor that the poller cannot
+/// watch and always calls ready, which must not hold the thread.
+const CALLS_PER_POLL: usize = 4;
+
 /// What one system call gave, and whether it left the descriptor drained although it succeeded.
 pub(crate) struct Call<T> {
     pub(crate) result: io::Result<T>,
@@ -146,6 +150,12 @@ impl<T> Source<T> {
         });
     }
 
+    /// Lets `swap` put another file under the descriptor's number. Waiters go on with that one.
+    #[cfg(unix)]
+    pub(crate) fn replace<R>(&self, swap: impl FnOnce(&T) -> R) -> R {
+        self.registration.replace(|| swap(&self.io))
+    }
+
     #[inline]
     fn wait(&self, interest: Interest) -> Wait<'_> {
         Wait { registration: &self.registration, interest, key: None }
@@ -161,7 +171,7 @@ impl<T> Source<T> {
     ) -> Poll<io::Result<R>> {
         self.budgeted(interest, cx, |driver| {
             let mut cache = self.registration.cache(interest);
-            loop {
+            for _ in 0..CALLS_PER_POLL {
                 if cache.is_drained() {
                     let waiter =
                         key.as_deref_mut().map_or(Waiter::Keyless(is_task_waker), Waiter::Keyed);
@@ -187,6 +197,8 @@ impl<T> Source<T> {
                     return Poll::Ready(call.result);
                 }
             }
+            cx.waker().wake_by_ref();
+            Poll::Pending
         })
     }
 

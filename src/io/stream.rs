@@ -42,9 +42,9 @@ pub(crate) fn leading_empties(bufs: &[impl Deref<Target = [u8]>]) -> usize {
 
 /// Gives a type whose `source` field is a `Source<impl Stream>` its `read` or `write` methods, and
 /// the matching `futures-io` trait for itself and for references. `write` takes the method that
-/// closing the stream calls.
+/// closing the stream calls. A leading `<T>` is the type's parameter, which is a descriptor.
 macro_rules! stream_methods {
-    (read for $type:ty) => {
+    ($(<$param:ident>)? read for $type:ty) => {
         const _: () = {
             use std::io::{self, IoSliceMut};
             use std::pin::Pin;
@@ -52,7 +52,7 @@ macro_rules! stream_methods {
 
             use $crate::io::{Interest, Stream, leading_empties};
 
-            impl $type {
+            impl$(<$param: $crate::io::AsDescriptor>)? $type {
                 /// Reads some bytes into `buf`, and returns how many. Zero means the end of the
                 /// stream, or an empty `buf`.
                 ///
@@ -134,7 +134,7 @@ macro_rules! stream_methods {
                 }
             }
 
-            impl futures_io::AsyncRead for &$type {
+            impl$(<$param: $crate::io::AsDescriptor>)? futures_io::AsyncRead for &$type {
                 #[inline]
                 fn poll_read(
                     self: Pin<&mut Self>,
@@ -159,7 +159,7 @@ macro_rules! stream_methods {
                 }
             }
 
-            impl futures_io::AsyncRead for $type {
+            impl$(<$param: $crate::io::AsDescriptor>)? futures_io::AsyncRead for $type {
                 #[inline]
                 fn poll_read(
                     self: Pin<&mut Self>,
@@ -179,7 +179,7 @@ macro_rules! stream_methods {
             }
         };
     };
-    (write for $type:ty, closed by $close:expr) => {
+    ($(<$param:ident>)? write for $type:ty, closed by $close:expr) => {
         const _: () = {
             use std::io::{self, IoSlice};
             use std::pin::Pin;
@@ -187,7 +187,7 @@ macro_rules! stream_methods {
 
             use $crate::io::{Interest, Stream};
 
-            impl $type {
+            impl$(<$param: $crate::io::AsDescriptor>)? $type {
                 /// Writes some of `buf`, and returns how much. Writing to a closed stream is an
                 /// error, and never a signal.
                 ///
@@ -277,7 +277,7 @@ macro_rules! stream_methods {
                 }
             }
 
-            impl futures_io::AsyncWrite for &$type {
+            impl$(<$param: $crate::io::AsDescriptor>)? futures_io::AsyncWrite for &$type {
                 #[inline]
                 fn poll_write(
                     self: Pin<&mut Self>,
@@ -305,7 +305,7 @@ macro_rules! stream_methods {
                 }
             }
 
-            impl futures_io::AsyncWrite for $type {
+            impl$(<$param: $crate::io::AsDescriptor>)? futures_io::AsyncWrite for $type {
                 #[inline]
                 fn poll_write(
                     self: Pin<&mut Self>,

@@ -1,10 +1,12 @@
-//! Waits on descriptors that are only borrowed, for callers that keep nothing but one word.
+//! Waits on descriptors that are only borrowed: [`Borrows`] for callers that keep nothing but one
+//! word, and [`Loan`] for futures.
 
 use std::io;
+use std::sync::Arc;
 use std::task::Waker;
 
-use super::table::SlotKey;
-use super::{Interest, Reactor, WaitKey};
+use super::table::{SlotKey, Table};
+use super::{Home, Interest, Reactor, WaitKey};
 use crate::sys::RawDescriptor;
 
 /// One wait. It keeps its descriptor's slot, so that waiting again soon is cheap.
@@ -73,12 +75,64 @@ impl Reactor {
             let borrow = borrows.remove(index);
             chain.0 = borrow.next;
             table.cancel(borrow.slot, borrow.interest, borrow.wait);
-            if let Some(slot) = table.slot(borrow.slot) {
-                slot.borrowers -= 1;
-                if slot.borrowers == 0 && !slot.is_owned {
-                    table.remove(borrow.slot);
-                }
+            give_back(&mut table, borrow.slot);
+        }
+    }
+}
+
+/// One level-triggered wait, which can be ended from any thread by dropping it.
+pub(crate) struct Loan {
+    home: Arc<Home>,
+    interest: Interest,
+    slot: SlotKey,
+    wait: WaitKey,
+}
+
+impl Loan {
+    pub(crate) fn new(
+        here: Option<&Reactor>,
+        descriptor: RawDescriptor,
+        interest: Interest,
+        waker: &Waker,
+    ) -> io::Result<Self> {
+        let home = &here.ok_or_else(super::registration::no_runtime)?.home;
+        // If it is not used, it is dropped after the lock is released.
+        let waker = waker.clone();
+        let mut table = home.lock();
+        let loan = match table.watch(descriptor, interest) {
+            Ok(slot) => {
+                table.bound_slot(slot).borrowers += 1;
+                let wait = table.enlist(slot, interest, waker);
+                Ok(Self { home: Arc::clone(home), interest, slot, wait })
             }
+            Err(error) => Err(error),
+        };
+        home.wake_fired(table);
+        loan
+    }
+
+    /// Whether the descriptor was reported ready. The end of its runtime is no such report.
+    pub(crate) fn has_fired(&self) -> bool {
+        let mut table = self.home.lock();
+        table.slot(self.slot).is_some() && !table.waiters.is_waiting(self.wait)
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        let mut table = self.home.lock();
+        let _dropped_unlocked = table.cancel(self.slot, self.interest, self.wait);
+        give_back(&mut table, self.slot);
+        self.home.wake_fired(table);
+    }
+}
+
+/// Stops watching a borrowed descriptor, unless someone else needs it.
+fn give_back(table: &mut Table, key: SlotKey) {
+    if let Some(slot) = table.slot(key) {
+        slot.borrowers -= 1;
+        if slot.borrowers == 0 && !slot.is_owned {
+            table.remove(key);
         }
     }
 }

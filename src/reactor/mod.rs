@@ -19,7 +19,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-pub(crate) use borrowed::Borrows;
+pub(crate) use borrowed::{Borrows, Loan};
 pub(crate) use cache::{Cache, Drained};
 use mio::Token;
 pub(crate) use registration::{Registration, Waiter};
@@ -41,11 +41,16 @@ pub enum Interest {
     Read,
     /// A write would not block, or a connection attempt has ended.
     Write,
+    /// There is priority data, an error or a hang-up, as with `POLLPRI` and `POLLERR`: TCP's urgent
+    /// byte, a change to a `sysfs` file, an entry in a socket's error queue. Only Linux can watch
+    /// for this; elsewhere a wait fails with `Unsupported`.
+    #[doc(alias = "Error")]
+    Priority,
 }
 
 impl Interest {
-    pub(crate) const COUNT: usize = 2;
-    const ALL: [Self; Self::COUNT] = [Self::Read, Self::Write];
+    pub(crate) const COUNT: usize = 3;
+    const ALL: [Self; Self::COUNT] = [Self::Read, Self::Write, Self::Priority];
 }
 
 /// How long a poll may wait.

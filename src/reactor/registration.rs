@@ -134,6 +134,18 @@ impl Registration {
         });
     }
 
+    /// Forgets the descriptor while `swap` puts another file under its number, and wakes its waiters.
+    #[cfg(unix)]
+    pub(crate) fn replace<R>(&self, swap: impl FnOnce() -> R) -> R {
+        let mut binding = self.binding();
+        let home = binding.take().inspect(|(home, key)| home.lock().remove(*key));
+        let result = swap();
+        Interest::ALL.into_iter().for_each(|interest| self.set_cache(interest, Cache::default()));
+        drop(binding);
+        home.inspect(|(home, _)| home.wake_fired(home.lock()));
+        result
+    }
+
     #[inline]
     fn binding(&self) -> MutexGuard<'_, Binding> {
         self.binding.lock().unwrap_or_else(PoisonError::into_inner)
@@ -205,6 +217,6 @@ impl Drop for Registration {
 }
 
 #[cold]
-fn no_runtime() -> io::Error {
+pub(super) fn no_runtime() -> io::Error {
     io::Error::other("this I/O must wait, and there is no onbeat runtime on this thread")
 }

@@ -151,7 +151,7 @@ impl Table {
         }
         let key = SlotKey { index: self.slots.vacant_key(), serial: self.next_serial() };
         let registry = self.registry.as_ref().expect("only a live reactor takes descriptors");
-        let watch = match Watch::start(registry, descriptor, key.token(), to_mio(interest))? {
+        let watch = match Watch::start(registry, descriptor, key.token(), to_mio(interest)?)? {
             Watched::Yes(watch) => Some(watch),
             Watched::AlwaysReady | Watched::Replaced => None,
         };
@@ -193,7 +193,7 @@ impl Table {
             other == interest || side.is_watched && (keeps_idle_sides || !side.waiters.is_empty())
         });
         let others = Interest::ALL.into_iter().filter(|&other| wanted[other as usize]);
-        let interests = others.map(to_mio).fold(to_mio(interest), mio::Interest::add);
+        let interests = others.flat_map(to_mio).fold(to_mio(interest)?, mio::Interest::add);
         let renewed = watch.renew(registry, key.token(), interests, !slot.is_owned)?;
         slot.sides.iter_mut().zip(wanted).for_each(|(side, wanted)| side.is_watched = wanted);
         Ok(matches!(renewed, Watched::Yes(())))
@@ -247,7 +247,11 @@ impl Table {
         let ends_reads = event.is_read_closed() || event.is_error();
         let ends_writes = event.is_write_closed() || event.is_error();
         slot.is_unsettled |= ends_reads || event.is_priority();
-        let ready = [ends_reads || event.is_readable(), ends_writes || event.is_writable()];
+        let ready = [
+            ends_reads || event.is_readable(),
+            ends_writes || event.is_writable(),
+            ends_reads && ends_writes || event.is_priority(),
+        ];
         for (side, _) in slot.sides.iter_mut().zip(ready).filter(|&(_, ready)| ready) {
             side.edge = edge;
             self.waiters.fire_all(&mut side.waiters);
@@ -287,9 +291,12 @@ impl Table {
     }
 }
 
-fn to_mio(interest: Interest) -> mio::Interest {
+fn to_mio(interest: Interest) -> io::Result<mio::Interest> {
     match interest {
-        Interest::Read => mio::Interest::READABLE,
-        Interest::Write => mio::Interest::WRITABLE,
+        Interest::Read => Ok(mio::Interest::READABLE),
+        Interest::Write => Ok(mio::Interest::WRITABLE),
+        Interest::Priority => Watch::PRIORITY.ok_or_else(|| {
+            io::Error::new(io::ErrorKind::Unsupported, "only Linux can wait for priority data")
+        }),
     }
 }

@@ -6,7 +6,10 @@
 //!   something that can be waited on, and the standard traits that expose one.
 //! - `Watch`: one descriptor's registration with a `mio::Registry`. Events are edge-triggered.
 //!   Starting or renewing a watch reports the descriptor again if it is ready. `Watch::ONE_SHOT`
-//!   says that a watch must be renewed before every wait.
+//!   says that a watch must be renewed before every wait. `Watch::PRIORITY` is the interest in
+//!   priority data and errors, if the poller has one.
+//! - `descriptor`: reads and writes on any descriptor, which never raise a signal, and its mode.
+//! - On Unix, `pipe`, and `without_sigpipe`, which makes any write fail rather than raise `SIGPIPE`.
 //! - `Alarm`: makes `mio::Poll::poll` return on time, with the best precision there is.
 //! - `tcp`: socket calls that never raise a signal, and the error codes that need care.
 //! - `Stack` and `map_stacks`: guarded fiber stacks, in batches.
@@ -25,10 +28,13 @@ mod alarm;
 use std::fmt;
 
 pub(crate) use alarm::Alarm;
+pub(crate) use platform::descriptor;
 pub use platform::{AsDescriptor, RawDescriptor};
 pub(crate) use platform::{
     Stack, Watch, cancelled, catch_overflows, impl_descriptor, map_stacks, raw_descriptor, tcp,
 };
+#[cfg(unix)]
+pub(crate) use platform::{pipe, without_sigpipe};
 
 /// How an attempt to start or renew a [`Watch`] went.
 pub(crate) enum Watched<T> {

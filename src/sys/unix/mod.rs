@@ -1,6 +1,9 @@
 //! Linux, Android, Apple's systems and the BSDs.
 
+pub(crate) mod descriptor;
 mod overflow;
+pub(crate) mod pipe;
+mod sigpipe;
 mod stack;
 pub(crate) mod tcp;
 mod watch;
@@ -10,6 +13,7 @@ use std::os::fd::AsRawFd;
 pub use std::os::fd::{AsFd as AsDescriptor, RawFd as RawDescriptor};
 
 pub(crate) use overflow::catch_overflows;
+pub(crate) use sigpipe::without_sigpipe;
 pub(crate) use stack::{Stack, map_stacks};
 pub(crate) use watch::Watch;
 
@@ -22,22 +26,26 @@ pub(crate) fn cancelled() -> io::Error {
     io::Error::from_raw_os_error(libc::ECANCELED)
 }
 
-/// Exposes the descriptor of a type with a `source` field.
+/// Exposes the descriptor of a type with a `source` field, or of the part that is named.
 macro_rules! impl_descriptor {
-    ($type:ty) => {
-        impl std::os::fd::AsFd for $type {
+    ($(<$param:ident>)? for $type:ty, |$this:ident| $part:expr) => {
+        impl$(<$param: std::os::fd::AsFd>)? std::os::fd::AsFd for $type {
             #[inline]
             fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
-                self.source.get_ref().as_fd()
+                let $this = self;
+                $part.as_fd()
             }
         }
 
-        impl std::os::fd::AsRawFd for $type {
+        impl$(<$param: std::os::fd::AsFd>)? std::os::fd::AsRawFd for $type {
             #[inline]
             fn as_raw_fd(&self) -> std::os::fd::RawFd {
-                self.source.get_ref().as_raw_fd()
+                $crate::sys::raw_descriptor(self)
             }
         }
+    };
+    ($type:ty) => {
+        $crate::sys::impl_descriptor!(for $type, |this| this.source.get_ref());
     };
 }
 pub(crate) use impl_descriptor;

@@ -1,9 +1,11 @@
 //! TCP calls and error codes on Unix.
 
-use std::io::{self, IoSlice, Write};
+use std::io::{self, IoSlice};
 use std::net::TcpStream;
 
 use socket2::{SockRef, Socket};
+
+use super::descriptor::with_slices_that_fit;
 
 /// Whether a read that does not fill its buffer has emptied the socket, unless the poller has
 /// reported a hang-up, an error or urgent data. Only Linux reports the last of these.
@@ -11,11 +13,6 @@ pub(crate) const SHORT_READ_DRAINS: bool = cfg!(any(target_os = "linux", target_
 
 /// A listener may bind while connections to its address linger in `TIME_WAIT`.
 pub(crate) const REUSE_ADDRESS_BY_DEFAULT: bool = true;
-
-/// `IOV_MAX` on every supported system.
-const MAX_SLICES: usize = 1024;
-/// Darwin refuses a write whose slices add up to more than this.
-const MAX_BYTES: usize = i32::MAX as usize - 1;
 
 /// Keeps writes from raising `SIGPIPE` where `std` relies on a socket option for that.
 #[cfg(target_vendor = "apple")]
@@ -32,18 +29,10 @@ pub(crate) fn silence_sigpipe(_: &TcpStream) -> io::Result<()> {
     Ok(())
 }
 
-pub(crate) fn write_vectored(mut stream: &TcpStream, slices: &[IoSlice<'_>]) -> io::Result<usize> {
-    let mut total = 0_usize;
-    let fits = |slice: &&IoSlice<'_>| {
-        total = total.saturating_add(slice.len());
-        total <= MAX_BYTES
-    };
-    match slices.iter().take(MAX_SLICES).take_while(fits).count() {
-        0 => stream.write(slices.first().map_or(&[], |slice| slice)),
-        count => {
-            SockRef::from(stream).send_vectored_with_flags(&slices[..count], libc::MSG_NOSIGNAL)
-        }
-    }
+pub(crate) fn write_vectored(stream: &TcpStream, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+    with_slices_that_fit(slices, |slices| {
+        SockRef::from(stream).send_vectored_with_flags(slices, libc::MSG_NOSIGNAL)
+    })
 }
 
 pub(crate) fn allow_port_reuse(socket: &Socket) -> io::Result<()> {

@@ -12,6 +12,10 @@ pub(crate) struct Watch(RawFd);
 
 impl Watch {
     pub(crate) const ONE_SHOT: bool = false;
+    pub(crate) const PRIORITY: Option<Interest> = cfg_select! {
+        any(target_os = "linux", target_os = "android") => Some(Interest::PRIORITY),
+        _ => None,
+    };
 
     pub(crate) fn start(
         registry: &Registry,
@@ -72,9 +76,5 @@ fn never_blocks(error: &io::Error) -> bool {
 
 /// A TCP read stops short at the urgent mark with more data behind it, so readers must hear of one.
 fn with_urgent_data(interest: Interest) -> Interest {
-    #[cfg(any(target_os = "linux", target_os = "android"))]
-    if interest.is_readable() {
-        return interest | Interest::PRIORITY;
-    }
-    interest
+    Watch::PRIORITY.filter(|_| interest.is_readable()).map_or(interest, |urgent| interest | urgent)
 }

@@ -1,5 +1,6 @@
 //! Windows.
 
+pub(crate) mod descriptor;
 mod stack;
 pub(crate) mod tcp;
 mod watch;
@@ -22,22 +23,26 @@ pub(crate) fn cancelled() -> io::Error {
     io::Error::from_raw_os_error(ERROR_CANCELLED as i32)
 }
 
-/// Exposes the socket of a type with a `source` field.
+/// Exposes the socket of a type with a `source` field, or of the part that is named.
 macro_rules! impl_descriptor {
-    ($type:ty) => {
-        impl std::os::windows::io::AsSocket for $type {
+    ($(<$param:ident>)? for $type:ty, |$this:ident| $part:expr) => {
+        impl$(<$param: std::os::windows::io::AsSocket>)? std::os::windows::io::AsSocket for $type {
             #[inline]
             fn as_socket(&self) -> std::os::windows::io::BorrowedSocket<'_> {
-                self.source.get_ref().as_socket()
+                let $this = self;
+                $part.as_socket()
             }
         }
 
-        impl std::os::windows::io::AsRawSocket for $type {
+        impl$(<$param: std::os::windows::io::AsSocket>)? std::os::windows::io::AsRawSocket for $type {
             #[inline]
             fn as_raw_socket(&self) -> std::os::windows::io::RawSocket {
-                self.source.get_ref().as_raw_socket()
+                $crate::sys::raw_descriptor(self)
             }
         }
+    };
+    ($type:ty) => {
+        $crate::sys::impl_descriptor!(for $type, |this| this.source.get_ref());
     };
 }
 pub(crate) use impl_descriptor;

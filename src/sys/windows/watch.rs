@@ -14,6 +14,7 @@ pub(crate) struct Watch(ManuallyDrop<mio::net::TcpStream>);
 
 impl Watch {
     pub(crate) const ONE_SHOT: bool = true;
+    pub(crate) const PRIORITY: Option<Interest> = None;
 
     pub(crate) fn start(
         registry: &Registry,

@@ -1,0 +1,107 @@
+//! Keeping one call from raising `SIGPIPE`, without touching the process's action for it.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::os::fd::BorrowedFd;
+
+/// Makes `write`, a system call that writes to `target`. If nobody reads the other end, it fails or
+/// stops short, and no signal is delivered.
+pub(crate) fn without_sigpipe<R>(
+    target: BorrowedFd<'_>,
+    write: impl FnOnce() -> io::Result<R>,
+) -> io::Result<R> {
+    let _silence = silence::Silence::begin(target)?;
+    write()
+}
+
+/// The signal goes to the thread that wrote, so it can be blocked, consumed and unblocked.
+#[cfg(not(target_vendor = "apple"))]
+mod silence {
+    use std::os::fd::BorrowedFd;
+    use std::{io, mem, ptr};
+
+    use libc::{SIG_BLOCK, SIG_UNBLOCK, SIGPIPE, sigset_t};
+
+    pub(super) struct Silence {
+        sigpipe: sigset_t,
+        was_blocked: bool,
+        /// The program's own signal, which must stay. Another would merge with it.
+        was_pending: bool,
+    }
+
+    impl Silence {
+        pub(super) fn begin(_: BorrowedFd<'_>) -> io::Result<Self> {
+            // SAFETY: zeroes are a valid `sigset_t`, and every pointer is to one that is live.
+            unsafe {
+                let [mut sigpipe, mut set]: [sigset_t; 2] = mem::zeroed();
+                libc::sigemptyset(&mut sigpipe);
+                libc::sigaddset(&mut sigpipe, SIGPIPE);
+                libc::pthread_sigmask(SIG_BLOCK, &sigpipe, &mut set);
+                let was_blocked = libc::sigismember(&set, SIGPIPE) == 1;
+                let was_pending = was_blocked
+                    && libc::sigpending(&mut set) == 0
+                    && libc::sigismember(&set, SIGPIPE) == 1;
+                Ok(Self { sigpipe, was_blocked, was_pending })
+            }
+        }
+    }
+
+    impl Drop for Silence {
+        /// A call that wrote something may have raised the signal too, so this always looks.
+        fn drop(&mut self) {
+            // SAFETY: zeroes are a valid `timespec`, the set is live, and the outputs may be null.
+            unsafe {
+                if !self.was_pending {
+                    libc::sigtimedwait(&self.sigpipe, ptr::null_mut(), &mem::zeroed());
+                }
+                if !self.was_blocked {
+                    libc::pthread_sigmask(SIG_UNBLOCK, &self.sigpipe, ptr::null_mut());
+                }
+            }
+        }
+    }
+}
+
+/// The signal goes to the whole process, so a mask is no help, but a descriptor has a switch.
+#[cfg(target_vendor = "apple")]
+mod silence {
+    use std::io;
+    use std::os::fd::{AsRawFd, BorrowedFd};
+
+    use libc::c_int;
+
+    const F_SETNOSIGPIPE: c_int = 73;
+    const F_GETNOSIGPIPE: c_int = 74;
+
+    /// Holds the descriptor if its switch must be put back, as other processes may share it.
+    pub(super) struct Silence<'a>(Option<BorrowedFd<'a>>);
+
+    impl<'a> Silence<'a> {
+        pub(super) fn begin(target: BorrowedFd<'a>) -> io::Result<Self> {
+            if control(target, F_GETNOSIGPIPE, 0)? != 0 {
+                return Ok(Self(None));
+            }
+            control(target, F_SETNOSIGPIPE, 1).map(|_| Self(Some(target)))
+        }
+    }
+
+    impl Drop for Silence<'_> {
+        fn drop(&mut self) {
+            let _shut_down = self.0.map(|target| control(target, F_SETNOSIGPIPE, 0));
+        }
+    }
+
+    fn control(target: BorrowedFd<'_>, command: c_int, value: c_int) -> io::Result<c_int> {
+        // SAFETY: the descriptor is open, and both commands take an integer or nothing.
+        match unsafe { libc::fcntl(target.as_raw_fd(), command, value) } {
+            -1 => Err(match io::Error::last_os_error() {
+                // A socket that is shut down both ways refuses options.
+                error if error.raw_os_error() == Some(libc::EINVAL) => {
+                    io::Error::from_raw_os_error(libc::EPIPE)
+                }
+                error => error,
+            }),
+            answer => Ok(answer),
+        }
+    }
+}
