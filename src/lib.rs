@@ -35,6 +35,7 @@
 //! | fiber | a blocking-style closure on its own stack | [`fiber::spawn`] |
 //! | step task | a callback that is handed its resume point and the time | [`step::spawn`] |
 
+pub mod blocking;
 pub mod fiber;
 pub mod io;
 pub mod net;

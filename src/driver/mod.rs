@@ -2,6 +2,7 @@
 
 pub(crate) mod budget;
 mod context;
+mod helpers;
 mod idle;
 mod look;
 mod stacks;
@@ -11,6 +12,7 @@ use std::io;
 use std::time::Duration;
 
 pub(crate) use context::{with, with_or_panic};
+pub(crate) use helpers::{Crew, Job, Ticket};
 pub(crate) use stacks::{StackPool, StackReservation};
 
 use crate::reactor::{Interest, Reactor};
@@ -31,6 +33,7 @@ pub(crate) struct Config {
     pub(crate) stack_size: usize,
     pub(crate) virtual_clock: bool,
     pub(crate) on_panic: Option<PanicHook>,
+    pub(crate) helpers: helpers::HelperConfig,
 }
 
 impl Default for Config {
@@ -44,6 +47,7 @@ impl Default for Config {
             stack_size: 256 * 1024,
             virtual_clock: false,
             on_panic: None,
+            helpers: helpers::HelperConfig::default(),
         }
     }
 }
@@ -56,6 +60,7 @@ pub(crate) struct Driver {
     /// Lent to each step call in turn, to list its ready descriptors.
     pub(crate) ready_descriptors: RefCell<Vec<(RawDescriptor, Interest)>>,
     pub(crate) config: Config,
+    helpers: helpers::Helpers,
     budget: budget::Budget,
     pace: look::Pace,
     guard: RefCell<StarvationGuard>,
@@ -75,6 +80,7 @@ impl Driver {
             stacks: StackPool::default(),
             ready_descriptors: RefCell::default(),
             config,
+            helpers: helpers::Helpers::default(),
             budget: budget::Budget::default(),
             pace: look::Pace::default(),
             guard: RefCell::new(guard),
@@ -141,6 +147,7 @@ impl Driver {
                 self.sched.cancel_all();
                 self.run_round();
             }
+            self.stop_helpers();
         });
     }
 }

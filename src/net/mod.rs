@@ -22,11 +22,13 @@
 //! ```
 
 mod address;
+mod lookup;
 mod tcp_listener;
 mod tcp_options;
 mod tcp_stream;
 
 pub use address::ToSocketAddr;
+pub use lookup::lookup_host;
 pub use tcp_listener::TcpListener;
 pub use tcp_options::TcpOptions;
 pub use tcp_stream::TcpStream;

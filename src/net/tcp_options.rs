@@ -89,15 +89,17 @@ impl TcpOptions {
         TcpListener::from_nonblocking(socket.into())
     }
 
-    /// Connects to `addr`.
+    /// Connects to `addr`. A host name is [looked up](super::lookup_host), and its addresses are
+    /// tried in turn. If none answers, the error is the last one's.
     ///
     /// # Cancel safety
     ///
     /// If it is cancelled, the socket is closed. The peer may see a connection that ends at once.
     pub async fn connect(&self, addr: impl ToSocketAddr) -> io::Result<TcpStream> {
-        let addr = addr.to_socket_addr();
-        crate::io::proceed().await;
-        let addr = addr?;
+        super::lookup::try_each(addr, |addr| self.connect_to(addr)).await
+    }
+
+    async fn connect_to(&self, addr: SocketAddr) -> io::Result<TcpStream> {
         let socket = self.open(addr, false)?;
         if let Some(local) = self.local_addr {
             socket.bind(&local.into())?;

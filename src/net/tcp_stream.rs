@@ -20,7 +20,8 @@ pub struct TcpStream {
 }
 
 impl TcpStream {
-    /// Connects to `addr`. [`TcpOptions`] has more.
+    /// Connects to `addr`, or to the first address of a host name that answers.
+    /// [`TcpOptions`] has more.
     ///
     /// # Cancel safety
     ///

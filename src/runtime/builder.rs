@@ -22,7 +22,7 @@ use crate::task::JoinError;
 #[derive(Default)]
 #[must_use = "a builder does nothing until it builds"]
 pub struct Builder {
-    config: Config,
+    pub(super) config: Config,
 }
 
 impl Builder {
@@ -118,7 +118,7 @@ impl Builder {
             let message = format!("the starvation share is a percentage, so {percent} is too much");
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
-        Ok(Runtime { driver: Driver::new(self.config)? })
+        Runtime { driver: Driver::new(self.config)? }.with_helpers()
     }
 }
 

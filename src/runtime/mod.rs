@@ -1,6 +1,7 @@
 //! The runtime, which its owner drives.
 
 mod builder;
+mod helpers;
 
 use std::pin::pin;
 use std::task::{Context, Poll};

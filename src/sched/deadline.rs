@@ -37,7 +37,7 @@ impl Deadline {
         self.relative.is_some() || self.absolute.is_some()
     }
 
-    pub(super) fn due(&self) -> Time {
+    pub(crate) fn due(&self) -> Time {
         let relative = self.relative.map(|relative| self.release + relative);
         self.absolute.or(relative).unwrap_or(Time::NEVER)
     }

@@ -26,13 +26,16 @@ pub enum SpawnError {
         /// The system's error.
         cause: io::Error,
     },
+    /// The system refused a helper thread.
+    #[error("cannot start a helper thread: the process is at its limit of threads or memory: {0}")]
+    Thread(io::Error),
 }
 
 impl From<SpawnError> for io::Error {
     fn from(error: SpawnError) -> Self {
         let kind = match error {
             SpawnError::NoRuntime | SpawnError::ShuttingDown => io::ErrorKind::Other,
-            SpawnError::Stack { .. } => io::ErrorKind::OutOfMemory,
+            SpawnError::Stack { .. } | SpawnError::Thread(_) => io::ErrorKind::OutOfMemory,
         };
         Self::new(kind, error)
     }

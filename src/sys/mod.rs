@@ -14,6 +14,7 @@
 //! - `tcp`: socket calls that never raise a signal, and the error codes that need care.
 //! - `Stack` and `map_stacks`: guarded fiber stacks, in batches.
 //! - `catch_overflows`: aborts with a message when a fiber runs into its guard.
+//! - `with_signals_blocked`: has the threads that a closure starts take no signals.
 //! - `cancelled`: the error of a cancelled operation. It needs no memory, and its kind is not
 //!   `Interrupted`, which `read_exact` would retry for ever.
 
@@ -29,6 +30,7 @@ use std::fmt;
 
 pub(crate) use alarm::Alarm;
 pub(crate) use platform::descriptor;
+pub(crate) use platform::with_signals_blocked;
 pub use platform::{AsDescriptor, RawDescriptor};
 pub(crate) use platform::{
     Stack, Watch, cancelled, catch_overflows, impl_descriptor, map_stacks, raw_descriptor, tcp,

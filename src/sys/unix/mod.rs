@@ -6,6 +6,7 @@ pub(crate) mod pipe;
 mod sigpipe;
 mod stack;
 pub(crate) mod tcp;
+mod thread;
 mod watch;
 
 use std::io;
@@ -15,6 +16,7 @@ pub use std::os::fd::{AsFd as AsDescriptor, RawFd as RawDescriptor};
 pub(crate) use overflow::catch_overflows;
 pub(crate) use sigpipe::without_sigpipe;
 pub(crate) use stack::{Stack, map_stacks};
+pub(crate) use thread::with_signals_blocked;
 pub(crate) use watch::Watch;
 
 #[inline]

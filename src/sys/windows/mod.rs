@@ -18,6 +18,10 @@ pub(crate) fn raw_descriptor(io: &impl AsDescriptor) -> RawDescriptor {
     io.as_socket().as_raw_socket()
 }
 
+pub(crate) fn with_signals_blocked<R>(spawn: impl FnOnce() -> R) -> R {
+    spawn()
+}
+
 pub(crate) fn cancelled() -> io::Error {
     // Not `ERROR_OPERATION_ABORTED`, which `std` takes for a timeout.
     io::Error::from_raw_os_error(ERROR_CANCELLED as i32)

@@ -1,0 +1,107 @@
+//! Threads that make blocking calls on the loop's behalf.
+//!
+//! Each kind of work has its own pool, so stuck jobs of one kind never hold up another. A pool is
+//! made at its first job. A finished job is an ordinary wake from another thread.
+
+mod pool;
+mod queue;
+mod thread;
+
+use std::cell::{Cell, OnceCell};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use pool::Pool;
+pub(crate) use pool::{Job, Ticket};
+use queue::Urgency;
+pub(crate) use thread::start_helper;
+
+use super::Driver;
+use crate::sched::SpawnError;
+
+/// The longest that dropping a runtime waits for file operations to end.
+const GRACE: Duration = Duration::from_millis(250);
+
+/// A kind of work, and the pool that does it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Crew {
+    Blocking,
+    Lookup,
+    File,
+}
+
+impl Crew {
+    const ALL: [Self; 3] = [Self::Blocking, Self::Lookup, Self::File];
+
+    fn thread_name(self) -> &'static str {
+        match self {
+            Self::Blocking => "onbeat-blocking",
+            Self::Lookup => "onbeat-lookup",
+            Self::File => "onbeat-file",
+        }
+    }
+}
+
+/// The most threads that each crew may have.
+#[derive(Clone)]
+pub(crate) struct HelperConfig {
+    pub(crate) blocking: usize,
+    pub(crate) lookup: usize,
+    pub(crate) file: usize,
+    pub(crate) start_up_front: bool,
+}
+
+impl Default for HelperConfig {
+    fn default() -> Self {
+        Self { blocking: 16, lookup: 4, file: 16, start_up_front: false }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Helpers {
+    pools: [OnceCell<Pool>; Crew::ALL.len()],
+    /// How many crews have stopped, in their order.
+    stopped: Cell<usize>,
+}
+
+impl Driver {
+    /// Queues `job` with the urgency of the running task.
+    pub(crate) fn submit(&self, crew: Crew, job: Arc<dyn Job>) -> Result<Ticket, SpawnError> {
+        if (crew as usize) < self.helpers.stopped.get() {
+            return Err(SpawnError::ShuttingDown);
+        }
+        self.pool(crew).submit(Urgency::current(&self.sched), job).map_err(SpawnError::Thread)
+    }
+
+    /// Starts every thread that the settings allow.
+    pub(crate) fn start_helpers(&self) -> Result<(), SpawnError> {
+        let start = |crew| self.pool(crew).start_all();
+        Crew::ALL.into_iter().try_for_each(start).map_err(SpawnError::Thread)
+    }
+
+    /// Ends the threads. File jobs still run, as they may hold data or a descriptor to close.
+    pub(super) fn stop_helpers(&self) {
+        let limit = Instant::now() + GRACE;
+        for crew in Crew::ALL {
+            // The file crew is last, so it closes the files that discarded jobs held.
+            let is_last = crew == Crew::File;
+            self.helpers.stopped.set(crew as usize + 1);
+            if let Some(pool) = self.helpers.pools[crew as usize].get() {
+                if !is_last {
+                    pool.discard_queued();
+                }
+                pool.close(is_last, limit);
+            }
+        }
+    }
+
+    fn pool(&self, crew: Crew) -> &Pool {
+        let config = &self.config.helpers;
+        let limit = match crew {
+            Crew::Blocking => config.blocking,
+            Crew::Lookup => config.lookup,
+            Crew::File => config.file,
+        };
+        self.helpers.pools[crew as usize].get_or_init(|| Pool::new(crew.thread_name(), limit))
+    }
+}
