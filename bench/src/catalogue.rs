@@ -11,7 +11,7 @@ use crate::workload::timers::{ArmCancel, Lateness};
 use crate::workload::urgent::{BesideConnections, RoundTrip};
 
 /// The factor of "level with": no more than 3 % behind.
-const LEVEL: f64 = 1.0 / 1.03;
+const LEVEL: f64 = 0.97;
 
 pub fn rows() -> Vec<Row> {
     let mut rows = urgent();
@@ -42,7 +42,7 @@ fn urgent() -> Vec<Row> {
         round_trip("urgent-io", "Urgent round trip under load, p99", Load::Yields)
             .target("onbeat", 2.5, BestPeer)
             .target("onbeat", 20.0, Named("tokio")),
-        // may's timers preempt from a second thread, and even the floor is not 4 times as good.
+        // may's timers preempt from a second thread, and even the floor is only about 4 times as good.
         timer("urgent-timer", "Urgent timer's lateness under load, p99", Load::Yields)
             .target("onbeat", 4.0, Named("glommio"))
             .target("onbeat", 1.0, BestPeer),

@@ -3,9 +3,9 @@
 //! Interleaving spreads the machine's drift over all subjects. A process for each measurement
 //! keeps one runtime's threads, heap and hangs from the next.
 
-use std::env;
-use std::process::{Command, Stdio};
+use std::process::{self, Command, Stdio};
 use std::time::Duration;
+use std::{env, panic};
 
 use anyhow::{Context, Result, bail};
 use rustix::process::{Resource, getrlimit, setrlimit};
@@ -17,24 +17,23 @@ use crate::row::Row;
 /// How long a child may take beyond its measurement, for setting up and warming up.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// A subject's figure in each round, or why it failed.
-pub type Outcome = Result<Vec<f64>, String>;
+/// A subject's figure in each round, or why it has none.
+pub type Outcome = Vec<Result<f64, String>>;
 
 /// Returns an outcome for each entry of the row. Prints a dot for each round.
 pub fn run(row: &Row) -> Vec<Outcome> {
-    let mut outcomes: Vec<Outcome> = vec![Ok(Vec::new()); row.entries.len()];
+    let mut outcomes: Vec<Outcome> = vec![Vec::new(); row.entries.len()];
     let mut order: Vec<usize> = (0..outcomes.len()).collect();
     for _ in 0..row.rounds {
         // The kernel is still clearing up after the previous child, so vary who follows whom.
         fastrand::shuffle(&mut order);
         for &index in &order {
-            let Ok(figures) = &mut outcomes[index] else {
+            // Do not wait again and again for a subject that cannot run this row.
+            if let [Err(_), Err(_)] = outcomes[index][..] {
                 continue;
-            };
-            match measure_in_child(row, row.entries[index].name) {
-                Ok(figure) => figures.push(figure),
-                Err(error) => outcomes[index] = Err(format!("{error:#}")),
             }
+            let figure = measure_in_child(row, row.entries[index].name);
+            outcomes[index].push(figure.map_err(|error| format!("{error:#}")));
         }
         eprint!(".");
     }
@@ -75,6 +74,11 @@ pub fn measure_here(row: &Row, subject: &str) -> Result<f64> {
     let mut files = getrlimit(Resource::Nofile);
     files.current = files.maximum;
     setrlimit(Resource::Nofile, files)?;
+    // Runtimes contain their tasks' panics, and a task that dies early would look fast.
+    panic::set_hook(Box::new(|panic| {
+        eprintln!("{panic}");
+        process::exit(1);
+    }));
     cores::pin(Core::Subject)?;
     (entry.measure)(row.window)
 }

@@ -11,8 +11,8 @@ pub fn gap() -> Duration {
 }
 
 /// The `q`-quantile, interpolated between the two nearest values. `None` if there are no values.
-pub fn quantile(values: &[f64], q: f64) -> Option<f64> {
-    let mut sorted = values.to_vec();
+pub fn quantile(values: impl IntoIterator<Item = f64>, q: f64) -> Option<f64> {
+    let mut sorted = Vec::from_iter(values);
     sorted.sort_by(f64::total_cmp);
     let rank = sorted.len().checked_sub(1)? as f64 * q;
     let (below, above) = (sorted[rank.floor() as usize], sorted[rank.ceil() as usize]);
@@ -23,8 +23,8 @@ pub fn quantile(values: &[f64], q: f64) -> Option<f64> {
 pub fn p99_micros(samples: &[Duration]) -> Result<f64> {
     // A starved task still runs once, when the load ends.
     ensure!(samples.len() > 2, "starved: at most two samples in the whole measurement");
-    let micros: Vec<_> = samples.iter().map(|sample| sample.as_secs_f64() * 1e6).collect();
-    quantile(&micros, 0.99).context("no samples")
+    let micros = samples.iter().map(|sample| sample.as_secs_f64() * 1e6);
+    quantile(micros, 0.99).context("no samples")
 }
 
 #[cfg(test)]
@@ -33,9 +33,9 @@ mod tests {
 
     #[test]
     fn quantiles_interpolate() {
-        assert_eq!(quantile(&[], 0.5), None);
-        assert_eq!(quantile(&[7.0], 0.99), Some(7.0));
-        assert_eq!(quantile(&[4.0, 1.0, 3.0, 2.0], 0.5), Some(2.5));
-        assert_eq!(quantile(&[4.0, 1.0, 3.0, 2.0], 1.0), Some(4.0));
+        assert_eq!(quantile([], 0.5), None);
+        assert_eq!(quantile([7.0], 0.99), Some(7.0));
+        assert_eq!(quantile([4.0, 1.0, 3.0, 2.0], 0.5), Some(2.5));
+        assert_eq!(quantile([4.0, 1.0, 3.0, 2.0], 1.0), Some(4.0));
     }
 }

@@ -9,9 +9,8 @@ mod throughput;
 
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::thread;
-use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
 pub use self::connection::Connection;
 pub use self::latency::urgent_p99;
@@ -41,16 +40,10 @@ pub fn drive(
     server: impl FnOnce(Vec<TcpStream>) -> Result<()> + Send + 'static,
     client: impl FnOnce(&mut [Connection]) -> Result<f64>,
 ) -> Result<f64> {
-    let (mut clients, streams) = connect(count)?;
-    let server = thread::Builder::new().name("subject".into()).spawn(|| server(streams))?;
+    let (clients, streams) = connect(count)?;
+    let serve = || server(streams).expect("the server failed");
+    thread::Builder::new().name("subject".into()).spawn(serve)?;
     cores::pin(Core::Client)?;
-    client(&mut clients).map_err(|symptom| {
-        // A failing server closes its sockets before it ends, and has the better explanation.
-        thread::sleep(Duration::from_millis(50));
-        match server.is_finished().then(|| server.join()) {
-            Some(Ok(Err(cause))) => cause,
-            Some(Err(_)) => anyhow!("the server panicked"),
-            _ => symptom,
-        }
-    })
+    // Leaked, because the server would take their closing for a failure.
+    client(clients.leak())
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::row::{Rival, Role, Row, Target, Unit};
+use crate::row::{Entry, Rival, Role, Row, Target, Unit};
 use crate::runner::Outcome;
 use crate::sampling::quantile;
 
@@ -19,9 +19,10 @@ pub struct Summary {
 pub struct Subject {
     pub name: &'static str,
     pub role: Role,
-    /// `None` if the subject failed.
+    /// Of the rounds that did not fail.
     pub median: Option<f64>,
-    pub rounds: Vec<f64>,
+    pub rounds: Vec<Option<f64>>,
+    /// The first failure, if any round had one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,
 }
@@ -37,20 +38,27 @@ pub struct Verdict {
 }
 
 impl Subject {
+    fn new(entry: &Entry, outcome: Outcome) -> Self {
+        let failure = outcome.iter().find_map(|round| round.clone().err());
+        let rounds = outcome.into_iter().map(Result::ok).collect();
+        let subject = Self { name: entry.name, role: entry.role, median: None, rounds, failure };
+        Self { median: subject.quantile(0.5), ..subject }
+    }
+
     /// Half the interquartile range of the rounds, as a share of their median.
     pub fn spread(&self) -> Option<f64> {
-        Some((quantile(&self.rounds, 0.75)? - quantile(&self.rounds, 0.25)?) / 2.0 / self.median?)
+        Some((self.quantile(0.75)? - self.quantile(0.25)?) / 2.0 / self.median?)
+    }
+
+    fn quantile(&self, q: f64) -> Option<f64> {
+        quantile(self.rounds.iter().flatten().copied(), q)
     }
 }
 
 impl Summary {
     pub fn new(row: &Row, outcomes: Vec<Outcome>) -> Self {
-        let subjects = row.entries.iter().zip(outcomes).map(|(entry, outcome)| {
-            let failure = outcome.as_ref().err().cloned();
-            let rounds = outcome.unwrap_or_default();
-            let median = quantile(&rounds, 0.5);
-            Subject { name: entry.name, role: entry.role, median, rounds, failure }
-        });
+        let subjects =
+            row.entries.iter().zip(outcomes).map(|(entry, outcome)| Subject::new(entry, outcome));
         let mut summary = Self {
             name: row.name.clone(),
             title: row.title.clone(),
@@ -70,19 +78,23 @@ impl Summary {
 
     pub fn best_peer(&self) -> Option<&Subject> {
         let peers = self.subjects.iter().filter(|subject| subject.role == Role::Peer);
-        let costs = peers.filter_map(|peer| Some((peer, self.cost(peer)?)));
+        let costs = peers.filter_map(|peer| Some((peer, self.cost(peer.median?))));
         costs.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(peer, _)| peer)
     }
 
-    /// How many times as good as `rival` the subject is.
+    /// How many times as good as `rival` the subject is: the median of each round's ratio, which
+    /// cancels the machine's drift better than a ratio of medians.
     pub fn ratio(&self, subject: &Subject, rival: &Subject) -> Option<f64> {
-        Some(self.cost(rival)? / self.cost(subject)?)
+        let pairs = subject.rounds.iter().zip(&rival.rounds);
+        quantile(
+            pairs.filter_map(|(&ours, &theirs)| Some(self.cost(theirs?) / self.cost(ours?))),
+            0.5,
+        )
     }
 
-    /// The median, turned so that less is better.
-    fn cost(&self, subject: &Subject) -> Option<f64> {
-        let median = subject.median?;
-        Some(if self.unit == Unit::PerSecond { median.recip() } else { median })
+    /// A figure, turned so that less is better.
+    fn cost(&self, figure: f64) -> f64 {
+        if self.unit == Unit::PerSecond { figure.recip() } else { figure }
     }
 
     fn judge(&self, target: &Target) -> Verdict {
@@ -90,7 +102,9 @@ impl Summary {
             Rival::Named(name) => name,
             Rival::BestPeer => self.best_peer().map_or("the best peer", |peer| peer.name),
         };
-        let pair = self.subject(target.subject).zip(self.subject(name));
+        // A rival is forgiven a failed round; onbeat is not.
+        let subject = self.subject(target.subject).filter(|subject| subject.failure.is_none());
+        let pair = subject.zip(self.subject(name));
         let ratio = pair.and_then(|(subject, rival)| self.ratio(subject, rival));
         Verdict {
             subject: target.subject,
@@ -107,12 +121,13 @@ mod tests {
     use super::*;
 
     fn verdict(unit: Unit, rival: Rival) -> (&'static str, Option<f64>, Option<bool>) {
+        let failed = || Err("starved".to_owned());
         let subjects = [
-            ("onbeat", Role::Onbeat, Ok(vec![2.0, 90.0, 1.0])),
-            ("low", Role::Peer, Ok(vec![4.0])),
-            ("high", Role::Peer, Ok(vec![8.0])),
-            ("broken", Role::Peer, Err("starved".to_owned())),
-            ("floor", Role::Floor, Ok(vec![1.0])),
+            ("onbeat", Role::Onbeat, vec![Ok(2.0), Ok(90.0), Ok(1.0)]),
+            ("low", Role::Peer, vec![Ok(4.0), Ok(4.0), Ok(4.0)]),
+            ("high", Role::Peer, vec![Ok(8.0), failed(), Ok(4.0)]),
+            ("broken", Role::Peer, vec![failed(), failed()]),
+            ("floor", Role::Floor, vec![Ok(1.0), Ok(1.0), Ok(1.0)]),
         ];
         let mut row = Row::new("row", "Row", unit).target("onbeat", 2.0, rival);
         for (name, role, _) in &subjects {

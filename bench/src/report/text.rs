@@ -19,15 +19,20 @@ pub fn figure(subject: &Subject, unit: Unit) -> String {
     }
 }
 
+fn failure(subject: &Subject) -> Option<String> {
+    let failed = subject.rounds.iter().filter(|round| round.is_none()).count();
+    let (tried, why) = (subject.rounds.len(), subject.failure.as_ref()?);
+    Some(format!("{failed} of {tried} rounds failed ({why})"))
+}
+
 fn digits(value: f64) -> String {
-    let decimals = usize::from(value < 100.0) + usize::from(value < 10.0);
+    let decimals = [100.0, 10.0, 1.0].into_iter().filter(|&limit| value < limit).count();
     format!("{value:.decimals$}")
 }
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { subject, rival, needed, .. } = self;
-        let needed = (needed * 100.0).round() / 100.0;
         let Some(ratio) = self.ratio.map(digits) else {
             return write!(f, "{subject} against {rival} (target {needed}x): not measured");
         };
@@ -42,14 +47,14 @@ impl fmt::Display for Summary {
         for subject in &self.subjects {
             write!(f, "  {:<16}{:>11}", subject.name, figure(subject, self.unit))?;
             if let Some(spread) = subject.spread() {
-                write!(f, "  ±{:>4.1} %", spread * 100.0)?;
+                write!(f, "  ±{:>7.1} %", spread * 100.0)?;
             }
             if let Some(best) = self.best_peer()
                 && let Some(ratio) = self.ratio(subject, best)
             {
                 write!(f, "{:>8}x {}", digits(ratio), best.name)?;
             }
-            match &subject.failure {
+            match failure(subject) {
                 Some(failure) => writeln!(f, "  {failure}")?,
                 None => writeln!(f)?,
             }
@@ -76,13 +81,16 @@ pub fn markdown(report: &Report) -> String {
     });
     let header = ["workload", "async task", "fiber", "step task", "best peer", "floor", "targets"];
     let mut parts = vec![
-        format!("Medians of interleaved rounds on {}.", report.machine),
+        format!(
+            "Medians of interleaved rounds on {}. Ratios are taken round by round.",
+            report.machine
+        ),
         table(header.into(), overview),
         table_of_the_rest(rows),
     ];
     let failures = rows.iter().flat_map(|row| {
-        row.subjects.iter().filter_map(|Subject { name, failure, .. }| {
-            Some(format!("- {name} failed in `{}`: {}", row.name, failure.as_ref()?))
+        row.subjects.iter().filter_map(|subject| {
+            Some(format!("- {} in `{}`: {}", subject.name, row.name, failure(subject)?))
         })
     });
     parts.push(failures.collect::<Vec<_>>().join("\n"));

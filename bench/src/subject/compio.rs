@@ -8,9 +8,8 @@ use compio::BufResult;
 use compio::driver::ProactorBuilder;
 use compio::io::{AsyncRead, AsyncWriteExt};
 use compio::net::TcpStream;
-use futures_util::FutureExt;
 
-use super::{Body, Output, Runtime, Tuning};
+use super::{Body, Output, Runtime, Tuning, Urgency};
 
 pub struct Compio;
 
@@ -25,11 +24,11 @@ impl Runtime for Compio {
             ring.single_issuer(true).defer_taskrun(true);
         }
         let runtime = compio::runtime::Runtime::builder().with_proactor(ring).build()?;
-        Ok(runtime.block_on(async { Self::spawn(main).await }))
+        Ok(runtime.block_on(async { runtime.spawn(main()).await }).unwrap())
     }
 
-    fn spawn<T: Output>(body: impl Body<T>) -> impl Future<Output = T> {
-        compio::runtime::spawn(body()).map(Result::unwrap)
+    fn spawn(_: Urgency, body: impl Body<()>) -> impl Future {
+        compio::runtime::spawn(body())
     }
 
     fn sleep(duration: Duration) -> impl Future {

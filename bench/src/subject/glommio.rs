@@ -6,15 +6,20 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use glommio::net::TcpStream;
-use glommio::{Latency, LocalExecutorBuilder, Placement, Shares};
+use glommio::{Latency, LocalExecutorBuilder, Placement, Shares, TaskQueueHandle};
 use rustix::thread::sched_getcpu;
 
-use super::{Body, Output, POLL, Runtime, Tuning, relay_futures_io};
+use super::{Body, Output, POLL, Runtime, Tuning, Urgency, relay_futures_io};
 
 /// The default is 100 ms.
 const PREEMPT: Duration = Duration::from_micros(40);
 
 pub struct Glommio;
+
+fn urgent_queue() -> TaskQueueHandle {
+    let most = Shares::Static(1000);
+    glommio::executor().create_task_queue(most, Latency::Matters(PREEMPT), "urgent")
+}
 
 /// If the preempt timer fires before any task has run, glommio goes to sleep with tasks ready.
 /// A short timer makes that likely enough to hang a measurement, unless something wakes it.
@@ -43,14 +48,12 @@ impl Runtime for Glommio {
         }))
     }
 
-    fn spawn<T: Output>(body: impl Body<T>) -> impl Future<Output = T> {
-        glommio::spawn_local(body())
-    }
-
-    fn spawn_urgent<T: Output>(body: impl Body<T>) -> impl Future<Output = T> {
-        let (most, latency) = (Shares::Static(1000), Latency::Matters(PREEMPT));
-        let queue = glommio::executor().create_task_queue(most, latency, "urgent");
-        glommio::spawn_local_into(body(), queue).expect("the queue was just made")
+    #[inline]
+    fn spawn(urgency: Urgency, body: impl Body<()>) -> impl Future {
+        match urgency {
+            Urgency::Normal => glommio::spawn_local(body()),
+            Urgency::Urgent => glommio::spawn_local_into(body(), urgent_queue()).unwrap(),
+        }
     }
 
     fn checkpoint() -> impl Future {

@@ -3,16 +3,16 @@
 //! Its worker polls for I/O only when no coroutine is ready, so a load that yields starves
 //! sockets. Its timers fire on a second thread, which the kernel lets preempt the worker.
 
+use std::future::ready;
 use std::io;
 use std::os::fd::{FromRawFd, IntoRawFd};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use futures_util::future::lazy;
 use may::coroutine::{self, JoinHandle};
 use may::net::TcpStream;
 
-use super::{Body, Output, Runtime, Tuning, relay_blocking, run_blocking};
+use super::{Body, Output, Runtime, Tuning, Urgency, relay_blocking, run_blocking};
 
 /// More stacks than any workload has coroutines, so that none is mapped while measuring.
 const POOL: usize = 1100;
@@ -36,17 +36,20 @@ impl Runtime for May {
         start(main).join().map_err(|_| anyhow!("the main coroutine panicked"))
     }
 
-    fn spawn<T: Output>(body: impl Body<T>) -> impl Future<Output = T> {
+    fn spawn(_: Urgency, body: impl Body<()>) -> impl Future {
         let handle = start(body);
-        lazy(|_| handle.join().expect("a coroutine panicked"))
+        async { handle.join() }
     }
 
+    #[inline(always)]
     fn yield_now() -> impl Future {
-        lazy(|_| coroutine::yield_now())
+        coroutine::yield_now();
+        ready(())
     }
 
     fn sleep(duration: Duration) -> impl Future {
-        lazy(move |_| coroutine::sleep(duration))
+        coroutine::sleep(duration);
+        ready(())
     }
 
     #[expect(unsafe_code, reason = "may has no safe conversion from std")]

@@ -1,11 +1,12 @@
 //! The runtimes under test, each behind the same small trait.
 //!
 //! Workloads are written once, as `async` code. A stackful runtime implements the same trait by
-//! blocking inside each method, so its futures finish in their first poll and compile down to the
-//! blocking code that its users would write.
+//! blocking inside each method and returning a finished future, which compiles down to the code
+//! that its users would write. Its `yield_now` is always inlined, because each frame above a stack
+//! switch costs a mispredicted return.
 //!
-//! A process takes one measurement and exits. So a runtime may be leaked with tasks still waiting,
-//! and may panic when it cannot spawn.
+//! A process takes one measurement and exits, and any panic fails that measurement. So a runtime
+//! may be leaked with tasks still waiting, and nobody needs to check a join handle's result.
 
 mod compio;
 mod glommio;
@@ -34,7 +35,7 @@ pub use self::onbeat_async::OnbeatAsync;
 pub use self::onbeat_fiber::OnbeatFiber;
 pub use self::onbeat_step::OnbeatStep;
 pub use self::smol::Smol;
-pub use self::tasks::{Tasks, Urgency};
+pub use self::tasks::Tasks;
 pub use self::tokio::Tokio;
 use crate::row::Role;
 
@@ -56,6 +57,12 @@ pub enum Tuning {
 const SPIN: Duration = Duration::from_micros(40);
 const POLL: Duration = Duration::from_micros(100);
 
+#[derive(Clone, Copy)]
+pub enum Urgency {
+    Normal,
+    Urgent,
+}
+
 /// What a task returns.
 pub trait Output: Send + 'static {}
 impl<T: Send + 'static> Output for T {}
@@ -73,13 +80,9 @@ pub trait Runtime: 'static {
     /// Builds the runtime and runs `main` on it as an ordinary task.
     fn run<T: Output>(tuning: Tuning, main: impl Body<T>) -> Result<T>;
 
-    /// Starts a task and returns its handle. Dropping the handle may cancel the task.
-    fn spawn<T: Output>(body: impl Body<T>) -> impl Future<Output = T>;
-
-    /// Starts a task that outranks the others, if the runtime has a way to say so.
-    fn spawn_urgent<T: Output>(body: impl Body<T>) -> impl Future<Output = T> {
-        Self::spawn(body)
-    }
+    /// Starts a task and returns the runtime's own handle, which may cancel the task if dropped.
+    /// A runtime that cannot rank its tasks ignores `urgency`.
+    fn spawn(urgency: Urgency, body: impl Body<()>) -> impl Future;
 
     /// Lets the other ready tasks run.
     fn yield_now() -> impl Future {

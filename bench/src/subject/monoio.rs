@@ -10,7 +10,7 @@ use monoio::io::{AsyncReadRent, AsyncWriteRentExt};
 use monoio::net::TcpStream;
 use monoio::{IoUringDriver, RuntimeBuilder};
 
-use super::{Body, Output, Runtime, Tuning};
+use super::{Body, Output, Runtime, Tuning, Urgency};
 
 pub struct Monoio;
 
@@ -19,7 +19,7 @@ impl Runtime for Monoio {
     type Stream = TcpStream;
 
     fn run<T: Output>(tuning: Tuning, main: impl Body<T>) -> Result<T> {
-        let main = async { Self::spawn(main).await };
+        let main = async { monoio::spawn(main()).await };
         let builder = RuntimeBuilder::<IoUringDriver>::new();
         if tuning != Tuning::Throughput {
             return Ok(builder.enable_timer().build()?.block_on(main));
@@ -30,7 +30,7 @@ impl Runtime for Monoio {
         Ok(builder.uring_builder(ring).build()?.block_on(main))
     }
 
-    fn spawn<T: Output>(body: impl Body<T>) -> impl Future<Output = T> {
+    fn spawn(_: Urgency, body: impl Body<()>) -> impl Future {
         monoio::spawn(body())
     }
 

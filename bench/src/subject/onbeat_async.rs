@@ -5,11 +5,10 @@ use std::mem::ManuallyDrop;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use futures_util::FutureExt;
 use onbeat::net::TcpStream;
 use onbeat::{Priority, task, time};
 
-use super::{Body, Output, POLL, Runtime, SPIN, Tuning};
+use super::{Body, Output, POLL, Runtime, SPIN, Tuning, Urgency};
 use crate::row::Role;
 
 pub struct OnbeatAsync;
@@ -26,8 +25,12 @@ pub(super) fn block_on<T>(tuning: Tuning, main: impl Future<Output = Result<T>>)
     ManuallyDrop::new(builder.build()?).block_on(main)
 }
 
-pub(super) fn urgent() -> task::Builder {
-    task::Builder::new().priority(Priority::HIGH)
+#[inline]
+pub(super) fn builder(urgency: Urgency) -> task::Builder {
+    match urgency {
+        Urgency::Normal => task::Builder::new(),
+        Urgency::Urgent => task::Builder::new().priority(Priority::HIGH),
+    }
 }
 
 impl Runtime for OnbeatAsync {
@@ -36,15 +39,12 @@ impl Runtime for OnbeatAsync {
     type Stream = TcpStream;
 
     fn run<T: Output>(tuning: Tuning, main: impl Body<T>) -> Result<T> {
-        block_on(tuning, async { Ok(Self::spawn(main).await) })
+        block_on(tuning, async { Ok(onbeat::spawn(main())?.await?) })
     }
 
-    fn spawn<T: Output>(body: impl Body<T>) -> impl Future<Output = T> {
-        onbeat::spawn(body()).unwrap().map(Result::unwrap)
-    }
-
-    fn spawn_urgent<T: Output>(body: impl Body<T>) -> impl Future<Output = T> {
-        urgent().spawn(body()).unwrap().map(Result::unwrap)
+    #[inline]
+    fn spawn(urgency: Urgency, body: impl Body<()>) -> impl Future {
+        builder(urgency).spawn(body()).unwrap()
     }
 
     fn yield_now() -> impl Future {

@@ -1,23 +1,18 @@
 //! onbeat's fibers, doing I/O through `std::io::{Read, Write}`.
 
+use std::future::ready;
 use std::io;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use futures_util::future::lazy;
 use onbeat::net::TcpStream;
-use onbeat::task::JoinHandle;
 use onbeat::{fiber, time};
 
-use super::onbeat_async::{block_on, urgent};
-use super::{Body, Output, Runtime, Tuning, relay_blocking, run_blocking};
+use super::onbeat_async::{block_on, builder};
+use super::{Body, Output, Runtime, Tuning, Urgency, relay_blocking, run_blocking};
 use crate::row::Role;
 
 pub struct OnbeatFiber;
-
-fn join<T: Output>(handle: JoinHandle<T>) -> impl Future<Output = T> {
-    lazy(|_| fiber::wait(handle).unwrap().unwrap())
-}
 
 impl Runtime for OnbeatFiber {
     const NAME: &str = "onbeat-fiber";
@@ -25,31 +20,34 @@ impl Runtime for OnbeatFiber {
     type Stream = fiber::Io<TcpStream>;
 
     fn run<T: Output>(tuning: Tuning, main: impl Body<T>) -> Result<T> {
-        block_on(tuning, async { Ok(fiber::spawn(|| run_blocking(main))?.await.unwrap()) })
+        block_on(tuning, async { Ok(fiber::spawn(|| run_blocking(main))?.await?) })
     }
 
-    fn spawn<T: Output>(body: impl Body<T>) -> impl Future<Output = T> {
-        join(fiber::spawn(|| run_blocking(body)).unwrap())
+    #[inline]
+    fn spawn(urgency: Urgency, body: impl Body<()>) -> impl Future {
+        let handle = builder(urgency).spawn_fiber(|| run_blocking(body)).unwrap();
+        async { fiber::wait(handle).unwrap() }
     }
 
-    fn spawn_urgent<T: Output>(body: impl Body<T>) -> impl Future<Output = T> {
-        join(urgent().spawn_fiber(|| run_blocking(body)).unwrap())
-    }
-
+    #[inline(always)]
     fn yield_now() -> impl Future {
-        lazy(|_| fiber::yield_now().unwrap())
+        fiber::yield_now().unwrap();
+        ready(())
     }
 
     fn checkpoint() -> impl Future {
-        lazy(|_| fiber::checkpoint().unwrap())
+        fiber::checkpoint().unwrap();
+        ready(())
     }
 
     fn sleep(duration: Duration) -> impl Future {
-        lazy(move |_| fiber::wait(time::sleep(duration)).unwrap())
+        fiber::wait(time::sleep(duration)).unwrap();
+        ready(())
     }
 
     fn sleep_until(due: Instant) -> impl Future {
-        lazy(move |_| fiber::wait(time::sleep_until(due)).unwrap())
+        fiber::wait(time::sleep_until(due)).unwrap();
+        ready(())
     }
 
     fn adopt(stream: std::net::TcpStream) -> io::Result<Self::Stream> {

@@ -1,22 +1,16 @@
 //! onbeat's step tasks, started and joined by an async task.
 
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 
-use futures_util::FutureExt;
 use onbeat::net::TcpStream;
 use onbeat::step::{self, Context, Step};
-use onbeat::task::{self, JoinHandle};
 
-use super::onbeat_async::urgent;
+use super::onbeat_async::builder;
 use super::{OnbeatAsync, Tasks, Urgency};
 use crate::row::Role;
 use crate::workload::timers::Probe;
 
 pub struct OnbeatStep;
-
-fn join(handle: JoinHandle<io::Result<()>>) -> impl Future {
-    handle.map(|outcome| outcome.unwrap().unwrap())
-}
 
 impl Tasks for OnbeatStep {
     const NAME: &str = "onbeat-step";
@@ -24,13 +18,12 @@ impl Tasks for OnbeatStep {
     type Host = OnbeatAsync;
 
     fn empty() -> impl Future {
-        join(step::spawn(|_: &mut Context<'_>| Ok(Step::Done)).unwrap())
+        step::spawn(|_| Ok(Step::Done)).unwrap()
     }
 
     fn yielder(count: u32) -> impl Future {
         let mut turns = 0..count;
-        let step = move |_: &mut Context<'_>| Ok(turns.next().map_or(Step::Done, |_| Step::Yield));
-        join(step::spawn(step).unwrap())
+        step::spawn(move |_| Ok(turns.next().map_or(Step::Done, |_| Step::Yield))).unwrap()
     }
 
     fn sleeper(mut probe: Probe) -> impl Future {
@@ -41,14 +34,10 @@ impl Tasks for OnbeatStep {
             cx.wait_until(due);
             Ok(Step::Wait)
         };
-        join(urgent().spawn_step(step).unwrap())
+        builder(Urgency::Urgent).spawn_step(step).unwrap()
     }
 
-    fn echo(
-        stream: std::net::TcpStream,
-        size: usize,
-        urgency: Urgency,
-    ) -> impl Future<Output = io::Result<()>> {
+    fn echo(stream: std::net::TcpStream, size: usize, urgency: Urgency) -> impl Future {
         let stream = TcpStream::from_std(stream).unwrap();
         let mut buf = vec![0; size];
         let mut unsent = 0..0;
@@ -63,15 +52,13 @@ impl Tasks for OnbeatStep {
                 Ok(0) => return Ok(Step::Done),
                 Ok(len) if reading => unsent = 0..len,
                 Ok(len) => unsent.start += len,
-                Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
+                Err(error) if error.kind() != ErrorKind::WouldBlock => {
+                    panic!("echo failed: {error}")
+                }
                 Err(_) if reading => return cx.wait_readable(&stream).map(|_| Step::Wait),
                 Err(_) => return cx.wait_writable(&stream).map(|_| Step::Wait),
             }
         };
-        let builder = match urgency {
-            Urgency::Normal => task::Builder::new(),
-            Urgency::Urgent => urgent(),
-        };
-        builder.spawn_step(step).unwrap().map(Result::unwrap)
+        builder(urgency).spawn_step(step).unwrap()
     }
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use async_executor::{LocalExecutor, StaticLocalExecutor};
 use async_io::{Async, Timer};
 
-use super::{Body, Output, Runtime, Tuning, relay_futures_io};
+use super::{Body, Output, Runtime, Tuning, Urgency, relay_futures_io};
 
 thread_local! {
     static EXECUTOR: &'static StaticLocalExecutor = LocalExecutor::new().leak();
@@ -21,10 +21,10 @@ impl Runtime for Smol {
     type Stream = Async<TcpStream>;
 
     fn run<T: Output>(_: Tuning, main: impl Body<T>) -> Result<T> {
-        Ok(EXECUTOR.with(|executor| async_io::block_on(executor.run(Self::spawn(main)))))
+        Ok(EXECUTOR.with(|executor| async_io::block_on(executor.run(executor.spawn(main())))))
     }
 
-    fn spawn<T: Output>(body: impl Body<T>) -> impl Future<Output = T> {
+    fn spawn(_: Urgency, body: impl Body<()>) -> impl Future {
         EXECUTOR.with(|executor| executor.spawn(body()))
     }
 

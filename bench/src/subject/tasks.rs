@@ -3,20 +3,11 @@
 //! A step task is a callback and cannot run an `async` body, so it has its own version of each.
 //! Every [`Runtime`] gets the versions in this file.
 
-use std::io;
 use std::net::TcpStream;
 
-use futures_util::future::Either;
-
-use super::Runtime;
+use super::{Runtime, Urgency};
 use crate::row::Role;
 use crate::workload::timers::Probe;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Urgency {
-    Normal,
-    Urgent,
-}
 
 /// Each method starts a task at once and returns its handle.
 pub trait Tasks: 'static {
@@ -35,11 +26,7 @@ pub trait Tasks: 'static {
     fn sleeper(probe: Probe) -> impl Future;
 
     /// A task that echoes `stream` through a buffer of `size` bytes until it closes.
-    fn echo(
-        stream: TcpStream,
-        size: usize,
-        urgency: Urgency,
-    ) -> impl Future<Output = io::Result<()>>;
+    fn echo(stream: TcpStream, size: usize, urgency: Urgency) -> impl Future;
 }
 
 impl<R: Runtime> Tasks for R {
@@ -48,11 +35,11 @@ impl<R: Runtime> Tasks for R {
     type Host = R;
 
     fn empty() -> impl Future {
-        R::spawn(async || {})
+        R::spawn(Urgency::Normal, async || {})
     }
 
     fn yielder(count: u32) -> impl Future {
-        R::spawn(async move || {
+        R::spawn(Urgency::Normal, async move || {
             for _ in 0..count {
                 R::yield_now().await;
             }
@@ -60,27 +47,18 @@ impl<R: Runtime> Tasks for R {
     }
 
     fn sleeper(mut probe: Probe) -> impl Future {
-        R::spawn_urgent(async move || {
+        R::spawn(Urgency::Urgent, async move || {
             while let Some(due) = probe.advance() {
                 R::sleep_until(due).await;
             }
         })
     }
 
-    fn echo(
-        stream: TcpStream,
-        size: usize,
-        urgency: Urgency,
-    ) -> impl Future<Output = io::Result<()>> {
-        let body = async move || {
-            let mut stream = R::adopt(stream)?;
+    fn echo(stream: TcpStream, size: usize, urgency: Urgency) -> impl Future {
+        R::spawn(urgency, async move || {
+            let mut stream = R::adopt(stream).expect("cannot adopt a socket");
             let mut buf = vec![0; size];
-            while R::relay(&mut stream, &mut buf).await? > 0 {}
-            Ok(())
-        };
-        match urgency {
-            Urgency::Normal => Either::Left(R::spawn(body)),
-            Urgency::Urgent => Either::Right(R::spawn_urgent(body)),
-        }
+            while R::relay(&mut stream, &mut buf).await.expect("echo failed") > 0 {}
+        })
     }
 }

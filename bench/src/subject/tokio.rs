@@ -4,13 +4,12 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use futures_util::FutureExt;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::runtime::{Builder, LocalOptions};
 use tokio::task::LocalSet;
 
-use super::{Body, Output, Runtime, Tuning};
+use super::{Body, Output, Runtime, Tuning, Urgency};
 
 pub struct Tokio;
 
@@ -28,8 +27,8 @@ impl Runtime for Tokio {
         Ok(runtime.block_on(runtime.spawn_local(main()))?)
     }
 
-    fn spawn<T: Output>(body: impl Body<T>) -> impl Future<Output = T> {
-        tokio::task::spawn_local(body()).map(Result::unwrap)
+    fn spawn(_: Urgency, body: impl Body<()>) -> impl Future {
+        tokio::task::spawn_local(body())
     }
 
     fn yield_now() -> impl Future {

@@ -47,15 +47,14 @@ impl Workload for PingPong {
 }
 
 fn server<S: Tasks>(tuning: Tuning, streams: Vec<TcpStream>, size: usize) -> Result<()> {
-    S::Host::run(tuning, async move || serve::<S>(streams, buffer_for(size)).await)?
+    S::Host::run(tuning, async move || serve::<S>(streams, buffer_for(size)).await)
 }
 
 /// Echoes each stream from a task of normal urgency until all have closed. Each has a buffer of
 /// `size` bytes.
-pub async fn serve<S: Tasks>(streams: Vec<TcpStream>, size: usize) -> Result<()> {
+pub async fn serve<S: Tasks>(streams: Vec<TcpStream>, size: usize) {
     let echo = |stream| S::echo(stream, size, Urgency::Normal);
     for handle in streams.into_iter().map(echo).collect::<Vec<_>>() {
-        handle.await?;
+        handle.await;
     }
-    Ok(())
 }

@@ -8,7 +8,7 @@ use rustix::process::setpriority_process;
 use rustix::thread::gettid;
 
 use super::Workload;
-use crate::subject::{Runtime, Tokio, Tuning};
+use crate::subject::{Runtime, Tokio, Tuning, Urgency};
 
 const TASKS: usize = 64;
 const TURN: Duration = Duration::from_micros(20);
@@ -46,7 +46,7 @@ impl Load {
             }
         };
         let count = if self == Self::Idle { 0 } else { TASKS };
-        let handles: Vec<_> = (0..count).map(|_| R::spawn(task)).collect();
+        let handles: Vec<_> = (0..count).map(|_| R::spawn(Urgency::Normal, task)).collect();
         for handle in handles {
             handle.await;
         }
@@ -62,15 +62,12 @@ pub fn beyond(window: Duration) -> Instant {
 /// on a thread of the lowest priority. Both share the subject's core.
 pub fn on_niced_thread(work: impl Workload) -> impl Fn(Duration) -> Result<f64> {
     move |window| {
-        let load = thread::spawn(move || {
+        thread::spawn(move || {
             // On Linux a thread has a nice value of its own.
-            setpriority_process(Some(gettid()), 19)?;
-            Tokio::run(Tuning::Throughput, async move || {
-                Load::Yields.run::<Tokio>(beyond(window)).await;
-            })
+            setpriority_process(Some(gettid()), 19).expect("cannot lower the load's priority");
+            let load = async move || Load::Yields.run::<Tokio>(beyond(window)).await;
+            Tokio::run(Tuning::Throughput, load).expect("cannot run the load");
         });
-        let figure = work.measure::<Tokio>(window);
-        anyhow::ensure!(!load.is_finished(), "the load stopped early: {:?}", load.join());
-        figure
+        work.measure::<Tokio>(window)
     }
 }

@@ -59,7 +59,7 @@ impl Workload for Yield {
         S::Host::run(tuning, async move || {
             let _reader = socket.map(|socket| S::echo(socket, 1, Urgency::Urgent));
             let _sleeper = (blocked == Blocked::OnTimer).then(|| {
-                S::Host::spawn_urgent(async || {
+                S::Host::spawn(Urgency::Urgent, async || {
                     S::Host::sleep(Duration::from_secs(3600)).await;
                 })
             });

@@ -33,12 +33,13 @@ fn round_trip<S: Tasks>(load: Load, busy: usize, window: Duration) -> Result<f64
     let server = move |mut streams: Vec<_>| {
         S::Host::run(Tuning::Latency, async move || {
             let urgent = S::echo(streams.remove(0), echo::buffer_for(SMALL), Urgency::Urgent);
-            let _load =
-                S::Host::spawn(async move || load.run::<S::Host>(load::beyond(window)).await);
+            let _load = S::Host::spawn(Urgency::Normal, async move || {
+                load.run::<S::Host>(load::beyond(window)).await
+            });
             // A buffer of one request makes a read and a write of each in a pipelined burst.
-            echo::serve::<S>(streams, SMALL).await?;
-            Ok(urgent.await?)
-        })?
+            echo::serve::<S>(streams, SMALL).await;
+            urgent.await;
+        })
     };
     client::drive(1 + busy, server, |clients| client::urgent_p99(clients, window))
 }
