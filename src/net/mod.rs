@@ -1,4 +1,4 @@
-//! TCP over IPv4 and IPv6.
+//! TCP and UDP over IPv4 and IPv6, and Unix sockets.
 //!
 //! A task makes each system call itself, at its own priority, straight into its own buffer. So a
 //! cancelled operation has done nothing. All methods take `&self`, and any number of tasks can wait
@@ -22,13 +22,24 @@
 //! ```
 
 mod address;
+mod binding;
+mod datagram;
+mod listener;
 mod lookup;
+mod socket;
 mod tcp_listener;
 mod tcp_options;
 mod tcp_stream;
+mod udp;
+#[cfg(unix)]
+mod unix;
 
 pub use address::ToSocketAddr;
+pub use datagram::Received;
 pub use lookup::lookup_host;
 pub use tcp_listener::TcpListener;
 pub use tcp_options::TcpOptions;
 pub use tcp_stream::TcpStream;
+pub use udp::{Outgoing, RecvBatch, UdpOptions, UdpSocket};
+#[cfg(unix)]
+pub use unix::{UnixDatagram, UnixListener, UnixStream};

@@ -3,8 +3,9 @@
 use std::io;
 use std::net::SocketAddr;
 
-use socket2::{Domain, Socket, Type};
+use socket2::{Socket, Type};
 
+use super::binding::Binding;
 use super::{TcpListener, TcpStream, ToSocketAddr};
 use crate::sys::tcp;
 
@@ -20,9 +21,7 @@ use crate::sys::tcp;
 #[must_use = "options do nothing until they listen or connect"]
 pub struct TcpOptions {
     backlog: Option<u32>,
-    reuse_address: Option<bool>,
-    reuse_port: bool,
-    only_v6: Option<bool>,
+    binding: Binding,
     recv_buffer_size: Option<usize>,
     send_buffer_size: Option<usize>,
     local_addr: Option<SocketAddr>,
@@ -43,20 +42,20 @@ impl TcpOptions {
     /// Sets `SO_REUSEADDR`. By default a listener has it on Unix, so that a server can restart at
     /// once; on Windows it would take over a port that is in use.
     pub fn reuse_address(mut self, reuse: bool) -> Self {
-        self.reuse_address = Some(reuse);
+        self.binding.reuse_address = Some(reuse);
         self
     }
 
     /// Sets `SO_REUSEPORT`, so that several sockets can bind one port. Windows has no such option,
     /// and answers `Unsupported`.
     pub fn reuse_port(mut self, reuse: bool) -> Self {
-        self.reuse_port = reuse;
+        self.binding.reuse_port = reuse;
         self
     }
 
     /// Whether an IPv6 socket refuses IPv4 peers. The default is the system's.
     pub fn only_v6(mut self, only: bool) -> Self {
-        self.only_v6 = Some(only);
+        self.binding.only_v6 = Some(only);
         self
     }
 
@@ -111,17 +110,7 @@ impl TcpOptions {
     }
 
     fn open(&self, addr: SocketAddr, reuse_address: bool) -> io::Result<Socket> {
-        let socket = Socket::new(Domain::for_address(addr), Type::STREAM, None)?;
-        socket.set_nonblocking(true)?;
-        if self.reuse_address.unwrap_or(reuse_address) {
-            socket.set_reuse_address(true)?;
-        }
-        if self.reuse_port {
-            tcp::allow_port_reuse(&socket)?;
-        }
-        if let Some(only) = self.only_v6.filter(|_| addr.is_ipv6()) {
-            socket.set_only_v6(only)?;
-        }
+        let socket = self.binding.open(addr, Type::STREAM, reuse_address)?;
         self.recv_buffer_size.map_or(Ok(()), |bytes| socket.set_recv_buffer_size(bytes))?;
         self.send_buffer_size.map_or(Ok(()), |bytes| socket.set_send_buffer_size(bytes))?;
         Ok(socket)

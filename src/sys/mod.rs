@@ -12,6 +12,9 @@
 //! - On Unix, `pipe`, and `without_sigpipe`, which makes any write fail rather than raise `SIGPIPE`.
 //! - `Alarm`: makes `mio::Poll::poll` return on time, with the best precision there is.
 //! - `tcp`: socket calls that never raise a signal, and the error codes that need care.
+//! - `socket`: sending and receiving one message, with truncation reported alike everywhere.
+//! - `Batcher`: sends and receives many UDP datagrams in as few calls as there can be. Each call
+//!   moves at least one or fails, and keeps their order and their boundaries.
 //! - `Stack` and `map_stacks`: guarded fiber stacks, in batches.
 //! - `catch_overflows`: aborts with a message when a fiber runs into its guard.
 //! - `with_signals_blocked`: has the threads that a closure starts take no signals.
@@ -26,9 +29,16 @@ mod platform;
 #[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "timeout_alarm.rs")]
 mod alarm;
 
+#[cfg_attr(any(target_os = "linux", target_os = "android"), path = "mmsg_batch/mod.rs")]
+#[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "looped_batch.rs")]
+mod batch;
+
+pub(crate) mod socket;
+
 use std::fmt;
 
 pub(crate) use alarm::Alarm;
+pub(crate) use batch::Batcher;
 pub(crate) use platform::descriptor;
 pub(crate) use platform::with_signals_blocked;
 pub use platform::{AsDescriptor, RawDescriptor};

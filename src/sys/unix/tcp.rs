@@ -1,7 +1,7 @@
-//! TCP calls and error codes on Unix.
+//! TCP calls and error codes on Unix. Other sockets share those that apply.
 
 use std::io::{self, IoSlice};
-use std::net::TcpStream;
+use std::os::fd::AsFd;
 
 use socket2::{SockRef, Socket};
 
@@ -16,7 +16,7 @@ pub(crate) const REUSE_ADDRESS_BY_DEFAULT: bool = true;
 
 /// Keeps writes from raising `SIGPIPE` where `std` relies on a socket option for that.
 #[cfg(target_vendor = "apple")]
-pub(crate) fn silence_sigpipe(stream: &TcpStream) -> io::Result<()> {
+pub(crate) fn silence_sigpipe(stream: &impl AsFd) -> io::Result<()> {
     match SockRef::from(stream).set_nosigpipe(true) {
         // Darwin refuses options on a socket that has been reset. Its first use will say so.
         Err(error) if error.raw_os_error() == Some(libc::EINVAL) => Ok(()),
@@ -25,11 +25,11 @@ pub(crate) fn silence_sigpipe(stream: &TcpStream) -> io::Result<()> {
 }
 
 #[cfg(not(target_vendor = "apple"))]
-pub(crate) fn silence_sigpipe(_: &TcpStream) -> io::Result<()> {
+pub(crate) fn silence_sigpipe(_: &impl AsFd) -> io::Result<()> {
     Ok(())
 }
 
-pub(crate) fn write_vectored(stream: &TcpStream, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+pub(crate) fn write_vectored(stream: &impl AsFd, slices: &[IoSlice<'_>]) -> io::Result<usize> {
     with_slices_that_fit(slices, |slices| {
         SockRef::from(stream).send_vectored_with_flags(slices, libc::MSG_NOSIGNAL)
     })

@@ -2,6 +2,7 @@
 
 use std::io::{self, IoSlice, Write};
 use std::net::TcpStream;
+use std::os::windows::io::AsSocket;
 
 use socket2::Socket;
 use windows_sys::Win32::Networking::WinSock::{WSAEMFILE, WSAENOBUFS};
@@ -12,7 +13,7 @@ pub(crate) const SHORT_READ_DRAINS: bool = false;
 /// `TIME_WAIT` does not stop a bind here, and `SO_REUSEADDR` would take over a port in use.
 pub(crate) const REUSE_ADDRESS_BY_DEFAULT: bool = false;
 
-pub(crate) fn silence_sigpipe(_: &TcpStream) -> io::Result<()> {
+pub(crate) fn silence_sigpipe(_: &impl AsSocket) -> io::Result<()> {
     Ok(())
 }
 
