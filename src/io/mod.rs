@@ -2,6 +2,7 @@
 
 mod any;
 mod borrowed;
+mod monitor;
 #[cfg(unix)]
 pub mod pipe;
 mod source;
@@ -15,6 +16,7 @@ use std::task::Poll;
 pub use any::open_nonblocking;
 pub use any::{Async, set_nonblocking};
 pub use borrowed::{readable, ready, writable};
+pub(crate) use monitor::Monitor;
 pub(crate) use source::{Call, Source};
 pub(crate) use stream::{Stream, leading_empties, stream_methods};
 

@@ -43,8 +43,11 @@ pub(crate) fn leading_empties(bufs: &[impl Deref<Target = [u8]>]) -> usize {
 /// Gives a type whose `source` field is a `Source<impl Stream>` its `read` or `write` methods, and
 /// the matching `futures-io` trait for itself and for references. `write` takes the method that
 /// closing the stream calls. A leading `<T>` is the type's parameter, which is a descriptor.
+/// `read_exact` is the part of `read` that needs only a `read` method.
 macro_rules! stream_methods {
     ($(<$param:ident>)? read for $type:ty) => {
+        $crate::io::stream_methods!($(<$param>)? read_exact for $type);
+
         const _: () = {
             use std::io::{self, IoSliceMut};
             use std::pin::Pin;
@@ -80,38 +83,6 @@ macro_rules! stream_methods {
                         return Ok(0);
                     }
                     self.source.io(Interest::Read, |io| io.read_vectored_call(bufs)).await
-                }
-
-                /// Fills `buf`. An early end of the stream is the error `UnexpectedEof`.
-                ///
-                /// # Cancel safety
-                ///
-                /// If it is cancelled or fails, an unknown part of `buf` has been filled.
-                /// [`read_exact_tracked`](Self::read_exact_tracked) says how much.
-                #[inline]
-                pub async fn read_exact(&self, buf: &mut [u8]) -> io::Result<()> {
-                    self.read_exact_tracked(buf, &mut 0).await
-                }
-
-                /// Fills `buf[*filled..]`, adding to `filled` as bytes arrive.
-                ///
-                /// # Cancel safety
-                ///
-                /// However it ends, `filled` is right, and a call with the same arguments goes on
-                /// from there.
-                #[inline]
-                pub async fn read_exact_tracked(
-                    &self,
-                    buf: &mut [u8],
-                    filled: &mut usize,
-                ) -> io::Result<()> {
-                    while *filled < buf.len() {
-                        match self.read(&mut buf[*filled..]).await? {
-                            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
-                            count => *filled += count,
-                        }
-                    }
-                    Ok(())
                 }
 
                 /// Reads without waiting: with nothing to read, the error is `WouldBlock`.
@@ -175,6 +146,45 @@ macro_rules! stream_methods {
                     bufs: &mut [IoSliceMut<'_>],
                 ) -> Poll<io::Result<usize>> {
                     Pin::new(&mut &*self).poll_read_vectored(cx, bufs)
+                }
+            }
+        };
+    };
+    ($(<$param:ident>)? read_exact for $type:ty) => {
+        const _: () = {
+            use std::io;
+
+            impl$(<$param: $crate::io::AsDescriptor>)? $type {
+                /// Fills `buf`. An early end of the stream is the error `UnexpectedEof`.
+                ///
+                /// # Cancel safety
+                ///
+                /// If it is cancelled or fails, an unknown part of `buf` has been filled.
+                /// [`read_exact_tracked`](Self::read_exact_tracked) says how much.
+                #[inline]
+                pub async fn read_exact(&self, buf: &mut [u8]) -> io::Result<()> {
+                    self.read_exact_tracked(buf, &mut 0).await
+                }
+
+                /// Fills `buf[*filled..]`, adding to `filled` as bytes arrive.
+                ///
+                /// # Cancel safety
+                ///
+                /// However it ends, `filled` is right, and a call with the same arguments goes on
+                /// from there.
+                #[inline]
+                pub async fn read_exact_tracked(
+                    &self,
+                    buf: &mut [u8],
+                    filled: &mut usize,
+                ) -> io::Result<()> {
+                    while *filled < buf.len() {
+                        match self.read(&mut buf[*filled..]).await? {
+                            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+                            count => *filled += count,
+                        }
+                    }
+                    Ok(())
                 }
             }
         };

@@ -115,6 +115,7 @@ impl Wake for Doorbell {
 impl Reactor {
     /// Also returns a waker that interrupts [`poll`](Self::poll) from any thread.
     pub(crate) fn new() -> io::Result<(Self, Waker)> {
+        crate::sys::stdio::fill_closed();
         let poll = mio::Poll::new()?;
         let doorbell = Doorbell(mio::Waker::new(poll.registry(), DOORBELL)?);
         let alarm = Alarm::new(poll.registry(), ALARM)?;

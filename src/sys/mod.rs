@@ -15,6 +15,11 @@
 //! - `socket`: sending and receiving one message, with truncation reported alike everywhere.
 //! - `Batcher`: sends and receives many UDP datagrams in as few calls as there can be. Each call
 //!   moves at least one or fails, and keeps their order and their boundaries.
+//! - `signal`: their names, a `Subscription` that counts them and can be waited on, and `Mask`.
+//! - `process`: a child that is reaped even if it is dropped, a call that blocks until it ends, and
+//!   where there is one, a descriptor that tells.
+//! - `stdio`: a `Direct` descriptor for a standard stream if one can be had, and blocking calls on
+//!   the stream itself. `fill_closed` keeps new descriptors from taking a closed stream's place.
 //! - `Stack` and `map_stacks`: guarded fiber stacks, in batches.
 //! - `catch_overflows`: aborts with a message when a fiber runs into its guard.
 //! - `with_signals_blocked`: has the threads that a closure starts take no signals.
@@ -33,12 +38,14 @@ mod alarm;
 #[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "looped_batch.rs")]
 mod batch;
 
+mod helper;
 pub(crate) mod socket;
 
 use std::fmt;
 
 pub(crate) use alarm::Alarm;
 pub(crate) use batch::Batcher;
+pub(crate) use helper::start_helper;
 pub(crate) use platform::descriptor;
 pub(crate) use platform::with_signals_blocked;
 pub use platform::{AsDescriptor, RawDescriptor};
@@ -47,6 +54,7 @@ pub(crate) use platform::{
 };
 #[cfg(unix)]
 pub(crate) use platform::{pipe, without_sigpipe};
+pub(crate) use platform::{process, signal, stdio};
 
 /// How an attempt to start or renew a [`Watch`] went.
 pub(crate) enum Watched<T> {
@@ -57,6 +65,13 @@ pub(crate) enum Watched<T> {
     /// The watched descriptor was closed, and its number now stands for something else.
     #[cfg_attr(windows, expect(dead_code, reason = "a borrowed socket is watched afresh"))]
     Replaced,
+}
+
+/// One of the two standard output streams.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Output {
+    Stdout,
+    Stderr,
 }
 
 /// Called in a fault handler, with the faulting address if it is known. If the running fiber has

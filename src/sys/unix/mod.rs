@@ -3,8 +3,11 @@
 pub(crate) mod descriptor;
 mod overflow;
 pub(crate) mod pipe;
+pub(crate) mod process;
+pub(crate) mod signal;
 mod sigpipe;
 mod stack;
+pub(crate) mod stdio;
 pub(crate) mod tcp;
 mod thread;
 mod watch;

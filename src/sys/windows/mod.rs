@@ -1,7 +1,10 @@
 //! Windows.
 
 pub(crate) mod descriptor;
+pub(crate) mod process;
+pub(crate) mod signal;
 mod stack;
+pub(crate) mod stdio;
 pub(crate) mod tcp;
 mod watch;
 

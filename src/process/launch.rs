@@ -1,0 +1,97 @@
+//! Starting a child, on this thread or on the blocking pool.
+
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::{fmt, io, mem};
+
+use super::child::Newborn;
+use crate::blocking;
+use crate::sys::signal::Mask;
+
+/// The streams that are redirected for one start, and inherited again afterwards.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Redirects {
+    pub(super) empty_stdin: bool,
+    pub(super) pipe_stdout: bool,
+    pub(super) pipe_stderr: bool,
+}
+
+impl Redirects {
+    fn apply(self, command: &mut Command, input: fn() -> Stdio, output: fn() -> Stdio) {
+        if self.empty_stdin {
+            command.stdin(input());
+        }
+        if self.pipe_stdout {
+            command.stdout(output());
+        }
+        if self.pipe_stderr {
+            command.stderr(output());
+        }
+    }
+}
+
+/// Holds `std`'s command, which cannot be cloned, and lends it to the pool.
+pub(super) struct Launcher {
+    /// A stand-in while there is a loan.
+    command: Command,
+    loan: Option<Arc<Mutex<Option<Command>>>>,
+}
+
+impl Launcher {
+    pub(super) fn new(command: Command) -> Self {
+        Self { command, loan: None }
+    }
+
+    /// If a cancelled start is under way, this blocks until it is over.
+    pub(super) fn command(&mut self) -> &mut Command {
+        let Some(loan) = self.loan.take() else { return &mut self.command };
+        if let Some(command) = loan.lock().unwrap_or_else(PoisonError::into_inner).take() {
+            self.command = command;
+        }
+        &mut self.command
+    }
+
+    pub(super) fn start_here(&mut self) -> io::Result<Newborn> {
+        start(self.command(), Redirects::default())
+    }
+
+    pub(super) async fn start_on_pool(&mut self, redirects: Redirects) -> io::Result<Newborn> {
+        let loan = match &self.loan {
+            Some(loan) => Arc::clone(loan),
+            None => Arc::new(Mutex::new(Some(mem::replace(&mut self.command, Command::new(""))))),
+        };
+        self.loan = Some(Arc::clone(&loan));
+        // The child takes the mask of the thread that starts it, and the pool's blocks everything.
+        let mask = Mask::current();
+        let job = move || {
+            let mut command = loan.lock().unwrap_or_else(PoisonError::into_inner);
+            match command.as_mut() {
+                Some(command) => mask.during(|| start(command, redirects)),
+                None => Err(crate::sys::cancelled()),
+            }
+        };
+        blocking::run(job).await?
+    }
+}
+
+fn start(command: &mut Command, redirects: Redirects) -> io::Result<Newborn> {
+    redirects.apply(command, Stdio::null, Stdio::piped);
+    let spawned = command.spawn();
+    redirects.apply(command, Stdio::inherit, Stdio::inherit);
+    spawned.map(Newborn::new).map_err(|error| {
+        // A missing directory gives the same code as a missing program.
+        let place = command.get_current_dir().map(|dir| format!(" in {}", dir.display()));
+        let (program, place) = (command.get_program(), place.unwrap_or_default());
+        io::Error::new(error.kind(), format!("cannot start {program:?}{place}: {error}"))
+    })
+}
+
+impl fmt::Debug for Launcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.loan.as_ref().map(|loan| loan.try_lock()) {
+            None => self.command.fmt(f),
+            Some(Ok(lent)) => lent.as_ref().unwrap_or(&self.command).fmt(f),
+            Some(Err(_)) => f.write_str("<starting>"),
+        }
+    }
+}
