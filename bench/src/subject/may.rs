@@ -1,4 +1,4 @@
-//! may's stackful coroutines, on one worker. `work_steal` makes even one worker yield faster.
+//! may's stackful coroutines, on one worker.
 //!
 //! Its worker polls for I/O only when no coroutine is ready, so a load that yields starves
 //! sockets. Its timers fire on a second thread, which the kernel lets preempt the worker.
