@@ -1,0 +1,106 @@
+//! A warm runtime allocates nothing. This is a binary of its own, as it replaces the allocator.
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::future::pending;
+use std::io::{Read, Write};
+use std::time::Duration;
+
+use futures_lite::future::zip;
+use onbeat::net::{TcpListener, TcpStream};
+use onbeat::step::{self, Step};
+use onbeat::{Priority, Runtime, fiber, task, time};
+
+const MOMENT: Duration = Duration::from_micros(20);
+
+thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+struct Counting;
+
+// SAFETY: every call goes to `System`, and counting does not allocate.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn assert_warms_up(mut round: impl AsyncFnMut()) {
+    let runtime = Runtime::new().unwrap();
+    let mut allocations_in = |rounds| {
+        let before = ALLOCATIONS.get();
+        (0..rounds).for_each(|_| runtime.block_on(round()));
+        ALLOCATIONS.get() - before
+    };
+    assert!(allocations_in(20) > 0, "the counter does not count");
+    assert_eq!(allocations_in(200), 0);
+}
+
+#[test]
+fn spawning_waking_cancelling_and_joining() {
+    assert_warms_up(async || {
+        let options = || task::Builder::new().name("named").priority(Priority::HIGH);
+        let future = options().deadline(MOMENT).spawn(task::yield_now()).unwrap();
+        let fiber = options().at_front().spawn_fiber(fiber::checkpoint).unwrap();
+        let step =
+            step::spawn(|cx| Ok(if cx.was_woken() { Step::Done } else { Step::Wait })).unwrap();
+        let endless = fiber::spawn(|| std::io::Result::Ok(fiber::wait(pending::<()>())?)).unwrap();
+        drop(onbeat::spawn(async {}));
+        task::yield_now().await;
+        step.task().wake().unwrap();
+        endless.cancel();
+        assert!(future.await.is_ok() && fiber.await.is_ok() && step.await.is_ok());
+        assert!(endless.await.unwrap().is_err());
+    });
+}
+
+#[test]
+fn sleeping_ticking_and_timing_out() {
+    assert_warms_up(async || {
+        let fiber = fiber::spawn(|| fiber::wait(time::sleep(MOMENT))).unwrap();
+        let step = step::spawn(|cx| {
+            cx.every(MOMENT);
+            Ok(if cx.tick().is_some() { Step::Done } else { Step::Wait })
+        });
+        let mut beat = time::interval(MOMENT);
+        assert!(beat.tick().await.due() < beat.tick().await.due());
+        let elapsed = time::timeout(MOMENT, pending::<()>()).await;
+        assert!(elapsed.map_err(std::io::Error::from).is_err());
+        assert!(fiber.await.is_ok() && step.unwrap().await.is_ok());
+    });
+}
+
+/// mio allocates each time it watches a socket on Windows.
+#[cfg_attr(windows, ignore)]
+#[test]
+fn reading_and_writing() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let connect = zip(TcpStream::connect(listener.local_addr().unwrap()), listener.accept());
+    let (near, far) = Runtime::new().unwrap().block_on(connect);
+    let (near, far): &(_, _) = Box::leak(Box::new((near.unwrap(), far.unwrap().0)));
+
+    assert_warms_up(async || {
+        assert!(time::timeout(MOMENT, near.read(&mut [0])).await.is_err());
+        let fiber = fiber::spawn(move || {
+            let mut io = fiber::Io::new(far);
+            io.read_exact(&mut [0]).and_then(|()| io.write_all(&[2]))
+        });
+        let step = step::spawn(move |cx| match cx.is_readable(near) {
+            true => near.try_read(&mut [0]).map(|_| Step::Done),
+            false => cx.wait_readable(near).map(|()| Step::Wait),
+        });
+        task::yield_now().await;
+        near.writable().await.and(near.write_all(&[1]).await).unwrap();
+        fiber.unwrap().await.unwrap().and(step.unwrap().await.unwrap()).unwrap();
+    });
+}

@@ -1,0 +1,55 @@
+//! Which types may cross threads. The compiler makes these assertions.
+
+use std::error::Error;
+use std::io;
+
+use onbeat::net::{TcpListener, TcpOptions, TcpStream};
+use onbeat::task::{self, JoinError, JoinHandle, SpawnError, TaskError, TaskRef};
+use onbeat::time::{self, Elapsed, Interval, Sleep, Tick, Timeout};
+use onbeat::{Priority, Runtime, fiber, step};
+
+const fn crosses_threads<T: Send + Sync>() {}
+const fn is_error<E: Error + Into<io::Error> + Send + Sync + 'static>() {}
+fn value_crosses_threads(_: impl Send + Sync) {}
+
+/// Naming `CHECK` is ambiguous, and so an error, for a type that is `Send` or `Sync`.
+trait StaysOnItsThread<Why> {
+    const CHECK: () = ();
+}
+impl<T> StaysOnItsThread<()> for T {}
+impl<T: Send> StaysOnItsThread<u8> for T {}
+impl<T: Sync> StaysOnItsThread<u16> for T {}
+
+const _: () = {
+    let () = <Runtime as StaysOnItsThread<_>>::CHECK;
+    let () = <JoinHandle<()> as StaysOnItsThread<_>>::CHECK;
+    let () = <step::Context<'static> as StaysOnItsThread<_>>::CHECK;
+};
+
+const _: () = {
+    crosses_threads::<(TcpStream, TcpListener, TcpOptions, fiber::Io<TcpStream>)>();
+    crosses_threads::<(Sleep, Timeout<Sleep>, Interval, Tick)>();
+    crosses_threads::<(TaskRef, Priority, task::Builder)>();
+};
+
+const _: () = {
+    is_error::<JoinError>();
+    is_error::<SpawnError>();
+    is_error::<TaskError>();
+    is_error::<Elapsed>();
+    is_error::<fiber::WaitError>();
+};
+
+const _: fn(&TcpStream, &TcpListener, &mut Interval) = |stream, listener, interval| {
+    let addr = listener.local_addr().unwrap();
+    value_crosses_threads((TcpStream::connect(addr), TcpOptions::new().connect(addr)));
+    value_crosses_threads((listener.accept(), listener.readable()));
+    value_crosses_threads((stream.readable(), stream.writable(), stream.peek(&mut [])));
+    value_crosses_threads((stream.read(&mut []), stream.read_vectored(&mut [])));
+    value_crosses_threads((stream.read_exact(&mut []), stream.read_exact_tracked(&mut [], &mut 0)));
+    value_crosses_threads((stream.write(&[]), stream.write_vectored(&[])));
+    value_crosses_threads((stream.write_all(&[]), stream.write_all_tracked(&[], &mut 0)));
+    value_crosses_threads(stream.write_all_vectored(&mut &mut [][..]));
+    value_crosses_threads(time::timeout(interval.period(), interval.tick()));
+    value_crosses_threads((task::yield_now(), task::checkpoint()));
+};

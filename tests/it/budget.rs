@@ -1,0 +1,167 @@
+//! Checkpoints, and the budget: no busy task holds the thread.
+
+use std::io::IoSliceMut;
+use std::net::Shutdown;
+use std::time::Duration;
+
+use futures_lite::future::{or, zip};
+use onbeat::net::TcpStream;
+use onbeat::{Priority, fiber, task, time};
+
+use crate::support::*;
+
+/// Far more operations than one poll may make.
+const TOO_MANY: usize = 10_000;
+
+/// Asserts that a loop of `operation` lets an equal task run, and cannot outrun a timeout.
+async fn assert_gives_way(mut operation: impl AsyncFnMut()) {
+    let equal = Form::Async.spawn(async {});
+    let repeat = async {
+        for _ in 0..TOO_MANY {
+            time::advance(US);
+            operation().await;
+        }
+    };
+    assert!(time::timeout(MS, repeat).await.is_err(), "the loop outran its timeout");
+    assert!(equal.is_finished(), "the loop held the thread");
+}
+
+fn ended_stream() -> TcpStream {
+    let (stream, _) = with_std_peer();
+    stream.shutdown(Shutdown::Both).unwrap();
+    stream
+}
+
+#[test]
+fn timers_that_are_always_due_give_way() {
+    on_virtual_clock(|_| async {
+        assert_gives_way(async || time::sleep(Duration::ZERO).await).await;
+        assert_gives_way(async || _ = time::timeout(Duration::ZERO, hold(())).await).await;
+        let mut beat = time::interval(Duration::ZERO);
+        assert_gives_way(async || _ = beat.tick().await).await;
+    });
+}
+
+#[test]
+fn io_that_always_ends_or_fails_gives_way() {
+    on_virtual_clock(|_| async {
+        let stream = ended_stream();
+        assert_gives_way(async || _ = stream.read(&mut [0]).await).await;
+        assert_gives_way(async || _ = stream.peek(&mut [0]).await).await;
+        assert_gives_way(async || _ = stream.write(&[0]).await).await;
+        assert_gives_way(async || _ = TcpStream::connect("not an address").await).await;
+    });
+}
+
+#[test]
+fn reads_into_a_full_buffer_give_way() {
+    on_virtual_clock(|_| async {
+        let mut stream = &ended_stream();
+        assert_gives_way(async || _ = stream.read(&mut []).await).await;
+        assert_gives_way(async || _ = stream.peek(&mut []).await).await;
+        assert_gives_way(async || _ = stream.read_vectored(&mut [IoSliceMut::new(&mut [])]).await)
+            .await;
+        assert_gives_way(async || _ = futures_lite::AsyncReadExt::read(&mut stream, &mut []).await)
+            .await;
+    });
+}
+
+#[test]
+fn a_greedy_branch_does_not_starve_the_next_branch() {
+    on_virtual_clock(|_| async {
+        let (ended, (stream, peer)) = (ended_stream(), with_std_peer());
+        deliver(&peer, &stream, &[7]);
+        let greedy = async {
+            for _ in 0..TOO_MANY {
+                let _end = ended.read(&mut [0]).await;
+            }
+            None
+        };
+        assert_eq!(or(greedy, async { Some(read_byte(&stream).await) }).await, Some(7));
+    });
+}
+
+#[test]
+fn a_cancelled_fiber_that_ignores_its_errors_gives_way() {
+    virtual_runtime().block_on(async {
+        let stubborn = fiber::spawn(|| {
+            task::current().unwrap().cancel().unwrap();
+            let equal = Form::Async.spawn(async {});
+            (0..TOO_MANY).any(|_| fiber::wait(async {}).is_err() && equal.is_finished())
+        });
+        assert!(stubborn.unwrap().await.unwrap());
+    });
+}
+
+#[test]
+fn a_checkpoint_gives_way_to_equals_only_when_the_slice_is_used_up() {
+    each_form(|form| {
+        let runtime = settings().virtual_clock().time_slice(3 * MS).build().unwrap();
+        run_as(form, &runtime, async move {
+            let lesser = form.spawn_with(at(Priority::LOW), async {});
+            for _ in 0..3 {
+                let (equal, start) = (form.spawn(async {}), time::now());
+                task::checkpoint().await;
+                while !equal.is_finished() {
+                    time::advance(100 * US);
+                    task::checkpoint().await;
+                }
+                assert_eq!(time::now() - start, 3 * MS);
+            }
+            assert!(!lesser.is_finished());
+        });
+    });
+}
+
+#[test]
+fn a_checkpoint_gives_way_to_an_earlier_deadline_and_not_to_a_later_one() {
+    on_virtual_clock(|form| async move {
+        task::set_deadline(Some(time::now() + 2 * MS));
+        for (deadline, runs) in [(3 * MS, false), (MS, true)] {
+            let other = form.spawn_with(task::Builder::new().deadline(deadline), async {});
+            task::checkpoint().await;
+            assert_eq!(other.is_finished(), runs);
+        }
+    });
+}
+
+#[test]
+fn a_sleep_and_a_read_finish_beside_tasks_that_yield_or_bounce_a_message_for_ever() {
+    on_real_clock(|form| async move {
+        let (near, far) = pair();
+        near.write_all(&[0]).await.unwrap();
+        for end in [near, far] {
+            form.spawn(
+                async move { while end.write_all(&[read_byte(&end).await]).await.is_ok() {} },
+            );
+            form.spawn(async {
+                loop {
+                    task::yield_now().await;
+                }
+            });
+        }
+        let (reader, writer) = pair();
+        let write_later = async {
+            time::sleep(10 * MS).await;
+            writer.write_all(&[7]).await.unwrap();
+        };
+        assert_eq!(zip(read_byte(&reader), write_later).await.0, 7);
+    });
+}
+
+#[test]
+fn a_sleep_beside_yielding_tasks_is_late_by_about_a_round() {
+    on_virtual_clock(|form| async move {
+        for _ in 0..2 {
+            form.spawn(async {
+                loop {
+                    time::advance(10 * US);
+                    task::yield_now().await;
+                }
+            });
+        }
+        let due = time::now() + 10 * MS;
+        time::sleep_until(due).await;
+        assert!(time::now() - due <= 30 * US);
+    });
+}

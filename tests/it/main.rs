@@ -1,0 +1,35 @@
+//! Black-box tests: one module for each public type or topic.
+//!
+//! They assert order and outcome, or go by the virtual clock, so that load cannot fail them. Real
+//! time has an upper bound only in the hang guard.
+
+mod support;
+
+mod auto_traits;
+mod budget;
+mod deadline;
+mod examples;
+mod fiber;
+#[cfg(target_os = "linux")]
+mod idle;
+mod interval;
+mod join_handle;
+mod latency;
+#[cfg(unix)]
+mod limits;
+mod order;
+mod panics;
+#[cfg(unix)]
+mod process;
+mod runtime;
+mod shutdown;
+mod sleep;
+mod starvation;
+mod step;
+mod step_io;
+mod tcp_listener;
+mod tcp_oracle;
+mod tcp_stream;
+mod tcp_waits;
+mod threads;
+mod timer_model;
