@@ -11,7 +11,7 @@ use crate::workload::timers::{ArmCancel, Lateness};
 use crate::workload::urgent::{BesideConnections, RoundTrip};
 
 /// The factor of "level with": no more than 3 % behind.
-const LEVEL: f64 = 0.97;
+pub const LEVEL: f64 = 0.97;
 
 pub fn rows() -> Vec<Row> {
     let mut rows = urgent();
@@ -21,6 +21,7 @@ pub fn rows() -> Vec<Row> {
         rows.extend([1, 64, 1000].map(|connections| echo(connections, size, label)));
     }
     rows.push(ping_pong());
+    rows.extend(crate::network_rows::rows());
     rows
 }
 

@@ -8,6 +8,7 @@ mod catalogue;
 mod client;
 mod cores;
 mod floor;
+mod network_rows;
 mod report;
 mod row;
 mod runner;

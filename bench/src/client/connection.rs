@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind, Read, Write};
 use std::iter;
 use std::net::TcpStream;
+use std::os::fd::AsFd;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
@@ -11,11 +12,26 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::sockopt::set_socket_linger;
 
 /// A server that is silent for this long has starved the connection.
-const PATIENCE: Duration = Duration::from_secs(1);
+pub const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Each request is a random stretch of these bytes, so a stale or misdirected reply differs.
 static NOISE: LazyLock<Vec<u8>> =
-    LazyLock::new(|| iter::repeat_with(|| fastrand::u8(..)).take(64 * 1024).collect());
+    LazyLock::new(|| iter::repeat_with(|| fastrand::u8(..)).take(128 * 1024).collect());
+
+/// The bytes of a request.
+pub fn noise(size: usize) -> &'static [u8] {
+    &NOISE[fastrand::usize(..=NOISE.len() - size)..][..size]
+}
+
+pub fn is_readable(socket: &impl AsFd) -> io::Result<bool> {
+    is_ready(socket, PollFlags::IN)
+}
+
+/// Unlike an attempt to read, `poll` does not take the socket's lock. A packet that finds the lock
+/// taken is left to its holder, which would move the server's kernel work to this core.
+fn is_ready(socket: &impl AsFd, interest: PollFlags) -> io::Result<bool> {
+    Ok(poll(&mut [PollFd::new(socket, interest)], Some(&Timespec::default()))? > 0)
+}
 
 pub struct Connection {
     stream: TcpStream,
@@ -34,7 +50,7 @@ impl Connection {
 
     /// Sends `size` bytes. The previous reply must have been received.
     pub fn send(&mut self, size: usize) -> Result<()> {
-        self.expected = &NOISE[fastrand::usize(..=NOISE.len() - size)..][..size];
+        self.expected = noise(size);
         let mut unsent = self.expected;
         while !unsent.is_empty() {
             match self.stream.write(unsent) {
@@ -47,7 +63,7 @@ impl Connection {
 
     /// Takes what has come back so far, and says whether the reply is complete.
     pub fn try_receive(&mut self, scratch: &mut [u8]) -> Result<bool> {
-        if !self.expected.is_empty() && self.is_ready(PollFlags::IN)? {
+        if !self.expected.is_empty() && is_readable(&self.stream)? {
             let len = self.stream.read(scratch)?;
             ensure!(len > 0, "the server closed the connection");
             ensure!(self.expected.starts_with(&scratch[..len]), "the server echoed wrong bytes");
@@ -64,15 +80,16 @@ impl Connection {
         Ok(())
     }
 
-    /// Unlike an attempt to read, `poll` does not take the socket's lock. A packet that finds the
-    /// lock taken is left to its holder, which would move the server's kernel work to this core.
-    fn is_ready(&self, interest: PollFlags) -> io::Result<bool> {
-        Ok(poll(&mut [PollFd::new(&self.stream, interest)], Some(&Timespec::default()))? > 0)
+    /// Spins until the server has closed the connection.
+    pub fn await_close(mut self) -> Result<()> {
+        self.spin(PollFlags::IN)?;
+        ensure!(self.stream.read(&mut [0])? == 0, "the server sent too much");
+        Ok(())
     }
 
     fn spin(&self, interest: PollFlags) -> Result<()> {
         let start = Instant::now();
-        while !self.is_ready(interest)? {
+        while !is_ready(&self.stream, interest)? {
             ensure!(start.elapsed() < PATIENCE, "starved: no reply in {PATIENCE:?}");
         }
         Ok(())

@@ -12,9 +12,9 @@ use std::thread;
 
 use anyhow::Result;
 
-pub use self::connection::Connection;
+pub use self::connection::{Connection, PATIENCE, is_readable, noise};
 pub use self::latency::urgent_p99;
-pub use self::throughput::{cpu_per_request, round_trip_rate};
+pub use self::throughput::{cpu_each, cpu_per_request, round_trip_rate};
 use crate::cores::{self, Core};
 
 /// The size of a request, where the workload does not choose one.
@@ -33,6 +33,13 @@ pub fn connect(count: usize) -> Result<(Vec<Connection>, Vec<TcpStream>)> {
     (0..count).map(pair).collect()
 }
 
+/// Leaves `server` running on the subject's core, and moves this thread to the client's.
+pub fn start(server: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
+    let serve = || server().expect("the server failed");
+    thread::Builder::new().name("subject".into()).spawn(serve)?;
+    cores::pin(Core::Client)
+}
+
 /// Runs `server` on the subject's core and `client` on the other, joined by `count` connections.
 /// Returns the client's figure, and leaves the server to end with the process.
 pub fn drive(
@@ -41,9 +48,7 @@ pub fn drive(
     client: impl FnOnce(&mut [Connection]) -> Result<f64>,
 ) -> Result<f64> {
     let (clients, streams) = connect(count)?;
-    let serve = || server(streams).expect("the server failed");
-    thread::Builder::new().name("subject".into()).spawn(serve)?;
-    cores::pin(Core::Client)?;
+    start(|| server(streams))?;
     // Leaked, because the server would take their closing for a failure.
     client(clients.leak())
 }

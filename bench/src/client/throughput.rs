@@ -11,18 +11,28 @@ use super::{Connection, SMALL};
 /// Microseconds of the server's CPU time for each request of `size` bytes.
 pub fn cpu_per_request(clients: &mut [Connection], size: usize, window: Duration) -> Result<f64> {
     let mut scratch = vec![0; size];
-    warm_up(clients, &mut scratch)?;
+    cpu_each(clients.len(), window, || wave(clients, &mut scratch))
+}
+
+/// Microseconds of the server's CPU time for each of the `requests` that one `wave` makes.
+pub fn cpu_each(
+    requests: usize,
+    window: Duration,
+    mut wave: impl FnMut() -> Result<()>,
+) -> Result<f64> {
+    warm_up(&mut wave)?;
     let before = server_cpu()?;
-    let requests = waves(clients, &mut scratch, window)?;
-    Ok((server_cpu()? - before).as_secs_f64() * 1e6 / requests)
+    let total = repeat(wave, window)? * requests as f64;
+    Ok((server_cpu()? - before).as_secs_f64() * 1e6 / total)
 }
 
 /// Round trips a second.
 pub fn round_trip_rate(clients: &mut [Connection], window: Duration) -> Result<f64> {
-    let mut scratch = [0; SMALL];
-    warm_up(clients, &mut scratch)?;
+    let (requests, mut scratch) = (clients.len() as f64, [0; SMALL]);
+    let mut wave = || wave(clients, &mut scratch);
+    warm_up(&mut wave)?;
     let start = Instant::now();
-    Ok(waves(clients, &mut scratch, window)? / start.elapsed().as_secs_f64())
+    Ok(repeat(wave, window)? * requests / start.elapsed().as_secs_f64())
 }
 
 /// Sends a request as long as `scratch` on every connection, and then collects the replies.
@@ -31,21 +41,21 @@ pub fn wave(clients: &mut [Connection], scratch: &mut [u8]) -> Result<()> {
     clients.iter_mut().try_for_each(|client| client.receive(scratch))
 }
 
-/// Repeats waves for `window`, and returns the number of requests.
-fn waves(clients: &mut [Connection], scratch: &mut [u8], window: Duration) -> Result<f64> {
+/// Repeats `wave` for `window`, and returns how often that was.
+fn repeat(mut wave: impl FnMut() -> Result<()>, window: Duration) -> Result<f64> {
     let end = Instant::now() + window;
-    let mut requests = 0;
+    let mut waves = 0.0;
     while Instant::now() < end {
-        wave(clients, scratch)?;
-        requests += clients.len();
+        wave()?;
+        waves += 1.0;
     }
-    Ok(requests as f64)
+    Ok(waves)
 }
 
-fn warm_up(clients: &mut [Connection], scratch: &mut [u8]) -> Result<()> {
+fn warm_up(mut wave: impl FnMut() -> Result<()>) -> Result<()> {
     // The first wave lasts as long as the server takes to start.
-    wave(clients, scratch)?;
-    waves(clients, scratch, Duration::from_millis(5)).map(drop)
+    wave()?;
+    repeat(wave, Duration::from_millis(5)).map(drop)
 }
 
 /// The CPU time of every thread but the client's, so that a runtime's helper threads count.

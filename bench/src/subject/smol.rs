@@ -11,7 +11,7 @@ use async_io::{Async, Timer};
 use super::{Body, Output, Runtime, Tuning, Urgency, relay_futures_io};
 
 thread_local! {
-    static EXECUTOR: &'static StaticLocalExecutor = LocalExecutor::new().leak();
+    pub(super) static EXECUTOR: &'static StaticLocalExecutor = LocalExecutor::new().leak();
 }
 
 pub struct Smol;

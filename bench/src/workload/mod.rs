@@ -1,5 +1,7 @@
 //! What is measured. Each workload is written once, for every subject.
 
+pub mod accept;
+pub mod datagrams;
 pub mod echo;
 pub mod load;
 pub mod tasks;
