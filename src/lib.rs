@@ -44,6 +44,7 @@ pub mod runtime;
 pub mod signal;
 pub mod stdio;
 pub mod step;
+pub mod sync;
 pub mod task;
 pub mod time;
 

@@ -1,6 +1,7 @@
 //! How long a task may go on without giving way, when everything it asks for is ready at once.
 
 use std::cell::Cell;
+use std::future::poll_fn;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
@@ -48,6 +49,19 @@ impl Driver {
         }
     }
 
+    /// Counts an operation that is about to complete. If the task must give way first, and has not
+    /// for this operation, wakes it and returns false.
+    #[inline]
+    pub(crate) fn spend_or_give_way(&self, has_given_way: &mut bool, cx: &Context<'_>) -> bool {
+        let proceeds = self.may_proceed() || std::mem::replace(has_given_way, true);
+        if proceeds {
+            self.spend()
+        } else {
+            cx.waker().wake_by_ref()
+        }
+        proceeds
+    }
+
     /// Makes the running task give way, unless it may proceed.
     #[inline]
     pub(crate) fn poll_proceed(&self, deferred: &Deferred, cx: &Context<'_>) -> Poll<()> {
@@ -91,4 +105,16 @@ impl Driver {
         }
         is_used_up
     }
+}
+
+/// Spends one unit of the running task's budget, giving way first if there is none.
+pub(crate) async fn proceed() {
+    let mut has_given_way = false;
+    poll_fn(|cx| {
+        let proceeds = super::with(|driver| {
+            driver.is_none_or(|driver| driver.spend_or_give_way(&mut has_given_way, cx))
+        });
+        if proceeds { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await;
 }

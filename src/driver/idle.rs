@@ -11,6 +11,10 @@ use crate::sched::Time;
 /// A spin reads only the clock for its last stretch, which is longer than a system call.
 const LAST_STRETCH: Duration = Duration::from_micros(1);
 
+/// How long a stack must go unused before its memory is given back, and about how long that takes.
+const STACK_IDLE_TIME: Duration = Duration::from_millis(200);
+const TRIM_TIME: Duration = Duration::from_micros(20);
+
 impl Driver {
     /// Returns once a task is ready, or `limit` has come.
     pub(crate) fn idle(&self, limit: Time) {
@@ -22,7 +26,7 @@ impl Driver {
         loop {
             let resume_at = self.pace.resume_at.get().unwrap_or(Time::NEVER);
             let timer = self.sched.timers().refresh();
-            let wake_at = timer.min(resume_at).min(limit);
+            let wake_at = timer.min(resume_at).min(self.trim_stacks(timer)).min(limit);
             if wake_at == Time::NEVER && clock.last() >= poll_until {
                 self.sleep(Timeout::None);
             } else if clock.is_virtual() {
@@ -40,6 +44,31 @@ impl Driver {
                 self.pace.begin_batch(now);
                 self.guard.borrow_mut().on_idle(now);
                 return;
+            }
+        }
+    }
+
+    /// Gives back the memory of one stack, if any has stayed idle since a burst and `timer` is not
+    /// near. Returns when to call again; the loop looks for wake-ups in between.
+    #[inline]
+    fn trim_stacks(&self, timer: Time) -> Time {
+        let clock = &self.sched.clock;
+        if !self.stacks.has_surplus() || clock.is_virtual() {
+            self.pace.trim_at.set(None);
+            return Time::NEVER;
+        }
+        match self.pace.trim_at.get() {
+            Some(trim_at) if clock.last() < trim_at => trim_at,
+            Some(_) if clock.last() + TRIM_TIME >= timer => Time::NEVER,
+            Some(trim_at) if self.stacks.trim_one() => {
+                self.poll_io(Timeout::Zero);
+                trim_at
+            }
+            _ => {
+                self.stacks.begin_watching();
+                let trim_at = clock.now() + STACK_IDLE_TIME;
+                self.pace.trim_at.set(Some(trim_at));
+                trim_at
             }
         }
     }

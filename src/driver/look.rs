@@ -36,6 +36,8 @@ pub(super) struct Pace {
     guard_owes: Cell<bool>,
     /// When paused descriptors are to be tried again.
     pub(super) resume_at: Cell<Option<Time>>,
+    /// When the stacks that have stayed idle are to give their memory back.
+    pub(super) trim_at: Cell<Option<Time>>,
 }
 
 impl Pace {

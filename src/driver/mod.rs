@@ -1,23 +1,29 @@
 //! The loop: what runs next, when to look for wake-ups, and how to sleep.
 
 pub(crate) mod budget;
+mod capacity;
 mod context;
 mod helpers;
 mod idle;
 mod look;
+mod shelf;
 mod stacks;
+pub(crate) mod wait;
 
 use std::cell::{Cell, RefCell};
 use std::io;
 use std::time::Duration;
 
+pub use capacity::{Capacity, Footprint};
 pub(crate) use context::{with, with_or_panic};
 pub(crate) use helpers::{Crew, Job, Ticket};
+pub(crate) use shelf::{PooledStack, StackNumber};
+pub use stacks::StackMark;
 pub(crate) use stacks::{StackPool, StackReservation};
 
 use crate::reactor::{Interest, Reactor};
 use crate::sched::{Lease, PanicHook, Phase, StarvationGuard, Task, Time};
-use crate::sys::RawDescriptor;
+use crate::sys::{self, OverflowCheck, RawDescriptor};
 
 /// How often a fiber is resumed at shutdown before it is given up.
 const SHUTDOWN_ROUNDS: usize = 100;
@@ -30,7 +36,7 @@ pub(crate) struct Config {
     pub(crate) starvation_percent: u8,
     pub(crate) spin_before_timer: Duration,
     pub(crate) poll_before_sleep: Duration,
-    pub(crate) stack_size: usize,
+    pub(crate) stack_size: Option<usize>,
     pub(crate) virtual_clock: bool,
     pub(crate) on_panic: Option<PanicHook>,
     pub(crate) helpers: helpers::HelperConfig,
@@ -44,13 +50,16 @@ impl Default for Config {
             starvation_percent: 5,
             spin_before_timer: Duration::ZERO,
             poll_before_sleep: Duration::ZERO,
-            stack_size: 256 * 1024,
+            stack_size: None,
             virtual_clock: false,
             on_panic: None,
             helpers: helpers::HelperConfig::default(),
         }
     }
 }
+
+/// The caller's memory for tasks, and for stacks.
+pub(crate) type Regions = [Option<&'static mut [u8]>; 2];
 
 /// Everything that one runtime has.
 pub(crate) struct Driver {
@@ -77,7 +86,7 @@ impl Driver {
         Ok(Self {
             sched,
             reactor,
-            stacks: StackPool::default(),
+            stacks: StackPool::growing(config.stack_size),
             ready_descriptors: RefCell::default(),
             config,
             helpers: helpers::Helpers::default(),
@@ -85,6 +94,43 @@ impl Driver {
             pace: look::Pace::default(),
             guard: RefCell::new(guard),
             is_running: Cell::new(false),
+        })
+    }
+
+    /// Gives a new driver all the memory that it will ever have.
+    pub(crate) fn fix(
+        &mut self,
+        capacity: &Capacity,
+        [task_region, stack_region]: Regions,
+        check: OverflowCheck,
+    ) -> io::Result<()> {
+        let plan = capacity.plan()?;
+        let needs = [
+            ("task", &task_region, plan.footprint.tasks),
+            ("stack", &stack_region, plan.footprint.stacks),
+        ];
+        for (name, region, needed) in needs {
+            if let Some(given) =
+                region.as_ref().map(|region| region.len()).filter(|&given| given < needed)
+            {
+                return Err(capacity::impossible(&format!(
+                    "it needs a {name} region of {needed} bytes, not {given}"
+                )));
+            }
+        }
+        let fixed = (|| {
+            self.sched.fix(&plan.tasks, &plan.scratch, task_region)?;
+            self.stacks =
+                StackPool::fixed(self.config.stack_size, &plan.stacks, stack_region, check)?;
+            self.reactor.fix(plan.descriptors, plan.waits)?;
+            sys::reserve_touched(self.ready_descriptors.get_mut(), 2 * plan.waits)
+        })();
+        fixed.map_err(|cause| {
+            let bytes = plan.footprint.total();
+            io::Error::new(
+                cause.kind(),
+                format!("a capacity of {bytes} bytes was refused: {cause}"),
+            )
         })
     }
 
@@ -118,6 +164,13 @@ impl Driver {
     pub(crate) fn run_round(&self) -> usize {
         let turns = 0..self.sched.counts().ready;
         turns.map_while(|_| self.next()).map(|task| self.sched.run(task)).count()
+    }
+
+    /// Polls tasks until none is ready, or `limit` has come.
+    pub(crate) fn run_ready_until(&self, limit: Time) -> usize {
+        let in_time =
+            std::iter::from_fn(|| (self.sched.clock.now() < limit).then(|| self.next())?);
+        in_time.map(|task| self.sched.run(task)).count()
     }
 
     /// Runs tasks until it is `root`'s turn. The caller must then poll it.

@@ -4,8 +4,11 @@ use std::future::poll_fn;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::pin::Pin;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use futures_io::{AsyncRead, AsyncWrite};
+
+use crate::time;
 
 /// Gives a fiber [`Read`] and [`Write`] over any stream with the `futures-io` traits.
 ///
@@ -27,12 +30,35 @@ use futures_io::{AsyncRead, AsyncWrite};
 #[derive(Debug)]
 pub struct Io<S> {
     stream: S,
+    read_timeout: Option<Duration>,
+    write_timeout: Option<Duration>,
 }
 
 impl<S> Io<S> {
     /// Wraps `stream`.
     pub fn new(stream: S) -> Self {
-        Self { stream }
+        Self { stream, read_timeout: None, write_timeout: None }
+    }
+
+    /// Has each read fail with `TimedOut` if it waits longer than `timeout`. Nothing is lost, and
+    /// the stream can be read again.
+    pub fn set_read_timeout(&mut self, timeout: Option<Duration>) {
+        self.read_timeout = timeout;
+    }
+
+    /// As [`set_read_timeout`](Self::set_read_timeout), for each write and flush.
+    pub fn set_write_timeout(&mut self, timeout: Option<Duration>) {
+        self.write_timeout = timeout;
+    }
+
+    /// The limit on each read.
+    pub fn read_timeout(&self) -> Option<Duration> {
+        self.read_timeout
+    }
+
+    /// The limit on each write and flush.
+    pub fn write_timeout(&self) -> Option<Duration> {
+        self.write_timeout
     }
 
     /// The stream inside.
@@ -55,34 +81,39 @@ impl<S: Unpin> Io<S> {
     #[inline]
     fn wait<T>(
         &mut self,
+        timeout: Option<Duration>,
         mut poll: impl FnMut(Pin<&mut S>, &mut Context<'_>) -> Poll<io::Result<T>>,
     ) -> io::Result<T> {
-        super::wait(poll_fn(|cx| poll(Pin::new(&mut self.stream), cx)))?
+        let operation = poll_fn(|cx| poll(Pin::new(&mut self.stream), cx));
+        match timeout {
+            None => super::wait(operation)?,
+            Some(timeout) => super::wait(time::timeout(timeout, operation))??,
+        }
     }
 }
 
 impl<S: AsyncRead + Unpin> Read for Io<S> {
     #[inline]
     fn read(&mut self, buf: &mut [u8]) -> io::Result<usize> {
-        self.wait(|stream, cx| stream.poll_read(cx, buf))
+        self.wait(self.read_timeout, |stream, cx| stream.poll_read(cx, buf))
     }
 
     fn read_vectored(&mut self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
-        self.wait(|stream, cx| stream.poll_read_vectored(cx, bufs))
+        self.wait(self.read_timeout, |stream, cx| stream.poll_read_vectored(cx, bufs))
     }
 }
 
 impl<S: AsyncWrite + Unpin> Write for Io<S> {
     #[inline]
     fn write(&mut self, buf: &[u8]) -> io::Result<usize> {
-        self.wait(|stream, cx| stream.poll_write(cx, buf))
+        self.wait(self.write_timeout, |stream, cx| stream.poll_write(cx, buf))
     }
 
     fn write_vectored(&mut self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
-        self.wait(|stream, cx| stream.poll_write_vectored(cx, bufs))
+        self.wait(self.write_timeout, |stream, cx| stream.poll_write_vectored(cx, bufs))
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.wait(AsyncWrite::poll_flush)
+        self.wait(self.write_timeout, AsyncWrite::poll_flush)
     }
 }

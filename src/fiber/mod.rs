@@ -23,27 +23,33 @@
 //! # Cancellation
 //!
 //! A fiber is never unwound from outside. Once it is cancelled, all its waits fail with
-//! [`WaitError::Cancelled`], so it leaves through `?`, and its handle gets what it returns.
+//! [`WaitError::Cancelled`], so it leaves through `?`, and its handle gets what it returns. A
+//! [`shield`] lets it do I/O on the way out, and a [`timeout`] fails waits in the same manner.
 //!
 //! # Thread-locals
 //!
 //! Fibers share their thread's thread-locals. Do not suspend inside a scope that has lent one a
 //! pointer into the stack, such as `scoped_tls::ScopedKey::set`: when two fibers interleave there,
-//! that crate reads freed memory, as it does under every stackful library.
+//! that crate reads freed memory, as it does under every stackful library. Use
+//! [task-locals](crate::task_local), or hold [`no_suspend`] there.
 
 mod error;
 mod io;
+mod limits;
+mod scope;
 mod switch;
-
-use std::pin::pin;
-use std::task::{Context, Poll};
+mod wait;
 
 pub use error::WaitError;
 pub use io::Io;
-use switch::{Fiber, Running};
+pub use limits::{NoSuspend, TimedOut, no_suspend, shield, timeout, timeout_at};
+pub use scope::{Scope, ScopedBuilder, scope};
+use switch::Fiber;
+pub(crate) use switch::check_overflow;
+pub use wait::{checkpoint, wait, yield_now};
 
-use crate::driver;
-use crate::task::{self, Builder, JoinHandle, SpawnError};
+use crate::driver::Driver;
+use crate::task::{Builder, JoinHandle, SpawnError, when_room};
 
 /// Starts a fiber on the current runtime, at the spawning task's priority.
 ///
@@ -65,74 +71,43 @@ impl Builder {
         F: FnOnce() -> T + 'static,
         T: 'static,
     {
-        // The closure and its result are copied a few times on the stack. Users size their stacks
-        // for their own frames, so large ones get room on top.
-        let carried = size_of::<F>() + size_of::<T>();
-        let room = if carried > 1024 { carried.saturating_mul(16) } else { 0 };
         let asked = self.stack_size;
-        self.spawn_body(|driver| {
-            let bytes = asked.unwrap_or(driver.config.stack_size).saturating_add(room);
-            Ok(Fiber::new(work, driver.stacks.reserve(bytes, switch::check_overflow)?))
+        self.spawn_body(|driver| new_fiber(driver, asked, work))
+    }
+
+    /// As [`spawn_fiber`](Self::spawn_fiber), waiting for a task's place and a stack as
+    /// [`spawn_when_room`](Self::spawn_when_room) does.
+    ///
+    /// # Cancel safety
+    ///
+    /// If it is cancelled, no fiber was started, and `work` is dropped.
+    pub async fn spawn_fiber_when_room<F, T>(self, work: F) -> Result<JoinHandle<T>, SpawnError>
+    where
+        F: FnOnce() -> T + 'static,
+        T: 'static,
+    {
+        let asked = self.stack_size;
+        when_room::<Fiber<F, T>, _>(Some(&|driver| stack_bytes::<F, T>(driver, asked)), || {
+            self.spawn_fiber(work)
         })
+        .await
     }
 }
 
-/// Suspends the fiber until `future` is ready, and returns its output.
-///
-/// Completion beats cancellation: a fiber that is cancelled during the wait polls once more.
-///
-/// # Errors
-///
-/// If the fiber is cancelled or is unwinding from a panic, or the caller is not a fiber. The future
-/// is then dropped.
 #[inline]
-pub fn wait<F: IntoFuture>(future: F) -> Result<F::Output, WaitError> {
-    let mut future = pin!(future.into_future());
-    let fiber = Running::get()?;
-    if fiber.task().is_cancelled() {
-        return Err(fail(&fiber));
-    }
-    let waker = fiber.task().waker();
-    loop {
-        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
-            Poll::Ready(output) => return Ok(output),
-            Poll::Pending if fiber.task().is_cancelled() => return Err(WaitError::Cancelled),
-            Poll::Pending => fiber.suspend()?,
-        }
-    }
+fn new_fiber<F: FnOnce() -> T, T>(
+    driver: &Driver,
+    asked: Option<usize>,
+    work: F,
+) -> Result<Fiber<F, T>, SpawnError> {
+    Ok(Fiber::new(work, driver.stacks.reserve(stack_bytes::<F, T>(driver, asked), check_overflow)?))
 }
 
-/// Fails a wait. That uses up budget, so a fiber that ignores the errors cannot hold the thread.
-#[cold]
-fn fail(fiber: &Running) -> WaitError {
-    let proceeds = driver::with_or_panic("a fiber", |driver| {
-        driver.spend();
-        driver.may_proceed()
-    });
-    if !proceeds {
-        fiber.task().waker().wake_by_ref();
-        let _is_unwinding = fiber.suspend();
-    }
-    WaitError::Cancelled
-}
-
-/// Goes to the back of this fiber's priority level. See [`task::yield_now`].
-///
-/// # Errors
-///
-/// As for [`wait`].
 #[inline]
-pub fn yield_now() -> Result<(), WaitError> {
-    wait(task::yield_now())
-}
-
-/// Gives way only if something more urgent is due, or the time slice is used up. A long
-/// computation can call it from any depth. See [`task::checkpoint`].
-///
-/// # Errors
-///
-/// As for [`wait`].
-#[inline]
-pub fn checkpoint() -> Result<(), WaitError> {
-    wait(task::checkpoint())
+fn stack_bytes<F, T>(driver: &Driver, asked: Option<usize>) -> usize {
+    // The closure and its result are copied a few times on the stack. Users size their stacks for
+    // their own frames, so a stack that those copies could fill by a quarter gets room on top.
+    let bytes = asked.unwrap_or(driver.stacks.default_size());
+    let carried = (size_of::<F>() + size_of::<T>()).saturating_mul(16);
+    if carried > bytes.max(16 * 1024) / 4 { bytes.saturating_add(carried) } else { bytes }
 }

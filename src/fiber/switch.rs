@@ -13,9 +13,10 @@ use corosensei::stack::Stack as _;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 use super::WaitError;
-use crate::driver::{self, StackReservation};
-use crate::sched::{Body, Task};
-use crate::sys::Stack;
+use super::wait::Limits;
+use crate::driver::{self, PooledStack, StackNumber, StackReservation};
+use crate::sched::{Body, Task, Time};
+use crate::sys::stack::Stack;
 
 thread_local! {
     /// The frame of the innermost fiber that is running.
@@ -30,6 +31,9 @@ struct Frame {
     /// The stack with its guard. Only the guard can fault.
     addresses: Range<usize>,
     size: usize,
+    number: StackNumber,
+    /// On the fiber's stack, like the yielder, so that a fiber's body stays small.
+    limits: Cell<*const Cell<Limits>>,
 }
 
 pub(super) struct Fiber<F, T> {
@@ -47,14 +51,14 @@ enum State<F, T> {
 /// Nothing points into a `Fiber` while it is suspended.
 impl<F, T> Unpin for Fiber<F, T> {}
 
-impl<F: FnOnce() -> T + 'static, T: 'static> Fiber<F, T> {
+impl<F: FnOnce() -> T, T> Fiber<F, T> {
     #[inline]
     pub(super) fn new(work: F, stack: StackReservation) -> Self {
         Self { state: State::New(work), stack }
     }
 }
 
-impl<F: FnOnce() -> T + 'static, T: 'static> Body for Fiber<F, T> {
+impl<F: FnOnce() -> T, T> Body for Fiber<F, T> {
     type Output = T;
 
     #[inline]
@@ -66,20 +70,27 @@ impl<F: FnOnce() -> T + 'static, T: 'static> Body for Fiber<F, T> {
                 unreachable!()
             };
             work.set(Some(new));
-            let stack = self.stack.take();
+            let PooledStack { stack, number } = self.stack.take();
             let frame = Frame {
                 task,
                 yielder: Cell::new(ptr::null()),
+                limits: Cell::new(ptr::null()),
                 addresses: stack.limit().get()..stack.base().get(),
                 size: self.stack.size(),
+                number,
             };
             let work = &raw const work;
-            let coroutine = Coroutine::with_stack(stack, move |yielder: &Yielder<(), ()>, ()| {
+            let entry = move |yielder: &Yielder<(), ()>, ()| {
                 // SAFETY: this runs during the first `resume`, below, while both are alive.
                 let (frame, work) = unsafe { (&*RUNNING.get(), &*work) };
+                let limits = Cell::new(Limits::NONE);
                 frame.yielder.set(yielder);
+                frame.limits.set(&limits);
                 panic::catch_unwind(AssertUnwindSafe(|| work.take().expect("set just before")()))
-            });
+            };
+            // SAFETY: the coroutine is resumed only through `self`, whose type keeps the borrows of
+            // `F` and `T` alive. If it is given up, its stack is leaked and never runs again.
+            let coroutine = unsafe { Coroutine::with_stack_unchecked(stack, entry) };
             self.state = State::Started(ManuallyDrop::new(coroutine), frame);
         }
         let State::Started(coroutine, frame) = &mut self.state else { unreachable!() };
@@ -89,8 +100,13 @@ impl<F: FnOnce() -> T + 'static, T: 'static> Body for Fiber<F, T> {
         RUNNING.set(outer);
 
         let CoroutineResult::Return(result) = resumed else { return Poll::Pending };
-        if let State::Started(coroutine, _) = mem::replace(&mut self.state, State::Ended) {
-            self.stack.give_back(ManuallyDrop::into_inner(coroutine).into_stack());
+        if let State::Started(coroutine, Frame { number, .. }) =
+            mem::replace(&mut self.state, State::Ended)
+        {
+            self.stack.give_back(PooledStack {
+                stack: ManuallyDrop::into_inner(coroutine).into_stack(),
+                number,
+            });
         }
         Poll::Ready(result.unwrap_or_else(|payload| panic::resume_unwind(payload)))
     }
@@ -120,6 +136,7 @@ impl<F, T> Drop for Fiber<F, T> {
 pub(super) struct Running {
     task: Task,
     yielder: *const Yielder<(), ()>,
+    limits: *const Cell<Limits>,
 }
 
 impl Running {
@@ -131,12 +148,35 @@ impl Running {
         let current = driver::with(|driver| driver?.sched.current());
         let frame =
             frame.filter(|frame| Some(frame.task) == current).ok_or(WaitError::NotInFiber)?;
-        Ok(Self { task: frame.task, yielder: frame.yielder.get() })
+        Ok(Self { task: frame.task, yielder: frame.yielder.get(), limits: frame.limits.get() })
     }
 
     #[inline]
     pub(super) fn task(&self) -> Task {
         self.task
+    }
+
+    #[inline]
+    fn limits_cell(&self) -> &Cell<Limits> {
+        // SAFETY: we are on the fiber's stack, at whose base the cell lives.
+        unsafe { &*self.limits }
+    }
+
+    #[inline]
+    pub(super) fn limits(&self) -> Limits {
+        self.limits_cell().get()
+    }
+
+    #[inline]
+    pub(super) fn has_limits(&self) -> bool {
+        let limits = self.limits();
+        limits.deadline != Time::NEVER || limits.is_shielded || limits.forbidden > 0
+    }
+
+    pub(super) fn edit_limits(&self, edit: impl FnOnce(&mut Limits)) {
+        let mut limits = self.limits();
+        edit(&mut limits);
+        self.limits_cell().set(limits);
     }
 
     /// Returns to the loop, until the task is polled again.
@@ -145,14 +185,19 @@ impl Running {
         if thread::panicking() {
             return Err(WaitError::Panicking);
         }
+        self.suspend_regardless();
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn suspend_regardless(&self) {
         // SAFETY: we are on the fiber's stack, at whose base the yielder lives.
         unsafe { &*self.yielder }.suspend(());
-        Ok(())
     }
 }
 
 /// Runs in a fault handler, so it neither allocates nor locks.
-pub(super) fn check_overflow(address: Option<usize>, abort: fn(fmt::Arguments<'_>) -> !) {
+pub(crate) fn check_overflow(address: Option<usize>, abort: fn(fmt::Arguments<'_>) -> !) {
     // SAFETY: as in `Running::get`.
     if let Some(frame) = unsafe { RUNNING.get().as_ref() }
         && address.is_none_or(|address| frame.addresses.contains(&address))

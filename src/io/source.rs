@@ -67,7 +67,11 @@ impl<T: AsDescriptor> Source<T> {
     /// Fails if the current runtime has no room for another descriptor.
     pub(crate) fn new(io: T) -> io::Result<Self> {
         let registration = Registration::new(raw_descriptor(&io));
-        Ok(Self { registration, deferred: Default::default(), io })
+        let source = Self { registration, deferred: Default::default(), io };
+        driver::with(|driver| {
+            driver.map_or(Ok(()), |driver| source.registration.settle(&driver.reactor))
+        })?;
+        Ok(source)
     }
 }
 
@@ -136,6 +140,17 @@ impl<T> Source<T> {
                     .inspect(|driver| driver.sched.note_io_wait())
                     .map(|driver| &driver.reactor);
                 self.registration.poll_level(here, interest, &mut wait.key, cx.waker())
+            })
+        })
+    }
+
+    /// Fails if a fixed capacity has no room for a descriptor beside this one. A listener asks
+    /// before it accepts, so that the client stays in the backlog.
+    #[inline]
+    pub(crate) fn check_room_for_another(&self) -> io::Result<()> {
+        driver::with(|driver| {
+            driver.map_or(Ok(()), |driver| {
+                self.registration.settle(&driver.reactor).and_then(|()| driver.reactor.check_room())
             })
         })
     }

@@ -5,6 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::task::Waker;
 
+use super::limits::BORROWS_PER_WAIT;
 use super::table::{SlotKey, Table};
 use super::{Home, Interest, Reactor, WaitKey};
 use crate::sys::RawDescriptor;
@@ -16,6 +17,18 @@ pub(super) struct Borrow {
     slot: SlotKey,
     wait: WaitKey,
     next: Option<usize>,
+}
+
+impl Borrow {
+    pub(super) fn filler() -> Self {
+        Self {
+            descriptor: 0,
+            interest: Interest::Read,
+            slot: SlotKey::default(),
+            wait: WaitKey::default(),
+            next: None,
+        }
+    }
 }
 
 /// A chain of waits in one reactor, which must be [released](Reactor::release) there.
@@ -39,6 +52,7 @@ impl Reactor {
         waker: &Waker,
     ) -> io::Result<()> {
         let mut table = self.home.lock();
+        table.check(|limits| self.borrows.borrow().len() < limits.waits * BORROWS_PER_WAIT)?;
         let watched = table.watch(descriptor, interest).map(|slot| {
             table.bound_slot(slot).borrowers += 1;
             let wait = table.enlist(slot, interest, waker.clone());

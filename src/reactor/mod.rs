@@ -9,6 +9,7 @@
 
 mod borrowed;
 mod cache;
+mod limits;
 mod registration;
 mod table;
 mod waiters;
@@ -21,6 +22,7 @@ use std::time::Duration;
 
 pub(crate) use borrowed::{Borrows, Loan};
 pub(crate) use cache::{Cache, Drained};
+pub(crate) use limits::bytes_for;
 use mio::Token;
 pub(crate) use registration::{Registration, Waiter};
 use table::{SlotKey, Table};
@@ -73,6 +75,7 @@ pub(crate) struct Reactor {
     /// Descriptors whose calls fail for now, though they are ready.
     paused: RefCell<Vec<(Arc<Home>, SlotKey, Interest)>>,
     is_backlogged: Cell<bool>,
+    is_fixed: bool,
 }
 
 struct Poller {
@@ -129,6 +132,7 @@ impl Reactor {
             borrows: RefCell::default(),
             paused: RefCell::new(Vec::with_capacity(8)),
             is_backlogged: Cell::new(false),
+            is_fixed: false,
         };
         Ok((reactor, Arc::new(doorbell).into()))
     }

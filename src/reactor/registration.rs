@@ -106,6 +106,17 @@ impl Registration {
         Poll::Pending
     }
 
+    /// Takes a place in a fixed reactor now, so that running out is the maker's error and not that
+    /// of some later read.
+    #[inline]
+    pub(crate) fn settle(&self, here: &Reactor) -> io::Result<()> {
+        if here.is_fixed && self.at_home(Some(here), Interest::Read, |_, _, _| Ok(())).is_err() {
+            // Any other refusal is for a wait to report: this one may never read.
+            here.check_room()?;
+        }
+        Ok(())
+    }
+
     /// Gives up a wait.
     pub(crate) fn cancel(&self, interest: Interest, wait: WaitKey) {
         self.withdraw(interest, wait);

@@ -10,15 +10,16 @@ use mio::{Registry, Token};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
+use super::limits::{Limits, touched_slab};
 use super::waiters::{WaitKey, WaitList, Waiters};
 use super::{Cache, Drained, Interest};
-use crate::sys::{RawDescriptor, Watch, Watched};
+use crate::sys::{self, RawDescriptor, Watch, Watched};
 
 /// A token is a slot's index below the low bits of its serial number, so an event for a closed
 /// descriptor does not reach the slot's next one.
 const INDEX_BITS: u32 = if usize::BITS == 64 { 32 } else { 22 };
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct SlotKey {
     index: usize,
     serial: u64,
@@ -31,6 +32,7 @@ impl SlotKey {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Slot {
     key: SlotKey,
     descriptor: RawDescriptor,
@@ -92,6 +94,9 @@ pub(super) struct Table {
     pub(super) waiters: Waiters,
     /// Numbers slots, records and edges. Each table counts from a different start.
     serial: u64,
+    /// The most slots that there have been.
+    peak: usize,
+    limits: Option<Limits>,
 }
 
 impl Table {
@@ -103,7 +108,35 @@ impl Table {
             by_descriptor: FxHashMap::default(),
             waiters: Waiters::default(),
             serial: STARTS.fetch_add(1 << 40, Relaxed) % (1 << 61),
+            peak: 0,
+            limits: None,
         }
+    }
+
+    /// Makes and touches all the memory that an empty table can need within `limits`.
+    pub(super) fn fix(&mut self, limits: Limits) -> io::Result<()> {
+        self.slots = touched_slab(limits.descriptors, Slot::default)?;
+        // A map that is at most half full clears its tombstones in place.
+        self.by_descriptor.try_reserve(2 * limits.descriptors + 2)?;
+        let numbers = (0..).take(self.by_descriptor.capacity());
+        numbers.for_each(|number| _ = self.by_descriptor.insert(number, SlotKey::default()));
+        self.by_descriptor.clear();
+        self.waiters = Waiters::touched(limits.waits)?;
+        self.limits = Some(limits);
+        Ok(())
+    }
+
+    pub(super) fn check_descriptors(&self) -> io::Result<()> {
+        self.check(|limits| self.slots.len() < limits.descriptors)
+    }
+
+    #[inline]
+    pub(super) fn check(&self, has_room: impl FnOnce(Limits) -> bool) -> io::Result<()> {
+        if self.limits.is_none_or(has_room) { Ok(()) } else { Err(sys::out_of_descriptors()) }
+    }
+
+    pub(super) fn usage(&self) -> (usize, usize, Option<usize>) {
+        (self.slots.len(), self.peak, self.limits.map(|limits| limits.descriptors))
     }
 
     pub(super) fn len(&self) -> usize {
@@ -149,6 +182,8 @@ impl Table {
             }
             self.remove(key);
         }
+        self.check_descriptors()?;
+        self.check(|limits| self.waiters.len() < limits.waits)?;
         let key = SlotKey { index: self.slots.vacant_key(), serial: self.next_serial() };
         let registry = self.registry.as_ref().expect("only a live reactor takes descriptors");
         let watch = match Watch::start(registry, descriptor, key.token(), to_mio(interest)?)? {
@@ -167,6 +202,7 @@ impl Table {
             sides,
         });
         self.by_descriptor.insert(descriptor, key);
+        self.peak = self.peak.max(self.slots.len());
         Ok(key)
     }
 
@@ -179,6 +215,7 @@ impl Table {
         interest: Interest,
         is_quiet: bool,
     ) -> io::Result<bool> {
+        self.check(|limits| self.waiters.len() < limits.waits)?;
         let slot = &mut self.slots[key.index];
         if is_quiet && slot.sides[interest as usize].is_watched && !Watch::ONE_SHOT {
             return Ok(true);

@@ -1,12 +1,16 @@
 //! Wait records: lists of wakers, linked by index through one slab.
 
 use std::collections::VecDeque;
+use std::io;
 use std::task::Waker;
 
 use slab::Slab;
 
+use super::limits::touched_slab;
+use crate::sys::reserve_touched;
+
 /// Names one record. A record is freed as it fires, so a key that is not found has fired.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct WaitKey {
     index: usize,
     serial: u64,
@@ -25,7 +29,7 @@ impl WaitList {
     }
 }
 
-struct Record {
+pub(super) struct Record {
     waker: Waker,
     /// `None` for a record that nobody has the key of.
     serial: Option<u64>,
@@ -45,6 +49,20 @@ pub(super) struct Waiters {
 const FOREIGN_POLLERS: usize = 32;
 
 impl Waiters {
+    /// With touched room for `waits` records.
+    pub(super) fn touched(waits: usize) -> io::Result<Self> {
+        let filler =
+            || Record { waker: Waker::noop().clone(), serial: None, prev: None, next: None };
+        let mut fired = Vec::new();
+        reserve_touched(&mut fired, 2 * waits)?;
+        Ok(Self { records: touched_slab(waits, filler)?, fired: fired.into() })
+    }
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.records.len()
+    }
+
     #[inline]
     pub(super) fn push(&mut self, list: &mut WaitList, waker: Waker, serial: u64) -> WaitKey {
         WaitKey { index: self.link(list, waker, Some(serial)), serial }

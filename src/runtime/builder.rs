@@ -5,7 +5,8 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use super::Runtime;
-use crate::driver::{Config, Driver};
+use crate::driver::{Capacity, Config, Driver, Regions};
+use crate::fiber;
 use crate::task::JoinError;
 
 /// Builds a [`Runtime`]. The defaults suit real-time work and use no CPU while idle.
@@ -23,6 +24,8 @@ use crate::task::JoinError;
 #[must_use = "a builder does nothing until it builds"]
 pub struct Builder {
     pub(super) config: Config,
+    capacity: Option<Capacity>,
+    regions: Regions,
 }
 
 impl Builder {
@@ -73,7 +76,29 @@ impl Builder {
     /// The default is 256 KiB. Sizes are rounded up to a power of two, and to at least 16 KiB. Only
     /// the pages that a fiber touches use memory. Printing a panic's backtrace takes tens of KiB.
     pub fn stack_size(mut self, bytes: usize) -> Self {
-        self.config.stack_size = bytes;
+        self.config.stack_size = Some(bytes);
+        self
+    }
+
+    /// Gives the runtime a fixed capacity. All of it is allocated and touched by
+    /// [`build`](Self::build), and it never grows.
+    pub fn capacity(mut self, capacity: Capacity) -> Self {
+        self.capacity = Some(capacity);
+        self
+    }
+
+    /// Keeps the tasks of a fixed capacity in `region`, which needs
+    /// [`Footprint::tasks`](super::Footprint::tasks) bytes at any alignment.
+    pub fn task_region(mut self, region: &'static mut [u8]) -> Self {
+        self.regions[0] = Some(region);
+        self
+    }
+
+    /// Keeps the stacks of a fixed capacity in `region`, which needs
+    /// [`Footprint::stacks`](super::Footprint::stacks) bytes at any alignment. Some of its pages
+    /// become guards while the runtime lives. Windows answers `Unsupported`.
+    pub fn stack_region(mut self, region: &'static mut [u8]) -> Self {
+        self.regions[1] = Some(region);
         self
     }
 
@@ -111,14 +136,26 @@ impl Builder {
     ///
     /// # Errors
     ///
-    /// If a setting is out of range, or the system refuses the poller's few descriptors.
+    /// If a setting is out of range, the capacity is impossible, or the system refuses its memory
+    /// or the poller's few descriptors.
     pub fn build(self) -> io::Result<Runtime> {
         let percent = self.config.starvation_percent;
         if percent > 100 {
             let message = format!("the starvation share is a percentage, so {percent} is too much");
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
-        Runtime { driver: Driver::new(self.config)? }.with_helpers()
+        let mut driver = Driver::new(self.config)?;
+        match &self.capacity {
+            Some(capacity) => driver.fix(capacity, self.regions, fiber::check_overflow)?,
+            None if self.regions.iter().any(Option::is_some) => {
+                return Err(io::Error::new(
+                    io::ErrorKind::InvalidInput,
+                    "a region needs a capacity to hold",
+                ));
+            }
+            None => {}
+        }
+        Runtime { driver }.with_helpers()
     }
 }
 

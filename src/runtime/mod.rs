@@ -2,6 +2,7 @@
 
 mod builder;
 mod helpers;
+mod report;
 
 use std::pin::pin;
 use std::task::{Context, Poll};
@@ -9,11 +10,13 @@ use std::time::Duration;
 use std::{fmt, io};
 
 pub use builder::Builder;
+pub use report::{ShutdownReport, UsageReport};
 
 use crate::driver::Driver;
+pub use crate::driver::{Capacity, Footprint, StackMark};
 use crate::fiber;
-pub use crate::sched::TaskCounts;
 use crate::sched::Time;
+pub use crate::sched::{Exhausted, Resource, TaskCounts, Usage};
 use crate::step::{self, Step};
 use crate::task::{self, JoinHandle, SpawnError};
 
@@ -162,6 +165,51 @@ impl Runtime {
     /// How many tasks are alive, ready and blocked.
     pub fn counts(&self) -> TaskCounts {
         self.driver.sched.counts()
+    }
+
+    /// How much is in use, and has been at most, of everything that a [`Capacity`] limits. The
+    /// report allocates, and takes time in proportion to the peak.
+    pub fn usage(&self) -> UsageReport {
+        let [tasks, scratch] = self.driver.sched.usage();
+        let (in_use, peak, limit) = self.driver.reactor.usage();
+        UsageReport {
+            tasks,
+            scratch,
+            stacks: self.driver.stacks.usage(),
+            descriptors: Usage { in_use, peak, limit },
+        }
+    }
+
+    /// How deep each fiber stack has ever been used. It looks for the lowest word that is not zero,
+    /// which takes a few microseconds a stack.
+    pub fn stack_marks(&self) -> Vec<StackMark> {
+        self.driver.stacks.marks()
+    }
+
+    /// Cancels every task. They end when the runtime is next driven, and it can be used as before.
+    pub fn cancel_all(&self) {
+        self.enter(task::cancel_all);
+    }
+
+    /// Cancels every task, runs for up to `grace` while they clean up, and then ends the rest as
+    /// dropping the runtime does. It returns as soon as no task is left.
+    ///
+    /// During the grace, [shields](fiber::shield) hold and clean-up may spawn tasks.
+    #[track_caller]
+    pub fn shutdown(self, grace: Duration) -> ShutdownReport {
+        let Driver { sched, .. } = &self.driver;
+        self.driver.drive("shutdown", || {
+            sched.cancel_all();
+            let limit = sched.clock.now() + grace;
+            // Even with no grace, a task that only has to be dropped ends in time.
+            self.driver.run_round();
+            while sched.has_tasks() && sched.clock.now() < limit {
+                if self.driver.run_ready_until(limit) == 0 {
+                    self.driver.idle(limit);
+                }
+            }
+        });
+        ShutdownReport { unfinished: sched.live_names() }
     }
 }
 

@@ -10,13 +10,15 @@ use std::task::{Context, Poll};
 
 use super::blocks::{Block, SizeClass};
 use super::header::{Flag, Task};
-use super::{JoinError, JoinHandle, Lease, Options, Phase, Scheduler, SpawnError};
+use super::{
+    Exhausted, JoinError, JoinHandle, Lease, Options, Phase, Resource, Scheduler, SpawnError,
+};
 
 pub(super) type Outcome<T> = Result<T, JoinError>;
 
 /// What a task runs. Each task form is one of these.
-pub(crate) trait Body: 'static {
-    type Output: 'static;
+pub(crate) trait Body {
+    type Output;
 
     fn poll(self: Pin<&mut Self>, task: Task) -> Poll<Self::Output>;
 
@@ -35,7 +37,7 @@ pin_project_lite::pin_project! {
     }
 }
 
-impl<F: Future + 'static> Body for Async<F> {
+impl<F: Future> Body for Async<F> {
     type Output = F::Output;
 
     #[inline]
@@ -44,10 +46,29 @@ impl<F: Future + 'static> Body for Async<F> {
     }
 }
 
+/// The task storage that a `B` takes.
+pub(crate) const fn bytes_of<B: Body>() -> usize {
+    let (body, outcome) = (Block::bytes_for::<B>(), Block::bytes_for::<Outcome<B::Output>>());
+    if body > outcome { body } else { outcome }
+}
+
 impl Lease {
     /// Starts a task.
     #[inline]
-    pub(crate) fn spawn<B: Body>(
+    pub(crate) fn spawn<B: Body + 'static>(
+        &self,
+        options: Options,
+        body: B,
+    ) -> Result<JoinHandle<B::Output>, SpawnError> {
+        // SAFETY: the body borrows nothing.
+        unsafe { self.spawn_borrowing(options, body) }
+    }
+
+    /// # Safety
+    ///
+    /// Whatever the body or its output borrows stays valid until the task has ended.
+    #[inline]
+    pub(crate) unsafe fn spawn_borrowing<B: Body>(
         &self,
         options: Options,
         body: B,
@@ -55,12 +76,15 @@ impl Lease {
         if self.phase.get() != Phase::Open {
             return Err(SpawnError::ShuttingDown);
         }
-        let class = const {
-            let (body, outcome) =
-                (Block::bytes_for::<B>(), Block::bytes_for::<Outcome<B::Output>>());
-            SizeClass::of(if body > outcome { body } else { outcome })
+        let Some((class, block)) = self.blocks.take(const { SizeClass::of(bytes_of::<B>()) })
+        else {
+            return Err(Exhausted::new(
+                Resource::Tasks,
+                bytes_of::<B>(),
+                self.blocks.largest(false),
+            )
+            .into());
         };
-        let block = self.blocks.take(class);
         // SAFETY: the block is unused, and its class has room for a `B`.
         unsafe { block.place::<B>().write(body) };
 
@@ -100,12 +124,16 @@ impl Scheduler {
             unsafe { sched.blocks.put_back(task.block_class.get(), block) };
         }
         sched.slots.put_back(task);
+        sched.offer_room();
         sched.let_go();
     }
 
     /// Tells the hook, or else stderr, of a panic that no join handle will deliver.
     #[cold]
     pub(super) fn report(&self, panic: JoinError) {
+        if panic.is_cancelled() {
+            return;
+        }
         let hook = self.on_panic.borrow().clone();
         let reported = catch_unwind(AssertUnwindSafe(|| match hook {
             Some(hook) => hook(panic),
@@ -149,11 +177,14 @@ unsafe fn poll<B: Body>(task: Task) -> Poll<()> {
         }
         discard(task, loser);
     }
+    task.drop_locals();
     if task.has(Flag::Joinable) {
         // SAFETY: the block is empty now, and `spawn` chose a class with room for this too.
         unsafe { block.place::<Outcome<B::Output>>().write(outcome) };
     } else {
         discard(task, outcome);
+        // That may have made new ones.
+        task.drop_locals();
     }
     Poll::Ready(())
 }
@@ -164,9 +195,7 @@ fn discard<T>(task: Task, outcome: Outcome<T>) {
     let dropped = outcome.and_then(|output| {
         catch_unwind(AssertUnwindSafe(|| drop(output))).map_err(|payload| panic_of(task, payload))
     });
-    if let Err(error) = dropped
-        && error.is_panic()
-    {
+    if let Err(error) = dropped {
         task.home.report(error);
     }
 }

@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use std::sync::{Mutex, PoisonError};
 use std::{fmt, io};
 
+use super::Exhausted;
+
 /// Why a task could not be spawned. The runtime stays usable.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -15,6 +17,12 @@ pub enum SpawnError {
     /// The runtime is shutting down.
     #[error("the runtime is shutting down")]
     ShuttingDown,
+    /// A fixed capacity has no room.
+    #[error(transparent)]
+    Exhausted(#[from] Exhausted),
+    /// A bounded [group](crate::task::Group) has as many tasks running as it may.
+    #[error("the group is at its limit of running tasks")]
+    GroupFull,
     /// The system refused a guarded stack for a fiber.
     #[error(
         "no guarded fiber stack of {size} bytes: the process is at its limit of memory, \
@@ -35,7 +43,10 @@ impl From<SpawnError> for io::Error {
     fn from(error: SpawnError) -> Self {
         let kind = match error {
             SpawnError::NoRuntime | SpawnError::ShuttingDown => io::ErrorKind::Other,
-            SpawnError::Stack { .. } | SpawnError::Thread(_) => io::ErrorKind::OutOfMemory,
+            SpawnError::GroupFull => io::ErrorKind::QuotaExceeded,
+            SpawnError::Exhausted(_) | SpawnError::Stack { .. } | SpawnError::Thread(_) => {
+                io::ErrorKind::OutOfMemory
+            }
         };
         Self::new(kind, error)
     }

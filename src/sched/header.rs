@@ -10,9 +10,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Poll, Waker};
 
 use super::blocks::{Block, SizeClass};
+use super::family::Family;
 use super::inbox::{AtomicBool, AtomicPtr, Linked};
+use super::inheritance::Loans;
 use super::lane::{Lane, Order};
-use super::{Deadline, Priority, Scheduler, Shared};
+use super::locals::Locals;
+use super::roster::Entry;
+use super::token::Member;
+use super::units::Claims;
+use super::{CancelToken, Deadline, Priority, Scheduler, Shared, Time};
 
 /// ```text
 ///         spawn          pop            returns Ready           output taken
@@ -30,6 +36,8 @@ pub(super) enum State {
     Running,
     Woken,
     Blocked,
+    /// Has its outcome, but is not done until the tasks of a group that it dropped have ended.
+    Outlasting,
     Done,
 }
 
@@ -88,6 +96,14 @@ pub(super) struct Extras {
     pub(super) deadline: Cell<Deadline>,
     /// The task's place in the deadline heap, while it is there.
     pub(super) heap_index: Cell<usize>,
+    pub(super) claims: Claims,
+    pub(super) loans: Loans,
+    /// `Some` while the task is in the list of those whose claims must move.
+    pub(super) next_reordered: Cell<Option<Option<Task>>>,
+    pub(super) family: Family,
+    pub(super) locals: Locals,
+    pub(super) token: Cell<Option<CancelToken>>,
+    pub(super) token_entry: Entry<Member>,
     pub(super) next_free: Cell<Option<&'static Extras>>,
 }
 
@@ -155,6 +171,17 @@ impl Task {
 
     pub(crate) fn deadline(self) -> Deadline {
         self.extras.get().map(|extras| extras.deadline.get()).unwrap_or_default()
+    }
+
+    /// The deadline that the task is ranked by: its own, or one that it was lent.
+    pub(super) fn due(self) -> Time {
+        let lent = self.extras.get().and_then(|extras| extras.loans.due());
+        self.deadline().due().min(lent.unwrap_or(Time::NEVER))
+    }
+
+    #[inline]
+    pub(super) fn claims(self) -> &'static Claims {
+        &self.home.slots.extras_of(self).claims
     }
 
     #[inline]

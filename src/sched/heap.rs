@@ -1,9 +1,11 @@
 //! The ready tasks that have a deadline, in a binary heap that can remove from its middle.
 
 use std::cmp::Reverse;
+use std::io;
 
 use super::header::{Extras, Task};
 use super::{Priority, Time};
+use crate::sys::reserve_touched;
 
 /// Least first: by priority, then deadline, then arrival.
 type Key = (Reverse<Priority>, Time, u64);
@@ -14,6 +16,8 @@ pub(super) struct DeadlineHeap {
     arrivals: u64,
 }
 
+pub(super) const ENTRY_BYTES: usize = size_of::<(Key, Task)>();
+
 fn extras(task: Task) -> &'static Extras {
     task.extras.get().expect("a task with a deadline has extras")
 }
@@ -23,13 +27,17 @@ impl DeadlineHeap {
         self.entries.reserve(tasks.saturating_sub(self.entries.len()));
     }
 
+    pub(super) fn prepare(&mut self, tasks: usize) -> io::Result<()> {
+        reserve_touched(&mut self.entries, tasks)
+    }
+
     pub(super) fn first(&self) -> Option<Task> {
         self.entries.first().map(|&(_, task)| task)
     }
 
     pub(super) fn push(&mut self, task: Task) {
         self.arrivals += 1;
-        let key = (Reverse(task.priority()), task.deadline().due(), self.arrivals);
+        let key = (Reverse(task.priority()), task.due(), self.arrivals);
         self.entries.push((key, task));
         self.settle(self.entries.len() - 1);
     }

@@ -43,7 +43,7 @@ pub struct JoinHandle<T> {
 impl<T> JoinHandle<T> {
     /// # Safety
     ///
-    /// When `task` is done its block holds an `Outcome<T>`, which only this handle will read.
+    /// Once `task`'s body has ended, its block holds an `Outcome<T>`, which only this handle will read.
     #[inline]
     pub(super) unsafe fn new(task: Task) -> Self {
         Self { task: Some(task), output: PhantomData }
@@ -68,16 +68,24 @@ impl<T> JoinHandle<T> {
     /// outcome was taken before.
     #[inline]
     pub fn try_join(&mut self) -> Option<Result<T, JoinError>> {
-        let (task, outcome) = self.take_outcome()?;
+        let task = self.task.take_if(|task| task.state.get() == State::Done)?;
+        // SAFETY: the task is done, and `self.task` is gone, so this is the only read.
+        let outcome = unsafe { Self::outcome(task).read() };
         Scheduler::release(task);
         Some(outcome)
     }
 
+    /// The outcome, if the task has ended.
+    pub(crate) fn peek(&self) -> Option<&Outcome<T>> {
+        let task = self.task.filter(|task| task.state.get() == State::Done)?;
+        // SAFETY: the task is done, and taking the outcome needs `&mut self`.
+        Some(unsafe { &*Self::outcome(task) })
+    }
+
+    /// Valid to read while the task is `Outlasting` or `Done`.
     #[inline]
-    fn take_outcome(&mut self) -> Option<(Task, Outcome<T>)> {
-        let task = self.task.take_if(|task| task.state.get() == State::Done)?;
-        // SAFETY: `new`'s contract, and `self.task` is gone, so this is the only read.
-        Some((task, unsafe { task.block.get().unwrap_unchecked().place::<Outcome<T>>().read() }))
+    fn outcome(task: Task) -> *const Outcome<T> {
+        task.block.get().expect("a joinable task has a block").place()
     }
 }
 
@@ -99,19 +107,26 @@ impl<T> Future for JoinHandle<T> {
 impl<T> Drop for JoinHandle<T> {
     #[inline]
     fn drop(&mut self) {
-        if let Some((task, outcome)) = self.take_outcome() {
-            let output = match outcome {
-                Err(error) if error.is_panic() => {
-                    task.home.report(error);
-                    None
-                }
-                outcome => outcome.ok(),
-            };
-            Scheduler::release(task);
-            drop(output);
-        } else if let Some(task) = self.task {
-            task.set(Flag::Joinable, false);
-            task.joiner.take();
+        if let Some(task) = self.task {
+            Self::detach(task);
+        }
+    }
+}
+
+impl<T> JoinHandle<T> {
+    #[inline]
+    fn detach(task: Task) {
+        task.set(Flag::Joinable, false);
+        // User values, which are dropped last.
+        let _joiner = task.joiner.take();
+        let state = task.state.get();
+        if let State::Outlasting | State::Done = state {
+            // SAFETY: the outcome is there, and this is the handle's last act.
+            let outcome = unsafe { Self::outcome(task).read() };
+            let _output = outcome.map_err(|error| task.home.report(error));
+            if state == State::Done {
+                Scheduler::release(task);
+            }
         }
     }
 }

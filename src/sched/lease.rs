@@ -11,7 +11,7 @@ use std::task::Waker;
 
 use super::header::{Remote, Task};
 use super::inbox::Inbox;
-use super::{PanicHook, Phase, Scheduler, Shared, Timer, TimerQueue};
+use super::{PanicHook, Phase, Scheduler, Shared, Timer, TimerQueue, Units};
 
 /// Schedulers that have no tenant.
 static VACANT: Mutex<Vec<Vacant>> = Mutex::new(Vec::new());
@@ -76,6 +76,7 @@ impl Drop for Lease {
     fn drop(&mut self) {
         self.shared.inbox.set_doorbell(None);
         self.timers().clear();
+        self.room.take().inspect(Units::dismiss_all);
         self.0.let_go();
     }
 }
@@ -93,6 +94,8 @@ impl Scheduler {
             census: Default::default(),
             slots: Default::default(),
             blocks: Default::default(),
+            scratch: Default::default(),
+            room: RefCell::new(None),
             current: Cell::new(None),
             root: Cell::new(None),
             phase: Cell::new(Phase::Open),
@@ -101,7 +104,7 @@ impl Scheduler {
         }))
     }
 
-    /// Gives up one hold: the lease's or a slot's. The caller must not use `self` afterwards,
+    /// Gives up one hold: the lease's, a slot's or a pooled value's. The caller must not use `self` afterwards,
     /// unless it has another.
     #[inline]
     pub(super) fn let_go(&'static self) {
@@ -114,8 +117,11 @@ impl Scheduler {
     fn vacate(&'static self) {
         // Dropped last: its destructor is user code.
         let _hook = self.on_panic.take();
-        // SAFETY: no slot is in use, and only slots hold blocks.
-        unsafe { self.blocks.free_all() };
+        // SAFETY: whatever has a block also has a hold.
+        unsafe {
+            self.blocks.free_all();
+            self.scratch.free_all();
+        }
         self.shared.tenant.store(0, Relaxed);
         VACANT.lock().unwrap_or_else(PoisonError::into_inner).push(Vacant(self));
     }

@@ -1,12 +1,13 @@
 //! A task's way through its states: admitted, woken, polled, finished.
 
 use std::borrow::Cow;
+use std::pin::Pin;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::Duration;
 
 use super::header::{Flag, State, Task, identity};
 use super::lane::{Lane, Order};
-use super::{Deadline, Lease, Phase, Priority, Scheduler, Time};
+use super::{CancelToken, Deadline, Lease, Phase, Priority, Scheduler, TaskRef, Time};
 
 /// What a task is spawned with.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +18,7 @@ pub(crate) struct Options {
     pub(crate) deadline: Option<Duration>,
     pub(crate) deadline_at: Option<Time>,
     pub(crate) at_front: bool,
+    pub(crate) token: Option<CancelToken>,
 }
 
 impl Scheduler {
@@ -24,6 +26,10 @@ impl Scheduler {
     #[inline]
     pub(crate) fn current(&self) -> Option<Task> {
         self.current.get()
+    }
+
+    pub(crate) fn phase(&self) -> Phase {
+        self.phase.get()
     }
 
     pub(crate) fn set_phase(&self, phase: Phase) {
@@ -51,6 +57,11 @@ impl Scheduler {
             self.ready.push_at_front(task, self.clock.last());
         } else {
             self.ready.push(task, self.clock.last());
+        }
+        if let Some(token) = options.token {
+            let extras = self.slots.extras_of(task);
+            token.bind(TaskRef::new(task), Pin::static_ref(&extras.token_entry));
+            extras.token.set(Some(token));
         }
     }
 
@@ -98,6 +109,11 @@ impl Scheduler {
     #[inline]
     pub(super) fn finish(&self, task: Task) {
         self.current.set(None);
+        if task.extras.get().is_some() { self.end_with_extras(task) } else { self.end(task) }
+    }
+
+    #[inline]
+    pub(super) fn end(&self, task: Task) {
         self.census.remove(task);
         task.identity.store(task.identity.load(Relaxed) | identity::ENDED, Release);
         if task.has(Flag::Joinable) {
@@ -112,8 +128,11 @@ impl Scheduler {
 
     /// Removes the root's slot, in whatever state a return or a panic left it.
     pub(crate) fn remove_root(&self) {
-        if let Some(root) = self.root.take() {
+        if let Some(root) = self.root.get() {
             self.ready.remove(root);
+            self.begin_poll(root);
+            root.drop_locals();
+            self.root.set(None);
             self.finish(root);
         }
     }

@@ -35,6 +35,14 @@ impl<T> List<T> {
         self.0
     }
 
+    pub(crate) fn iter(&self) -> impl Iterator<Item = NonNull<Node<T>>> {
+        // SAFETY: the nodes of this list are alive, by `push_back`'s contract.
+        let next = |node: &NonNull<Node<T>>| unsafe { node.as_ref() }.next.get();
+        std::iter::successors(self.0, move |node| {
+            Some(next(node)).filter(|&next| Some(next) != self.0)
+        })
+    }
+
     /// # Safety
     ///
     /// `node` is in no list. Until it is removed it stays where it is, and its links are touched

@@ -14,30 +14,40 @@
 //!
 //! A [`Task`] is the tenant's view of a header. It is `!Send`, and is kept only by what also keeps
 //! the tenancy: the scheduler's own lists, a join handle, or a caller that borrows the lease.
+//! A claim in a wait queue keeps its task only until that ends.
 //! What may go further (`Waker`, [`TaskRef`]) holds a `Remote`, which shows only the shared parts.
 //!
 //! No user code runs while a `RefCell` here is borrowed or a lock is held.
 
 mod blocks;
 mod body;
+mod capacity;
 mod census;
 mod clock;
 mod deadline;
 mod error;
+mod family;
 mod header;
 mod heap;
 mod inbox;
+mod inheritance;
 mod join;
 mod lane;
 mod lease;
 mod lifecycle;
-mod list;
+mod line;
+pub(crate) mod list;
+mod locals;
+mod pooled;
 mod priority;
 mod ready;
+mod roster;
 mod slots;
 mod starvation;
 mod task_ref;
 mod timer;
+mod token;
+mod units;
 mod urgency;
 mod waker;
 mod wheel;
@@ -46,20 +56,29 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
 
-pub(crate) use body::{Async, Body};
+pub(crate) use blocks::{GRAIN, SizeClass};
+pub(crate) use body::{Async, Body, bytes_of};
+pub(crate) use capacity::BYTES_PER_SLOT;
+pub use capacity::{Exhausted, Resource, Usage};
 pub use census::TaskCounts;
 pub(crate) use clock::{Clock, Time};
 pub(crate) use deadline::Deadline;
 pub use error::{JoinError, SpawnError, TaskError};
+pub(crate) use family::Endings;
 pub(crate) use header::Task;
+use inheritance::Urgency;
 pub use join::JoinHandle;
 pub(crate) use lane::Lane;
 pub(crate) use lease::Lease;
 pub(crate) use lifecycle::Options;
+pub use locals::AccessError;
+pub(crate) use pooled::Pooled;
 pub use priority::Priority;
 pub(crate) use starvation::StarvationGuard;
 pub use task_ref::TaskRef;
 pub(crate) use timer::{Timer, TimerQueue};
+pub use token::CancelToken;
+pub(crate) use units::{Claim, Units};
 pub(crate) use waker::is_task_waker;
 
 /// Hears of each panic that no join handle will deliver.
@@ -73,6 +92,9 @@ pub(crate) struct Scheduler {
     census: census::Census,
     slots: slots::Slots,
     blocks: blocks::Blocks,
+    scratch: blocks::Blocks,
+    /// With a fixed capacity: the producers that wait for a block.
+    room: RefCell<Option<Units>>,
     /// The task being polled.
     current: Cell<Option<Task>>,
     /// The slot that stands for the future of `block_on`, which its caller polls.

@@ -97,10 +97,15 @@ impl ReadyQueues {
         self.deadlines.borrow_mut().reserve_total(tasks);
     }
 
+    /// Makes and touches all the memory that queueing this many tasks can need.
+    pub(super) fn prepare(&self, tasks: usize) -> std::io::Result<()> {
+        self.deadlines.borrow_mut().prepare(tasks)
+    }
+
     /// Whether the most urgent task with a deadline is due before `task`.
     pub(super) fn has_earlier_deadline(&self, task: Task) -> bool {
         let first = self.deadlines.borrow().first();
-        first.is_some_and(|first| first.deadline().due() < task.deadline().due())
+        first.is_some_and(|first| first.due() < task.due())
     }
 
     /// The task that has waited longest, unless that is the one to run next anyway.

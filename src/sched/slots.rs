@@ -2,9 +2,11 @@
 
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::Ordering::Relaxed;
+use std::{io, iter};
 
 use super::Scheduler;
 use super::header::{Extras, Header, State, Task, identity};
+use crate::sys::reserve_touched;
 
 /// Headers are made this many at a time, which takes a few microseconds.
 const CHUNK: usize = 128;
@@ -14,7 +16,7 @@ pub(super) struct Slots {
     chunks: RefCell<Vec<&'static [Header]>>,
     free: Cell<Option<Task>>,
     free_extras: Cell<Option<&'static Extras>>,
-    /// Slots in use, plus one for the lease.
+    /// Slots and pooled values in use, plus one for the lease.
     holds: Cell<usize>,
     last_identity: Cell<u64>,
 }
@@ -45,12 +47,37 @@ impl Slots {
 
     #[cold]
     fn grow(&self, home: &'static Scheduler) -> Task {
-        let chunk: &[Header] = Box::leak((0..CHUNK).map(|_| Header::new(home)).collect());
+        self.add((0..CHUNK).map(|_| Header::new(home)).collect());
+        self.free.get().expect("a chunk is not empty")
+    }
+
+    fn add(&self, chunk: Vec<Header>) {
+        let chunk: &[Header] = chunk.leak();
         self.chunks.borrow_mut().push(chunk);
         for header in chunk.iter().rev() {
             header.next.set(self.free.replace(Some(Task(header))));
         }
-        Task(&chunk[0])
+    }
+
+    /// Makes sure of `count` headers and as many extras. None is in use yet.
+    pub(super) fn prepare(&self, home: &'static Scheduler, count: usize) -> io::Result<()> {
+        fn make<T>(count: usize, make_one: impl FnMut() -> T) -> io::Result<Vec<T>> {
+            let mut items = Vec::new();
+            reserve_touched(&mut items, count)?;
+            items.resize_with(count, make_one);
+            Ok(items)
+        }
+
+        let headers: usize = self.chunks.borrow().iter().map(|chunk| chunk.len()).sum();
+        if count > headers {
+            self.add(make(count - headers, || Header::new(home))?);
+        }
+        let extras =
+            iter::successors(self.free_extras.get(), |extras| extras.next_free.get()).count();
+        for extras in &*make(count.saturating_sub(extras), Extras::default)?.leak() {
+            extras.next_free.set(self.free_extras.replace(Some(extras)));
+        }
+        Ok(())
     }
 
     /// Takes a slot back. The caller then gives up its hold.
@@ -68,23 +95,28 @@ impl Slots {
         task.extras.set(None);
         extras.name.take();
         extras.deadline.take();
+        extras.loans.clear();
         extras.next_free.set(self.free_extras.replace(Some(extras)));
     }
 
     /// The task's extras, which it is given now if it has none.
+    #[inline]
     pub(super) fn extras_of(&self, task: Task) -> &'static Extras {
-        task.extras.get().unwrap_or_else(|| {
-            let extras = self.free_extras.get().unwrap_or_else(|| Box::leak(Box::default()));
-            self.free_extras.set(extras.next_free.take());
-            task.extras.set(Some(extras));
-            extras
-        })
+        task.extras.get().unwrap_or_else(|| self.give_extras(task))
     }
 
-    /// Visits each task that has not ended. `visit` must not spawn.
+    #[inline(never)]
+    fn give_extras(&self, task: Task) -> &'static Extras {
+        let extras = self.free_extras.get().unwrap_or_else(|| Box::leak(Box::default()));
+        self.free_extras.set(extras.next_free.take());
+        task.extras.set(Some(extras));
+        extras
+    }
+
+    /// Visits each task that has not ended.
     pub(super) fn for_each_live(&self, visit: impl FnMut(Task)) {
-        let chunks = self.chunks.borrow();
-        let tasks = chunks.iter().copied().flatten().map(Task);
-        tasks.filter(|task| !matches!(task.state.get(), State::Free | State::Done)).for_each(visit);
+        let chunks = (0..).map_while(|index| self.chunks.borrow().get(index).copied());
+        let is_live = |task: &Task| !matches!(task.state.get(), State::Free | State::Done);
+        chunks.flatten().map(Task).filter(is_live).for_each(visit);
     }
 }

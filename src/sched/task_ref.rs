@@ -54,7 +54,8 @@ impl TaskRef {
         self.mark(CANCELLED)
     }
 
-    /// The priority that the task runs at.
+    /// The priority that the task runs at: its own, or that of a waiter for a
+    /// [mutex](crate::sync::Mutex) that it holds.
     pub fn priority(&self) -> Result<Priority, TaskError> {
         Ok(self.local()?.priority())
     }
@@ -121,6 +122,13 @@ impl Task {
 }
 
 impl Scheduler {
+    /// The names of the tasks that have not ended.
+    pub(crate) fn live_names(&self) -> Vec<Option<Cow<'static, str>>> {
+        let mut names = Vec::new();
+        self.slots.for_each_live(|task| names.push(task.name()));
+        names
+    }
+
     /// Cancels every task but the root.
     pub(crate) fn cancel_all(&self) {
         self.slots.for_each_live(|task| _ = TaskRef::new(task).cancel());

@@ -60,9 +60,8 @@ impl Scheduler {
     }
 
     pub(super) fn set_priority(&self, task: Task, priority: Priority) {
-        task.base_priority.set(priority);
-        if task.priority() != priority {
-            self.rerank(task, || ());
+        if task.base_priority.replace(priority) != priority {
+            self.rerank(task);
         }
     }
 
@@ -78,19 +77,31 @@ impl Scheduler {
 
     /// Edits the deadline of a task that has not ended.
     pub(crate) fn edit_deadline(&self, task: Task, edit: impl FnOnce(&mut Deadline)) {
-        self.rerank(task, || self.edit_job(task, edit));
+        self.edit_job(task, edit);
+        self.rerank(task);
     }
 
-    /// Moves a task to the lane that it belongs in after `change`.
-    fn rerank(&self, task: Task, change: impl FnOnce()) {
+    /// Moves a task, and its claims, to where they belong now. This may run wakers.
+    pub(super) fn rerank(&self, task: Task) {
+        let extras = task.extras.get();
+        let lent = extras.map_or(Priority::LOWEST, |extras| extras.loans.priority());
+        let has_deadline =
+            task.deadline().is_set() || extras.is_some_and(|extras| extras.loans.due().is_some());
+        let order = if has_deadline { Order::EarliestDeadline } else { Order::Fifo };
+        let lane = Lane::new(task.base_priority.get().max(lent), order);
+        if lane == task.lane.get() && !has_deadline {
+            return;
+        }
+
         let was_ready = self.ready.remove(task);
         self.census.remove(task);
-        change();
-        let order = if task.deadline().is_set() { Order::EarliestDeadline } else { Order::Fifo };
-        task.lane.set(Lane::new(task.base_priority.get(), order));
+        task.lane.set(lane);
         self.enrol(task);
         if was_ready {
             self.ready.push(task, self.clock.last());
+        }
+        if extras.is_some_and(|extras| !extras.claims.is_empty()) {
+            task.reorder_claims();
         }
     }
 

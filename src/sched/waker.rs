@@ -43,7 +43,7 @@ impl Task {
 
     /// Whether this thread is inside a scheduler that is not this task's.
     #[inline]
-    pub(super) fn is_foreign(self) -> bool {
+    pub(crate) fn is_foreign(self) -> bool {
         let entered = ENTERED.get();
         !entered.is_null() && !ptr::eq(entered, self.home)
     }

@@ -11,7 +11,7 @@ use crate::driver::{self, Driver};
 use crate::sched::{Body, Task, Time, Timer};
 
 pin_project_lite::pin_project! {
-    pub(super) struct StepTask<F> {
+    pub(crate) struct StepTask<F> {
         step: F,
         waits: Waits,
         // Armed for the earlier of the wait's time and the next tick.
@@ -22,12 +22,12 @@ pin_project_lite::pin_project! {
 
 impl<F> StepTask<F> {
     #[inline]
-    pub(super) fn new(step: F) -> Self {
+    pub(crate) fn new(step: F) -> Self {
         Self { step, waits: Waits::default(), timer: Timer::new(Time::NEVER) }
     }
 }
 
-impl<F: FnMut(&mut Context<'_>) -> io::Result<Step> + 'static> Body for StepTask<F> {
+impl<F: FnMut(&mut Context<'_>) -> io::Result<Step>> Body for StepTask<F> {
     type Output = io::Result<()>;
 
     #[inline]
@@ -60,13 +60,15 @@ fn reasons(driver: &Driver, task: Task, waits: &mut Waits) -> Option<Reasons> {
     if waits.next_time() != Time::NEVER {
         check_times(driver, waits, &mut reasons);
     }
-    let mut is_due = !waits.is_waiting || waits.lent_waker || reasons.any();
+    let is_complete = waits.operation.as_mut().is_some_and(|operation| operation.poll(task));
+    let mut is_due = !waits.is_waiting || waits.lent_waker || is_complete || reasons.any();
     if !waits.descriptors.is_empty() {
         reasons.has_descriptors = waits.descriptors.collect(driver, is_due);
         is_due |= reasons.has_descriptors;
     }
     is_due.then(|| {
         (waits.until, waits.lent_waker) = (Time::NEVER, false);
+        reasons.completed = waits.operation.take().filter(|_| is_complete);
         reasons
     })
 }
@@ -82,6 +84,9 @@ fn check_times(driver: &Driver, waits: &mut Waits, reasons: &mut Reasons) {
 
 #[inline]
 fn arm(driver: &Driver, task: Task, waits: &mut Waits, mut timer: Pin<&mut Timer>) {
+    if waits.operation.as_mut().is_some_and(|operation| operation.poll(task)) {
+        driver.sched.wake(task);
+    }
     if let Some(ticker) = &mut waits.ticker {
         ticker.ask(driver);
     }

@@ -6,10 +6,12 @@ use std::task::{self, Poll, Waker};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fmt, io};
 
+use super::operation::Operation;
 use super::waits::Waits;
 use crate::driver::Driver;
 use crate::io::{AsDescriptor, Interest, RawDescriptor};
-use crate::sched::{Task, TaskRef, Time};
+use crate::sched::{Exhausted, Task, TaskRef, Time};
+use crate::sync::{OwnedPermit, Semaphore};
 use crate::sys::raw_descriptor;
 use crate::time::{Tick, Ticker};
 
@@ -23,6 +25,7 @@ pub(super) struct Reasons {
     pub(super) tick: Option<Tick>,
     /// The driver's list of ready descriptors is this call's.
     pub(super) has_descriptors: bool,
+    pub(super) completed: Option<Operation>,
 }
 
 impl Reasons {
@@ -140,6 +143,53 @@ impl<'a> Context<'a> {
     /// Ends what [`every`](Self::every) began.
     pub fn stop_recurring(&mut self) {
         self.waits.ticker = None;
+    }
+
+    /// Waits for any future that owns what it uses, such as `async move { rx.recv().await }`. The
+    /// runtime keeps and polls it, and the next call can take its [`output`](Self::output).
+    ///
+    /// If something else ends the wait first, the future is dropped, which cancels it. A call can
+    /// wait on one future; a second replaces the first.
+    ///
+    /// # Errors
+    ///
+    /// If a fixed capacity has no [scratch](crate::runtime::Capacity::scratch) for it.
+    pub fn wait_on<F: IntoFuture<IntoFuture: 'static>>(
+        &mut self,
+        future: F,
+    ) -> Result<(), Exhausted> {
+        // The old one goes first, to make room.
+        self.waits.operation = None;
+        self.waits.operation = Some(Operation::new(self.driver, future.into_future())?);
+        Ok(())
+    }
+
+    /// Takes the output of the future that the last call [waited on](Self::wait_on), if it has
+    /// completed. An output that is not taken is dropped after this call.
+    ///
+    /// # Panics
+    ///
+    /// If `T` is not the type of that output.
+    #[track_caller]
+    pub fn output<T: 'static>(&mut self) -> Option<T> {
+        Some(self.reasons.completed.take()?.into_output())
+    }
+
+    /// Waits for `count` units of `semaphore`, in line with its other waiters. The step is not called
+    /// meanwhile. The next call takes them with [`permit`](Self::permit), or else they go back.
+    ///
+    /// # Errors
+    ///
+    /// As for [`wait_on`](Self::wait_on), which this uses.
+    pub fn wait_semaphore(&mut self, semaphore: &Semaphore, count: usize) -> Result<(), Exhausted> {
+        self.wait_on(semaphore.acquire_many_owned(count))
+    }
+
+    /// Takes the units that the last call [waited for](Self::wait_semaphore), if they have come.
+    /// [`forget`](OwnedPermit::forget) uses them up.
+    #[track_caller]
+    pub fn permit(&mut self) -> Option<OwnedPermit> {
+        self.output()
     }
 
     /// Polls a future that the step keeps, such as a [`JoinHandle`](crate::task::JoinHandle) or a

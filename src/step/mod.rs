@@ -28,13 +28,15 @@
 
 mod body;
 mod context;
+mod operation;
 mod waits;
 
 use std::io;
 
+pub(crate) use body::StepTask;
 pub use context::Context;
 
-use crate::task::{Builder, JoinHandle, SpawnError};
+use crate::task::{Builder, JoinHandle, SpawnError, when_room};
 
 /// A step's answer, unless that is an error, which ends the task and goes to its handle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +72,22 @@ impl Builder {
         self,
         step: impl FnMut(&mut Context<'_>) -> io::Result<Step> + 'static,
     ) -> Result<JoinHandle<io::Result<()>>, SpawnError> {
-        self.spawn_body(|_| Ok(body::StepTask::new(step)))
+        self.spawn_body(|_| Ok(StepTask::new(step)))
+    }
+
+    /// As [`spawn_step`](Self::spawn_step), waiting for room as
+    /// [`spawn_when_room`](Self::spawn_when_room) does.
+    ///
+    /// # Cancel safety
+    ///
+    /// If it is cancelled, no task was started, and `step` is dropped.
+    pub async fn spawn_step_when_room<F>(
+        self,
+        step: F,
+    ) -> Result<JoinHandle<io::Result<()>>, SpawnError>
+    where
+        F: FnMut(&mut Context<'_>) -> io::Result<Step> + 'static,
+    {
+        when_room::<StepTask<F>, _>(None, || self.spawn_step(step)).await
     }
 }

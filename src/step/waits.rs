@@ -2,6 +2,7 @@
 
 use std::{io, mem};
 
+use super::operation::Operation;
 use crate::driver::{self, Driver};
 use crate::reactor::{Borrows, Interest};
 use crate::sched::{Task, Time};
@@ -17,6 +18,7 @@ pub(super) struct Waits {
     pub(super) until: Time,
     pub(super) ticker: Option<Ticker>,
     pub(super) descriptors: Descriptors,
+    pub(super) operation: Option<Operation>,
 }
 
 impl Default for Waits {
@@ -29,6 +31,7 @@ impl Default for Waits {
             until: Time::NEVER,
             ticker: None,
             descriptors: Descriptors::default(),
+            operation: None,
         }
     }
 }

@@ -20,9 +20,10 @@
 //!   where there is one, a descriptor that tells.
 //! - `stdio`: a `Direct` descriptor for a standard stream if one can be had, and blocking calls on
 //!   the stream itself. `fill_closed` keeps new descriptors from taking a closed stream's place.
-//! - `Stack` and `map_stacks`: guarded fiber stacks, in batches.
-//! - `catch_overflows`: aborts with a message when a fiber runs into its guard.
 //! - `with_signals_blocked`: has the threads that a closure starts take no signals.
+//! - `stack`: guarded fiber stacks, which can be touched, measured and emptied.
+//! - `catch_overflows`: aborts with a message when a fiber runs into its guard.
+//! - `out_of_descriptors`: the error for too many open files. It needs no memory.
 //! - `cancelled`: the error of a cancelled operation. It needs no memory, and its kind is not
 //!   `Interrupted`, which `read_exact` would retry for ever.
 
@@ -50,7 +51,8 @@ pub(crate) use platform::descriptor;
 pub(crate) use platform::with_signals_blocked;
 pub use platform::{AsDescriptor, RawDescriptor};
 pub(crate) use platform::{
-    Stack, Watch, cancelled, catch_overflows, impl_descriptor, map_stacks, raw_descriptor, tcp,
+    Watch, cancelled, catch_overflows, impl_descriptor, out_of_descriptors, raw_descriptor, stack,
+    tcp,
 };
 #[cfg(unix)]
 pub(crate) use platform::{pipe, without_sigpipe};
@@ -77,3 +79,12 @@ pub(crate) enum Output {
 /// Called in a fault handler, with the faulting address if it is known. If the running fiber has
 /// overflowed its stack, it passes the last words to its second argument, which does not return.
 pub(crate) type OverflowCheck = fn(Option<usize>, fn(fmt::Arguments<'_>) -> !);
+
+/// Makes room for `len` items in all, and has the system back that room with memory now.
+pub(crate) fn reserve_touched<T>(vec: &mut Vec<T>, len: usize) -> std::io::Result<()> {
+    vec.try_reserve_exact(len.saturating_sub(vec.len()))?;
+    let spare = std::hint::black_box(vec.spare_capacity_mut());
+    spare.fill_with(std::mem::MaybeUninit::zeroed);
+    std::hint::black_box(spare);
+    Ok(())
+}

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
 use crate::driver::{self, Driver};
-use crate::sched::{Async, Body, JoinHandle, Options, Priority, SpawnError};
+use crate::sched::{Async, Body, CancelToken, JoinHandle, Options, Priority, SpawnError};
 
 /// Sets a task's options, and spawns it as an async task, a fiber or a step task.
 ///
@@ -26,7 +26,7 @@ use crate::sched::{Async, Body, JoinHandle, Options, Priority, SpawnError};
 #[derive(Clone, Debug, Default)]
 #[must_use = "a builder does nothing until it spawns"]
 pub struct Builder {
-    options: Options,
+    pub(crate) options: Options,
     pub(crate) stack_size: Option<usize>,
 }
 
@@ -79,6 +79,13 @@ impl Builder {
         self
     }
 
+    /// Has the task cancelled when `token` is. If that has happened, the task never starts.
+    #[inline]
+    pub fn cancel_on(mut self, token: &CancelToken) -> Self {
+        self.options.token = Some(token.clone());
+        self
+    }
+
     /// Sets the size of a fiber's stack in bytes, in place of the
     /// [runtime's default](crate::runtime::Builder::stack_size). The other forms have no stack.
     #[inline]
@@ -97,7 +104,7 @@ impl Builder {
     }
 
     #[inline]
-    pub(crate) fn spawn_body<B: Body>(
+    pub(crate) fn spawn_body<B: Body + 'static>(
         self,
         body: impl FnOnce(&Driver) -> Result<B, SpawnError>,
     ) -> Result<JoinHandle<B::Output>, SpawnError> {

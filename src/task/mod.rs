@@ -1,15 +1,27 @@
 //! Async tasks, and what all three task forms share: options, handles and ways to give way.
 
 mod builder;
+mod failure;
 mod give_way;
+mod group;
+mod local;
+mod room;
+mod scope;
 
 use std::time::Instant;
 
 pub use builder::Builder;
+pub use failure::{Failure, Failures};
 pub use give_way::{checkpoint, yield_now};
+pub use group::Group;
+pub use local::LocalKey;
+pub(crate) use room::when_room;
+pub use scope::{Scope, scope};
 
 use crate::driver;
-pub use crate::sched::{JoinError, JoinHandle, SpawnError, TaskError, TaskRef};
+pub use crate::sched::{
+    AccessError, CancelToken, JoinError, JoinHandle, SpawnError, TaskError, TaskRef,
+};
 use crate::sched::{Task, Time};
 
 /// Starts an async task on the current runtime, at the spawning task's priority.
@@ -40,6 +52,17 @@ pub fn spawn<F: Future + 'static>(future: F) -> Result<JoinHandle<F::Output>, Sp
 /// ```
 pub fn current() -> Option<TaskRef> {
     running().map(TaskRef::new)
+}
+
+/// Cancels every task of the current runtime, the caller too, but not the future of `block_on`.
+/// Tasks that are spawned afterwards run as usual.
+///
+/// # Panics
+///
+/// Outside a runtime.
+#[track_caller]
+pub fn cancel_all() {
+    driver::with_or_panic("`task::cancel_all`", |driver| driver.sched.cancel_all());
 }
 
 /// Gives the running task an absolute deadline, or with `None` takes it away.

@@ -42,6 +42,6 @@ pub fn advance(span: Duration) {
 }
 
 #[inline]
-fn read_clock() -> Time {
+pub(crate) fn read_clock() -> Time {
     driver::with(|driver| driver.map_or_else(Time::real_now, |driver| driver.sched.clock.now()))
 }

@@ -2,11 +2,12 @@
 
 pub(crate) mod descriptor;
 mod overflow;
+mod pages;
 pub(crate) mod pipe;
 pub(crate) mod process;
 pub(crate) mod signal;
 mod sigpipe;
-mod stack;
+pub(crate) mod stack;
 pub(crate) mod stdio;
 pub(crate) mod tcp;
 mod thread;
@@ -18,13 +19,16 @@ pub use std::os::fd::{AsFd as AsDescriptor, RawFd as RawDescriptor};
 
 pub(crate) use overflow::catch_overflows;
 pub(crate) use sigpipe::without_sigpipe;
-pub(crate) use stack::{Stack, map_stacks};
 pub(crate) use thread::with_signals_blocked;
 pub(crate) use watch::Watch;
 
 #[inline]
 pub(crate) fn raw_descriptor(io: &impl AsDescriptor) -> RawDescriptor {
     io.as_fd().as_raw_fd()
+}
+
+pub(crate) fn out_of_descriptors() -> io::Error {
+    io::Error::from_raw_os_error(libc::EMFILE)
 }
 
 pub(crate) fn cancelled() -> io::Error {

@@ -8,7 +8,7 @@ use std::{fmt, io, mem, process, ptr};
 
 use corosensei::stack::Stack as _;
 
-use super::stack::{Stack, map_stacks};
+use super::stack::{self, Stack};
 use crate::sys::OverflowCheck;
 
 /// Apple's systems and FreeBSD can report a guard as `SIGBUS`.
@@ -98,7 +98,7 @@ struct SignalStack(Stack);
 impl SignalStack {
     fn install() -> io::Result<Self> {
         let mut stacks = Vec::new();
-        map_stacks(SIGNAL_STACK_BYTES, 1, &mut stacks)?;
+        stack::map(SIGNAL_STACK_BYTES, 1, &mut stacks)?;
         let stack = Self(stacks.remove(0));
         // SAFETY: the range is the top of a stack that stays mapped until `drop` disables it.
         match unsafe { libc::sigaltstack(&stack.range(0), ptr::null_mut()) } {

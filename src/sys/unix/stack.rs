@@ -1,4 +1,4 @@
-//! Fiber stacks, cut from shared mappings.
+//! Fiber stacks, cut from shared mappings or from the caller's memory.
 //!
 //! ```text
 //! low addresses ─▶ │ guard │      stack      │ guard │      stack      │ …
@@ -7,14 +7,15 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
-use std::io;
 use std::num::NonZeroUsize;
-use std::ptr;
 use std::rc::Rc;
+use std::{io, ptr};
 
 use corosensei::stack::StackPointer;
-use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect, munmap};
+use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 use rustix::param::page_size;
+
+use super::pages;
 
 /// Rust probes each page of a large frame. C need not, so the guard is wider than one small page.
 const GUARD_BYTES: usize = 16 * 1024;
@@ -24,121 +25,146 @@ const GUARD_BYTES: usize = 16 * 1024;
 const STAGGER_STEP: usize = 64 * 3;
 const STAGGER_STEPS: usize = 8;
 
-/// A guarded stack. Its mapping goes when every stack cut from it has gone.
-pub(crate) struct Stack {
-    limit: StackPointer,
+/// A guarded stack.
+pub(crate) struct Stack(Extent);
+
+/// Where a stack is. Its memory goes when every extent in it has gone.
+#[derive(Clone)]
+pub(crate) struct Extent {
     base: StackPointer,
-    _mapping: Rc<Mapping>,
+    memory: Rc<Memory>,
 }
 
-// SAFETY: `map_stacks` gives each stack its own aligned range of at least a page and a half, over a
-// guard, and the range stays mapped while the stack exists.
+// SAFETY: `cut` gives each stack its own aligned range of at least a page and a half, over a guard,
+// and the range stays mapped while the stack exists.
 unsafe impl corosensei::stack::Stack for Stack {
     #[inline]
     fn base(&self) -> StackPointer {
-        self.base
+        self.0.base
     }
 
     #[inline]
     fn limit(&self) -> StackPointer {
-        self.limit
+        let top = self.0.base.get().next_multiple_of(4096);
+        StackPointer::new(top - self.0.memory.stride).unwrap_or(StackPointer::MIN)
     }
 }
 
-struct Mapping {
+/// Whole pages that only stacks use.
+struct Memory {
     start: *mut c_void,
     len: usize,
+    stride: usize,
+    /// It is the caller's, and is handed back without guards.
+    is_region: bool,
 }
 
-impl Drop for Mapping {
+impl Drop for Memory {
     fn drop(&mut self) {
-        // SAFETY: this is the range that was mapped, and no stack is left in it.
-        let _ = unsafe { munmap(self.start, self.len) };
+        // SAFETY: the range is ours, and no stack is left in it.
+        unsafe {
+            if self.is_region {
+                pages::remove_guards(self.start, self.len);
+            } else {
+                let _ = munmap(self.start, self.len);
+            }
+        }
     }
 }
 
-/// The size that a stack of at least `bytes` gets.
-fn stack_size(bytes: usize) -> Option<usize> {
-    bytes.max(2 * 4096).checked_next_multiple_of(page_size())
+fn guard_bytes() -> usize {
+    GUARD_BYTES.next_multiple_of(page_size())
 }
 
-/// Adds `count` stacks of at least `size` bytes to `stacks`. After an error, those added are good.
-pub(crate) fn map_stacks(size: usize, count: usize, stacks: &mut Vec<Stack>) -> io::Result<()> {
-    let guard = GUARD_BYTES.next_multiple_of(page_size());
-    let too_large = || io::Error::from_raw_os_error(libc::ENOMEM);
-    let stride = stack_size(size).and_then(|size| size.checked_add(guard)).ok_or_else(too_large)?;
-    let len = stride.checked_mul(count).ok_or_else(too_large)?;
+/// The memory that a stack of `size` bytes takes with its guard.
+pub(crate) fn stride(size: usize) -> Option<usize> {
+    size.max(2 * 4096).checked_next_multiple_of(page_size())?.checked_add(guard_bytes())
+}
 
-    let access = ProtFlags::READ | ProtFlags::WRITE;
+/// What a region needs on top of its stacks, to be aligned.
+pub(crate) fn region_slack() -> usize {
+    page_size()
+}
+
+fn layout(size: usize, count: usize) -> io::Result<(usize, usize)> {
+    let layout = stride(size).and_then(|stride| Some((stride, stride.checked_mul(count)?)));
+    layout.ok_or_else(|| io::Error::from_raw_os_error(libc::ENOMEM))
+}
+
+/// Adds `count` stacks of about `size` bytes to `stacks`. After an error, those added are good.
+pub(crate) fn map(size: usize, count: usize, stacks: &mut Vec<Stack>) -> io::Result<()> {
+    let (stride, len) = layout(size, count)?;
+    let (access, flags) =
+        (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | pages::STACK_FLAGS);
     // SAFETY: the kernel chooses an unused range.
-    let start =
-        unsafe { mmap_anonymous(ptr::null_mut(), len, access, MapFlags::PRIVATE | EXTRA_FLAGS)? };
-    let mapping = Rc::new(Mapping { start, len });
-    avoid_huge_pages(&mapping);
+    let start = unsafe { mmap_anonymous(ptr::null_mut(), len, access, flags)? };
+    pages::avoid_huge_pages(start, len);
+    cut(Memory { start, len, stride, is_region: false }, stacks)
+}
 
-    for index in 0..count {
-        let bottom = start.wrapping_byte_add(index * stride);
-        // SAFETY: these pages are in the new mapping, and nothing uses them.
-        unsafe { install_guard(bottom, guard)? };
-        let limit = NonZeroUsize::new(bottom.expose_provenance()).ok_or_else(too_large)?;
-        let base = limit.saturating_add(stride - index % STAGGER_STEPS * STAGGER_STEP);
-        stacks.push(Stack { limit, base, _mapping: Rc::clone(&mapping) });
+/// As [`map`], taking the memory from the front of `region`.
+pub(crate) fn place(
+    region: &mut &'static mut [u8],
+    size: usize,
+    count: usize,
+    stacks: &mut Vec<Stack>,
+) -> io::Result<()> {
+    let (stride, len) = layout(size, count)?;
+    let padding = region.as_ptr().align_offset(page_size());
+    let part = region.split_off_mut(..padding).and_then(|_| region.split_off_mut(..len));
+    let start = part.ok_or(io::ErrorKind::OutOfMemory)?.as_mut_ptr().cast();
+    cut(Memory { start, len, stride, is_region: true }, stacks)
+}
+
+fn cut(memory: Memory, stacks: &mut Vec<Stack>) -> io::Result<()> {
+    let memory = Rc::new(memory);
+    for index in 0..memory.len / memory.stride {
+        let limit = memory.start.wrapping_byte_add(index * memory.stride);
+        // SAFETY: these pages are ours, and nothing uses them.
+        unsafe { pages::install_guard(limit, guard_bytes())? };
+        let base = limit.expose_provenance() + memory.stride - index % STAGGER_STEPS * STAGGER_STEP;
+        let base = NonZeroUsize::new(base).expect("the top of a mapping is not null");
+        stacks.push(Stack(Extent { base, memory: Rc::clone(&memory) }));
     }
     Ok(())
 }
 
-#[cfg(any(target_os = "linux", target_os = "android"))]
-use linux::{EXTRA_FLAGS, avoid_huge_pages, install_guard};
-#[cfg(not(any(target_os = "linux", target_os = "android")))]
-use protect as install_guard;
-
-#[cfg(not(any(target_os = "linux", target_os = "android")))]
-const EXTRA_FLAGS: MapFlags = MapFlags::empty();
-
-#[cfg(not(any(target_os = "linux", target_os = "android")))]
-fn avoid_huge_pages(_: &Mapping) {}
-
-/// # Safety
-///
-/// The pages are mapped, and nothing uses them.
-unsafe fn protect(start: *mut c_void, len: usize) -> io::Result<()> {
-    // SAFETY: the caller's promise.
-    Ok(unsafe { mprotect(start, len, MprotectFlags::empty()) }?)
+pub(crate) fn extent(stack: &Stack) -> Extent {
+    stack.0.clone()
 }
 
-#[cfg(any(target_os = "linux", target_os = "android"))]
-mod linux {
-    use std::sync::OnceLock;
+/// Zeroes an idle stack, so that all of it has memory and its use can be measured.
+pub(crate) fn touch(stack: &mut Stack) -> io::Result<()> {
+    let (start, len) = stack.0.usable();
+    // SAFETY: no fiber runs on a stack that is borrowed mutably.
+    unsafe { start.cast::<u8>().write_bytes(0, len) };
+    Ok(())
+}
 
-    use super::*;
+/// Gives an idle stack's memory back to the system. It reads as zeros afterwards.
+pub(crate) fn discard(stack: &mut Stack, _size: usize) {
+    let (start, len) = stack.0.usable();
+    if !stack.0.memory.is_region {
+        // SAFETY: no fiber runs on a stack that is borrowed mutably, and `map` made these pages.
+        unsafe { pages::discard(start, len) };
+    }
+}
 
-    pub(super) const EXTRA_FLAGS: MapFlags = MapFlags::NORESERVE.union(MapFlags::STACK);
-
-    /// Since Linux 6.13. Unlike `mprotect`, it does not split the mapping, of which a process may
-    /// have only about 65,000.
-    const MADV_GUARD_INSTALL: libc::c_int = 102;
-
-    /// Before Linux 6.7, `MAP_STACK` did not imply this, and one touch could cost 2 MiB.
-    pub(super) fn avoid_huge_pages(mapping: &Mapping) {
-        // SAFETY: this advice changes no memory.
-        unsafe { libc::madvise(mapping.start, mapping.len, libc::MADV_NOHUGEPAGE) };
+impl Extent {
+    /// The pages above the guard.
+    fn usable(&self) -> (*mut c_void, usize) {
+        let len = self.memory.stride - guard_bytes();
+        (self.memory.start.with_addr(self.base.get().next_multiple_of(4096) - len), len)
     }
 
-    /// # Safety
-    ///
-    /// As for [`protect`].
-    pub(super) unsafe fn install_guard(start: *mut c_void, len: usize) -> io::Result<()> {
-        static REGIONS_FAULT: OnceLock<bool> = OnceLock::new();
-
-        // SAFETY: the caller's promise.
-        let advise = |advice| unsafe { libc::madvise(start, len, advice) } == 0;
-        // Emulators accept advice that they ignore, so see once that a read really faults.
-        let faults = || *REGIONS_FAULT.get_or_init(|| !advise(libc::MADV_POPULATE_READ));
-        // Old kernels and locked memory refuse the advice.
-        if REGIONS_FAULT.get() != Some(&false) && advise(MADV_GUARD_INSTALL) && faults() {
-            return Ok(());
-        }
-        // SAFETY: the caller's promise.
-        unsafe { protect(start, len) }
+    /// How far down the stack has been written with anything but zeros.
+    pub(crate) fn high_water(&self) -> usize {
+        let (start, len) = self.usable();
+        let untouched = pages::leading_absent(start, len);
+        let mut addresses = (start.addr() + untouched..self.base.get()).step_by(size_of::<usize>());
+        // SAFETY: the words are mapped and aligned. They are read as a debugger would, and only
+        // compared with zero.
+        let is_used = |&address: &usize| unsafe { start.with_addr(address).cast::<usize>().read_volatile() } != 0;
+        addresses.find(is_used).map_or(0, |deepest| self.base.get() - deepest)
     }
 }

@@ -1,9 +1,10 @@
 //! Windows.
 
 pub(crate) mod descriptor;
+mod overflow;
 pub(crate) mod process;
 pub(crate) mod signal;
-mod stack;
+pub(crate) mod stack;
 pub(crate) mod stdio;
 pub(crate) mod tcp;
 mod watch;
@@ -12,7 +13,7 @@ use std::io;
 use std::os::windows::io::AsRawSocket;
 pub use std::os::windows::io::{AsSocket as AsDescriptor, RawSocket as RawDescriptor};
 
-pub(crate) use stack::{Stack, catch_overflows, map_stacks};
+pub(crate) use overflow::catch_overflows;
 pub(crate) use watch::Watch;
 use windows_sys::Win32::Foundation::ERROR_CANCELLED;
 
@@ -23,6 +24,10 @@ pub(crate) fn raw_descriptor(io: &impl AsDescriptor) -> RawDescriptor {
 
 pub(crate) fn with_signals_blocked<R>(spawn: impl FnOnce() -> R) -> R {
     spawn()
+}
+
+pub(crate) fn out_of_descriptors() -> io::Error {
+    io::Error::from_raw_os_error(windows_sys::Win32::Networking::WinSock::WSAEMFILE)
 }
 
 pub(crate) fn cancelled() -> io::Error {

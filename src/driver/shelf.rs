@@ -1,0 +1,188 @@
+//! The fiber stacks of one size.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::io;
+use std::rc::Rc;
+
+use crate::sched::{Units, Usage};
+use crate::sys::reserve_touched;
+use crate::sys::stack::{self, Extent, Stack};
+
+/// A shelf doubles, but by no more stacks or bytes at a time than these, to keep the pause short.
+const MAX_BATCH: usize = 32;
+const MAX_BATCH_BYTES: usize = 16 << 20;
+
+/// This many idle stacks keep their memory for good.
+const KEPT_WARM: usize = 8;
+
+pub(crate) struct PooledStack {
+    pub(crate) stack: Stack,
+    pub(crate) number: StackNumber,
+}
+
+/// A stack's place in its shelf's register.
+#[derive(Clone, Copy)]
+pub(crate) struct StackNumber(usize);
+
+enum Growth {
+    /// Tells the pool when this shelf has more warm stacks than it keeps.
+    Growing(Rc<Cell<bool>>),
+    /// Where producers wait for a stack.
+    Fixed(Units),
+}
+
+pub(super) struct Shelf {
+    pub(super) size: usize,
+    growth: Growth,
+    /// Idle stacks that have no memory, and then those that do, the last used at the back. There is
+    /// room for every stack, so giving one back needs no memory.
+    idle: RefCell<VecDeque<PooledStack>>,
+    /// How many at the front of `idle` have no memory.
+    cold: Cell<usize>,
+    /// How many at the front of `idle` have been there since `begin_watching`.
+    unused: Cell<usize>,
+    /// Every stack, and its high-water mark from before its memory was last given back.
+    register: RefCell<Vec<(Extent, usize)>>,
+    total: Cell<usize>,
+    /// Fibers that have a stack, or the right to take one.
+    promised: Cell<usize>,
+    peak: Cell<usize>,
+}
+
+impl Shelf {
+    fn new(size: usize, growth: Growth) -> Self {
+        let [cold, unused, total, promised, peak] = Default::default();
+        Self {
+            size,
+            growth,
+            idle: RefCell::default(),
+            register: RefCell::default(),
+            cold,
+            unused,
+            total,
+            promised,
+            peak,
+        }
+    }
+
+    pub(super) fn growing(size: usize, has_surplus: Rc<Cell<bool>>) -> Self {
+        Self::new(size, Growth::Growing(has_surplus))
+    }
+
+    pub(super) fn fixed(
+        size: usize,
+        count: usize,
+        region: Option<&mut &'static mut [u8]>,
+        room: Units,
+    ) -> io::Result<Self> {
+        let (mut stacks, mut idle) = (Vec::new(), Vec::new());
+        reserve_touched(&mut idle, count)?;
+        match region {
+            Some(region) => stack::place(region, size, count, &mut stacks)?,
+            None => stack::map(size, count, &mut stacks)?,
+        }
+        stacks.iter_mut().try_for_each(stack::touch)?;
+        let shelf = Self::new(size, Growth::Fixed(room));
+        shelf.idle.replace(idle.into());
+        shelf.add(stacks);
+        Ok(shelf)
+    }
+
+    pub(super) fn grow(&self) -> io::Result<()> {
+        let count = self.total.get().min(MAX_BATCH).min(MAX_BATCH_BYTES / self.size).max(1);
+        let in_use = self.total.get() - self.idle.borrow().len();
+        self.idle.borrow_mut().try_reserve(in_use + count)?;
+        self.register.borrow_mut().try_reserve(count)?;
+        let mut stacks = Vec::new();
+        stacks.try_reserve(count)?;
+        let mapped = stack::map(self.size, count, &mut stacks);
+        if stacks.is_empty() {
+            return mapped;
+        }
+        self.add(stacks);
+        Ok(())
+    }
+
+    fn add(&self, stacks: Vec<Stack>) {
+        let (mut idle, mut register) = (self.idle.borrow_mut(), self.register.borrow_mut());
+        for counter in [&self.total, &self.cold, &self.unused] {
+            counter.set(counter.get() + stacks.len());
+        }
+        for stack in stacks {
+            register.push((stack::extent(&stack), 0));
+            idle.push_front(PooledStack { stack, number: StackNumber(register.len() - 1) });
+        }
+    }
+
+    #[inline]
+    pub(super) fn has_spare(&self) -> bool {
+        self.promised.get() < self.total.get()
+    }
+
+    #[inline]
+    pub(super) fn promise(&self) {
+        self.promised.set(self.promised.get() + 1);
+        self.peak.set(self.peak.get().max(self.promised.get()));
+    }
+
+    #[inline]
+    pub(super) fn release(&self) {
+        self.promised.set(self.promised.get() - 1);
+        match &self.growth {
+            Growth::Growing(has_surplus) if self.has_surplus() => has_surplus.set(true),
+            Growth::Fixed(room) if self.has_spare() => room.dismiss_one(self.size),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    pub(super) fn take(&self) -> PooledStack {
+        let mut idle = self.idle.borrow_mut();
+        let stack = idle.pop_back().expect("a reservation is backed by a stack");
+        self.cold.set(self.cold.get().min(idle.len()));
+        self.unused.set(self.unused.get().min(idle.len()));
+        stack
+    }
+
+    #[inline]
+    pub(super) fn give_back(&self, stack: PooledStack) {
+        self.idle.borrow_mut().push_back(stack);
+    }
+
+    pub(super) fn write_off(&self) {
+        self.total.set(self.total.get() - 1);
+    }
+
+    #[inline]
+    pub(super) fn has_surplus(&self) -> bool {
+        self.idle.borrow().len() - self.cold.get() > KEPT_WARM
+    }
+
+    pub(super) fn begin_watching(&self) {
+        self.unused.set(self.idle.borrow().len());
+    }
+
+    /// Gives back the memory of the warm stack that has been idle longest, if it has stayed unused.
+    pub(super) fn trim_one(&self) -> bool {
+        if !self.has_surplus() || self.cold.get() >= self.unused.get() {
+            return false;
+        }
+        let PooledStack { stack, number } = &mut self.idle.borrow_mut()[self.cold.get()];
+        let (extent, mark) = &mut self.register.borrow_mut()[number.0];
+        *mark = extent.high_water().max(*mark);
+        stack::discard(stack, self.size);
+        *extent = stack::extent(stack);
+        self.cold.set(self.cold.get() + 1);
+        true
+    }
+
+    pub(super) fn usage(&self) -> Usage {
+        let limit = matches!(self.growth, Growth::Fixed(_)).then(|| self.total.get());
+        Usage { in_use: self.promised.get(), peak: self.peak.get(), limit }
+    }
+
+    pub(super) fn high_waters(&self) -> Vec<usize> {
+        self.register.borrow().iter().map(|(extent, mark)| extent.high_water().max(*mark)).collect()
+    }
+}

@@ -1,0 +1,135 @@
+//! Suspending a fiber on a future, and the reasons why that can fail.
+
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll};
+
+use super::WaitError;
+use super::switch::Running;
+use crate::driver::{self, Driver};
+use crate::sched::{Phase, Time, Timer};
+use crate::task;
+
+/// What the scopes around a fiber's code say about its waits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Limits {
+    /// The earliest timeout that is in force.
+    pub(super) deadline: Time,
+    /// When a wait failed because of that. All later ones fail too.
+    pub(super) timed_out_at: Option<Time>,
+    pub(super) is_shielded: bool,
+    /// How many guards forbid suspension.
+    pub(super) forbidden: u32,
+}
+
+impl Limits {
+    pub(super) const NONE: Self =
+        Self { deadline: Time::NEVER, timed_out_at: None, is_shielded: false, forbidden: 0 };
+}
+
+/// Suspends the fiber until `future` is ready, and returns its output.
+///
+/// Completion beats cancellation: a fiber that is cancelled or times out during the wait polls once
+/// more.
+///
+/// # Errors
+///
+/// If the fiber is cancelled, has [timed out](super::timeout), [may not suspend](super::no_suspend)
+/// or is unwinding from a panic, or if the caller is not a fiber. The future is then dropped.
+#[inline]
+pub fn wait<F: IntoFuture>(future: F) -> Result<F::Output, WaitError> {
+    let mut future = pin!(future.into_future());
+    let fiber = Running::get()?;
+    let waker = fiber.task().waker();
+    let mut cx = Context::from_waker(&waker);
+    // The common case, with no limit to keep.
+    if !fiber.has_limits() && !fiber.task().is_cancelled() {
+        loop {
+            match future.as_mut().poll(&mut cx) {
+                Poll::Ready(output) => return Ok(output),
+                Poll::Pending if fiber.task().is_cancelled() => return Err(WaitError::Cancelled),
+                Poll::Pending => fiber.suspend()?,
+            }
+        }
+    }
+    let mut output = None;
+    wait_within_limits(&fiber, &mut || {
+        future.as_mut().poll(&mut cx).map(|done| output = Some(done))
+    })?;
+    Ok(output.expect("the wait ended with the output"))
+}
+
+#[inline(never)]
+fn wait_within_limits(
+    fiber: &Running,
+    poll: &mut dyn FnMut() -> Poll<()>,
+) -> Result<(), WaitError> {
+    driver::with_or_panic("a fiber", |driver| {
+        let limits = fiber.limits();
+        let is_cancelled = || {
+            fiber.task().is_cancelled()
+                && (!limits.is_shielded || driver.sched.phase() != Phase::Open)
+        };
+        let mut timer = pin!(Timer::new(limits.deadline));
+        let error = if limits.forbidden > 0 {
+            return Err(WaitError::Forbidden);
+        } else if is_cancelled() {
+            WaitError::Cancelled
+        } else if limits.timed_out_at.is_some() {
+            WaitError::TimedOut
+        } else {
+            loop {
+                if poll().is_ready() {
+                    return Ok(());
+                } else if is_cancelled() {
+                    break WaitError::Cancelled;
+                } else if has_timed_out(driver, fiber, timer.as_mut()) {
+                    break WaitError::TimedOut;
+                }
+                fiber.suspend()?;
+            }
+        };
+        // Failures use up budget, so a fiber that ignores them cannot hold the thread.
+        if !driver.may_proceed() {
+            driver.sched.wake(fiber.task());
+            let _is_unwinding = fiber.suspend();
+        }
+        driver.spend();
+        Err(error)
+    })
+}
+
+/// Notes that the time is up, or else arms `timer` for then.
+fn has_timed_out(driver: &Driver, fiber: &Running, timer: Pin<&mut Timer>) -> bool {
+    if timer.due() == Time::NEVER {
+        return false;
+    }
+    let now = driver.sched.clock.now();
+    let is_up = now >= timer.due();
+    if is_up {
+        fiber.edit_limits(|limits| limits.timed_out_at = Some(now));
+    } else {
+        driver.sched.arm(timer, &fiber.task().waker());
+    }
+    is_up
+}
+
+/// Goes to the back of this fiber's priority level. See [`task::yield_now`].
+///
+/// # Errors
+///
+/// As for [`wait`].
+#[inline]
+pub fn yield_now() -> Result<(), WaitError> {
+    wait(task::yield_now())
+}
+
+/// Gives way only if something more urgent is due, or the time slice is used up. A long
+/// computation can call it from any depth. See [`task::checkpoint`].
+///
+/// # Errors
+///
+/// As for [`wait`]. It notices a timeout when it would give way, so within one time slice.
+#[inline]
+pub fn checkpoint() -> Result<(), WaitError> {
+    wait(task::checkpoint())
+}

@@ -1,0 +1,57 @@
+//! A reactor that never grows.
+
+use std::io;
+
+use slab::Slab;
+
+use super::Reactor;
+use super::borrowed::Borrow;
+use super::table::{Slot, SlotKey};
+use super::waiters::Record;
+use crate::sys::RawDescriptor;
+
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub(super) descriptors: usize,
+    pub(super) waits: usize,
+}
+
+/// A step task's last waits are kept while it makes the next.
+pub(super) const BORROWS_PER_WAIT: usize = 2;
+
+/// About how many bytes a reactor with these limits takes. `None` if that overflows.
+pub(crate) fn bytes_for(descriptors: usize, waits: usize) -> Option<usize> {
+    let per_descriptor = size_of::<Slot>() + 3 * size_of::<(RawDescriptor, SlotKey)>();
+    let per_wait = 2 * size_of::<Record>() + BORROWS_PER_WAIT * size_of::<Borrow>();
+    descriptors.checked_mul(per_descriptor)?.checked_add(waits.checked_mul(per_wait)?)
+}
+
+/// An empty slab whose room for `len` entries has been touched.
+pub(super) fn touched_slab<T>(len: usize, filler: impl FnMut() -> T) -> io::Result<Slab<T>> {
+    // A slab aborts when memory is refused, so ask first in a way that can fail.
+    Vec::<(usize, T)>::new().try_reserve_exact(len)?;
+    let mut slab: Slab<T> = std::iter::repeat_with(filler).take(len).enumerate().collect();
+    slab.clear();
+    Ok(slab)
+}
+
+impl Reactor {
+    /// Makes and touches all the memory that this many descriptors and waits can need.
+    pub(crate) fn fix(&mut self, descriptors: usize, waits: usize) -> io::Result<()> {
+        self.home.lock().fix(Limits { descriptors, waits })?;
+        self.borrows.replace(touched_slab(waits * BORROWS_PER_WAIT, Borrow::filler)?);
+        self.is_fixed = true;
+        Ok(())
+    }
+
+    /// Fails if the reactor is fixed and full.
+    #[inline]
+    pub(crate) fn check_room(&self) -> io::Result<()> {
+        if self.is_fixed { self.home.lock().check_descriptors() } else { Ok(()) }
+    }
+
+    /// How many descriptors are watched, the most there have been, and the most there may be.
+    pub(crate) fn usage(&self) -> (usize, usize, Option<usize>) {
+        self.home.lock().usage()
+    }
+}

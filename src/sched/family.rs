@@ -1,0 +1,88 @@
+//! What ties a task's end to others: its group, and the parent that must outlast it.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::task::Waker;
+
+use super::header::{Extras, State, Task};
+use super::{Scheduler, TaskRef};
+
+/// Hears which members of a group have ended, in order.
+#[derive(Default)]
+pub(crate) struct Endings {
+    /// The group keeps room here for every member.
+    pub(crate) members: RefCell<VecDeque<usize>>,
+    pub(crate) waker: Cell<Option<Waker>>,
+}
+
+#[derive(Default)]
+pub(super) struct Family {
+    group: Cell<Option<(Rc<Endings>, usize)>>,
+    /// The task that cannot end before this one.
+    outlasted_by: Cell<Option<Task>>,
+    /// How many tasks this one must outlast.
+    outlasts: Cell<usize>,
+}
+
+impl TaskRef {
+    /// Has `endings` hear of `member` when the task ends, which may be now.
+    pub(crate) fn report_end_to(&self, endings: &Rc<Endings>, member: usize) {
+        match self.local() {
+            Ok(task) => {
+                task.home.slots.extras_of(task).family.group.set(Some((Rc::clone(endings), member)))
+            }
+            Err(_) => endings.members.borrow_mut().push_back(member),
+        }
+    }
+
+    /// Keeps the running task from ending before this one has.
+    pub(crate) fn outlast(&self) {
+        let Ok(child) = self.local() else { return };
+        let sched = child.home;
+        let family = |task| &sched.slots.extras_of(task).family;
+        let Some(parent) =
+            sched.current().filter(|&parent| Some(parent) != sched.root.get() && parent != child)
+        else {
+            return;
+        };
+        // Two tasks that drop each other's groups must not wait for each other.
+        let mut elders =
+            std::iter::successors(Some(parent), |&task| family(task).outlasted_by.get());
+        if family(child).outlasts.get() == 0 || elders.all(|elder| elder != child) {
+            family(child).outlasted_by.set(Some(parent));
+            family(parent).outlasts.set(family(parent).outlasts.get() + 1);
+        }
+    }
+}
+
+impl Scheduler {
+    /// Ends a task that has extras, unless it must outlast others; and then each parent that was
+    /// only waiting for it.
+    #[inline(never)]
+    pub(super) fn end_with_extras(&self, mut task: Task) {
+        while let Some(Extras { family, claims, token, token_entry, .. }) = task.extras.get() {
+            if family.outlasts.get() > 0 {
+                return task.state.set(State::Outlasting);
+            }
+            claims.disown();
+            if let Some(_token) = token.take() {
+                token_entry.leave();
+            }
+            let (group, parent) = (family.group.take(), family.outlasted_by.take());
+            self.end(task);
+            if let Some((endings, member)) = group {
+                endings.members.borrow_mut().push_back(member);
+                endings.waker.take().into_iter().for_each(Waker::wake);
+            }
+
+            let Some(parent) = parent else { return };
+            let outlasts = &self.slots.extras_of(parent).family.outlasts;
+            outlasts.set(outlasts.get() - 1);
+            if parent.state.get() != State::Outlasting {
+                return;
+            }
+            task = parent;
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! Synchronisation between the tasks of one thread.
+//!
+//! Waiters are served by urgency: by priority, then by deadline, then in order of arrival. Making a
+//! primitive allocates; using one never does. A waiter that is handed a permit, a lock or a message
+//! and is cancelled before it runs passes that on to the next.
+//!
+//! These types use no atomics and are not `Send`: share them by reference or in an `Rc`. An async
+//! task awaits them, a fiber uses [`fiber::wait`](crate::fiber::wait), and a step task
+//! [`wait_on`](crate::step::Context::wait_on).
+//!
+//! A future that has been polled once holds its place in line until it is dropped. If it is never
+//! polled again, what it is handed stays with it, and those behind it wait.
+
+mod channel;
+mod counter;
+mod error;
+mod event;
+mod mutex;
+pub mod oneshot;
+mod semaphore;
+pub mod watch;
+
+pub use channel::{Receiver, SendPermit, Sender, channel};
+pub use counter::{Counter, CounterGuard};
+pub use error::{RecvError, SendError, TryRecvError, TrySendError};
+pub use event::Event;
+pub use mutex::{Mutex, MutexGuard};
+pub use semaphore::{OwnedPermit, Permit, Semaphore};

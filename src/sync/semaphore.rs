@@ -1,0 +1,191 @@
+//! A counting semaphore.
+
+use std::fmt;
+
+use crate::driver::wait;
+use crate::sched::Units;
+
+/// A count of units, which tasks wait to take.
+///
+/// Use it with permits, which go back when they are dropped, to limit how much runs at once. Or use
+/// [`signal`](Self::signal) and [`consume`](Self::consume) to count events between a producer and
+/// a consumer. A waiter that needs many units holds back less urgent ones, so it cannot starve.
+///
+/// ```
+/// use onbeat::sync::Semaphore;
+///
+/// # onbeat::Runtime::new()?.block_on(async {
+/// let buffers = Semaphore::new(4);
+/// let permit = buffers.acquire_many(3).await;
+/// assert!(buffers.try_acquire_many(2).is_none());
+/// drop(permit);
+/// assert_eq!(buffers.value(), 4);
+/// # });
+/// # std::io::Result::Ok(())
+/// ```
+///
+/// # Cancel safety
+///
+/// A wait that is cancelled has taken nothing, and loses its place in line.
+pub struct Semaphore {
+    units: Units,
+}
+
+impl Semaphore {
+    /// A semaphore with `value` units.
+    pub fn new(value: usize) -> Self {
+        Self { units: Units::new(value, usize::MAX) }
+    }
+
+    /// The units that are free now. Those that were handed to a waiter are not.
+    #[inline]
+    pub fn value(&self) -> usize {
+        self.units.available()
+    }
+
+    /// Adds `count` units, and wakes the waiters that they satisfy.
+    ///
+    /// # Panics
+    ///
+    /// If the value would exceed `usize::MAX`.
+    #[inline]
+    #[track_caller]
+    pub fn signal(&self, count: usize) {
+        assert!(self.value().checked_add(count).is_some(), "the semaphore's value overflowed");
+        self.units.give(count);
+    }
+
+    /// Waits for `count` units, and uses them up.
+    ///
+    /// # Cancel safety
+    ///
+    /// If it is cancelled, it has taken nothing.
+    #[inline]
+    pub async fn consume(&self, count: usize) {
+        wait::take(&self.units, count, || false).await;
+    }
+
+    /// Uses up `count` units if they are free, and no waiter is as urgent as the caller.
+    #[inline]
+    #[must_use = "it may have taken nothing"]
+    pub fn try_consume(&self, count: usize) -> bool {
+        wait::try_take(&self.units, count)
+    }
+
+    /// Waits for one unit.
+    ///
+    /// # Cancel safety
+    ///
+    /// If it is cancelled, it has taken nothing.
+    #[inline]
+    pub fn acquire(&self) -> impl Future<Output = Permit<'_>> {
+        self.acquire_many(1)
+    }
+
+    /// Waits for `count` units at once.
+    ///
+    /// # Cancel safety
+    ///
+    /// If it is cancelled, it has taken nothing.
+    #[inline]
+    pub async fn acquire_many(&self, count: usize) -> Permit<'_> {
+        wait::take(&self.units, count, || false).await;
+        Permit { units: &self.units, count }
+    }
+
+    /// Takes one unit, if that needs no wait.
+    #[inline]
+    pub fn try_acquire(&self) -> Option<Permit<'_>> {
+        self.try_acquire_many(1)
+    }
+
+    /// Takes `count` units, if that needs no wait.
+    #[inline]
+    pub fn try_acquire_many(&self, count: usize) -> Option<Permit<'_>> {
+        self.try_consume(count).then(|| Permit { units: &self.units, count })
+    }
+
+    /// Waits for one unit, with a permit that borrows nothing.
+    ///
+    /// # Cancel safety
+    ///
+    /// If it is cancelled, it has taken nothing.
+    pub fn acquire_owned(&self) -> impl Future<Output = OwnedPermit> + use<> {
+        self.acquire_many_owned(1)
+    }
+
+    /// Waits for `count` units. Neither the future nor the permit borrows the semaphore.
+    ///
+    /// # Cancel safety
+    ///
+    /// If it is cancelled, it has taken nothing.
+    pub fn acquire_many_owned(&self, count: usize) -> impl Future<Output = OwnedPermit> + use<> {
+        let units = self.units.clone();
+        async move {
+            wait::take(&units, count, || false).await;
+            OwnedPermit { units, count }
+        }
+    }
+
+    /// Takes one unit if that needs no wait, with a permit that borrows nothing.
+    pub fn try_acquire_owned(&self) -> Option<OwnedPermit> {
+        self.try_acquire_many_owned(1)
+    }
+
+    /// Takes `count` units if that needs no wait, with a permit that borrows nothing.
+    pub fn try_acquire_many_owned(&self, count: usize) -> Option<OwnedPermit> {
+        self.try_consume(count).then(|| OwnedPermit { units: self.units.clone(), count })
+    }
+}
+
+impl fmt::Debug for Semaphore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Semaphore").field("value", &self.value()).finish()
+    }
+}
+
+macro_rules! permit {
+    ($(#[$doc:meta])* $name:ident $(<$life:lifetime>)?, $units:ty) => {
+        $(#[$doc])*
+        #[must_use = "the units go back as soon as the permit is dropped"]
+        pub struct $name $(<$life>)? {
+            units: $units,
+            count: usize,
+        }
+
+        impl $(<$life>)? $name $(<$life>)? {
+            /// How many units it holds.
+            pub fn count(&self) -> usize {
+                self.count
+            }
+
+            /// Uses the units up, so that they never go back.
+            pub fn forget(mut self) {
+                self.count = 0;
+            }
+        }
+
+        impl $(<$life>)? Drop for $name $(<$life>)? {
+            #[inline]
+            fn drop(&mut self) {
+                self.units.give(self.count);
+            }
+        }
+
+        impl $(<$life>)? fmt::Debug for $name $(<$life>)? {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($name)).field("count", &self.count).finish()
+            }
+        }
+    };
+}
+
+permit! {
+    /// Units of a [`Semaphore`], which go back when this is dropped.
+    Permit<'a>, &'a Units
+}
+
+permit! {
+    /// A [`Permit`] that borrows nothing, so it can move into another task.
+    OwnedPermit, Units
+}

@@ -1,0 +1,60 @@
+//! Waiting for a fixed capacity to have room for a task.
+
+use super::{Builder, JoinHandle, SpawnError};
+use crate::driver::{self, Driver, wait};
+use crate::sched::{Async, Body, bytes_of};
+
+impl Builder {
+    /// As [`spawn`](Self::spawn), but if a [fixed capacity](crate::runtime::Capacity) is all in
+    /// use, waits for room. The most urgent producer gets it first.
+    ///
+    /// # Errors
+    ///
+    /// As for `spawn`. If the capacity has no place large enough, it fails at once.
+    ///
+    /// # Cancel safety
+    ///
+    /// If it is cancelled, no task was started, and `future` is dropped.
+    pub async fn spawn_when_room<F: Future + 'static>(
+        self,
+        future: F,
+    ) -> Result<JoinHandle<F::Output>, SpawnError> {
+        when_room::<Async<F>, _>(None, || self.spawn(future)).await
+    }
+}
+
+/// Wakes the next producers that fit, however this one's wait ends.
+struct PassOn;
+
+impl Drop for PassOn {
+    fn drop(&mut self) {
+        driver::with(|driver| {
+            driver.inspect(|driver| {
+                driver.sched.offer_room();
+                driver.stacks.offer_room();
+            });
+        });
+    }
+}
+
+/// Calls `spawn` once there is room for a `B`, and for a stack of the size that `stack` gives.
+pub(crate) async fn when_room<B: Body, R>(
+    stack: Option<&dyn Fn(&Driver) -> usize>,
+    spawn: impl FnOnce() -> R,
+) -> R {
+    let shortage = |driver: &Driver| {
+        let of_tasks = driver.sched.shortage(bytes_of::<B>()).zip(driver.sched.room());
+        let of_stacks = stack.and_then(|bytes| driver.stacks.shortage(bytes(driver)));
+        let is_hopeless = of_tasks.iter().chain(&of_stacks).any(|(short, _)| short.is_too_large());
+        of_tasks.or(of_stacks).filter(|_| !is_hopeless)
+    };
+    let mut pass_on = None;
+    while let Some((short, room)) = driver::with(|driver| shortage(driver?)) {
+        // It may have been woken for the one resource, and now lack the other.
+        pass_on = Some(PassOn);
+        wait::take(&room, short.bytes(), || false).await;
+    }
+    let spawned = spawn();
+    drop(pass_on);
+    spawned
+}
