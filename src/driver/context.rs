@@ -60,10 +60,14 @@ impl Driver {
 
     pub(super) fn drive_unchecked<R>(&self, work: impl FnOnce() -> R) -> R {
         self.is_running.set(true);
+        self.owner_is_unwinding.set(std::thread::panicking());
         self.enter(|| {
             let _stop = Finally(|| {
                 self.is_running.set(false);
                 self.charge_guard();
+                if self.sched.top().is_none() {
+                    self.guard.borrow_mut().on_idle();
+                }
                 self.sched.remove_root();
             });
             work()

@@ -42,7 +42,6 @@ impl Driver {
             }
             if self.sched.top().is_some() || now >= limit {
                 self.pace.begin_batch(now);
-                self.guard.borrow_mut().on_idle(now);
                 return;
             }
         }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::Driver;
 use crate::reactor::Timeout;
-use crate::sched::{Lane, Priority, Task, Time};
+use crate::sched::{Band, Lane, Task, Time};
 
 /// A batch of polls shrinks or grows to take about this long.
 const BATCH_TIME: Duration = Duration::from_micros(100);
@@ -158,7 +158,7 @@ impl Driver {
             let must_drain = io_matters
                 && self.reactor.is_backlogged()
                 && drains.get_or_insert_with(|| 0..self.reactor.polls_to_drain()).next().is_some();
-            if !must_drain && late_timers <= best.map(Lane::priority) {
+            if !must_drain && late_timers <= best.map(Lane::band) {
                 return;
             }
             now = self.sched.clock.now();
@@ -166,9 +166,9 @@ impl Driver {
         }
     }
 
-    /// Fires some of what is due, and returns the priority of the timers left behind.
+    /// Fires some of what is due, and returns the band of the timers left behind.
     #[inline]
-    pub(super) fn fire_due(&self, now: Time) -> Option<Priority> {
+    pub(super) fn fire_due(&self, now: Time) -> Option<Band> {
         if self.pace.resume_at.get().is_some_and(|resume_at| now >= resume_at) {
             self.pace.resume_at.set(None);
             self.reactor.resume_paused();

@@ -74,15 +74,15 @@ pub(crate) struct Driver {
     pace: look::Pace,
     guard: RefCell<StarvationGuard>,
     is_running: Cell<bool>,
+    /// The owner drives the runtime while unwinding, so a panic says nothing of the running task.
+    pub(crate) owner_is_unwinding: Cell<bool>,
 }
 
 impl Driver {
     pub(crate) fn new(config: Config) -> io::Result<Self> {
         let (reactor, doorbell) = Reactor::new()?;
         let sched = Lease::new(doorbell, config.virtual_clock, config.on_panic.clone());
-        let now = sched.clock.last();
-        let guard =
-            StarvationGuard::new(config.starvation_patience, config.starvation_percent, now);
+        let guard = StarvationGuard::new(config.starvation_patience, config.starvation_percent);
         Ok(Self {
             sched,
             reactor,
@@ -94,6 +94,7 @@ impl Driver {
             pace: look::Pace::default(),
             guard: RefCell::new(guard),
             is_running: Cell::new(false),
+            owner_is_unwinding: Cell::new(false),
         })
     }
 
@@ -144,7 +145,10 @@ impl Driver {
             return Some(starved);
         }
         self.sched.take_remote_wakes();
-        let mut lane = self.sched.top()?;
+        let Some(mut lane) = self.sched.top() else {
+            self.guard.borrow_mut().on_idle();
+            return None;
+        };
         // The rule that bounds an urgent task's wait by one poll.
         if self.sched.may_be_outranked(lane) {
             lane = self.look_before_turn_of(lane)?;

@@ -14,7 +14,7 @@ use std::task::Poll;
 use std::{fmt, io};
 
 use super::WaitError;
-use super::switch::Running;
+use super::switch::{Running, is_unwinding};
 use crate::driver::{self, Driver};
 use crate::sched::list::{List, Node};
 use crate::sched::{Async, Body, Task};
@@ -56,7 +56,7 @@ pub fn scope<'env, R>(
     let fiber = Running::get()?;
     if fiber.limits().forbidden > 0 {
         return Err(WaitError::Forbidden);
-    } else if std::thread::panicking() {
+    } else if is_unwinding() {
         return Err(WaitError::Panicking);
     }
     let children = Children {

@@ -182,7 +182,7 @@ impl Running {
     /// Returns to the loop, until the task is polled again.
     #[inline]
     pub(super) fn suspend(&self) -> Result<(), WaitError> {
-        if thread::panicking() {
+        if is_unwinding() {
             return Err(WaitError::Panicking);
         }
         self.suspend_regardless();
@@ -194,6 +194,13 @@ impl Running {
         // SAFETY: we are on the fiber's stack, at whose base the yielder lives.
         unsafe { &*self.yielder }.suspend(());
     }
+}
+
+/// Whether the running fiber is unwinding from a panic.
+#[inline]
+pub(super) fn is_unwinding() -> bool {
+    thread::panicking()
+        && !driver::with(|driver| driver.is_some_and(|driver| driver.owner_is_unwinding.get()))
 }
 
 /// Runs in a fault handler, so it neither allocates nor locks.

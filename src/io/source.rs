@@ -112,6 +112,16 @@ impl<T> Source<T> {
         self.poll_with(interest, None, cx, call)
     }
 
+    /// A read with no room, which is ready at once but still spends budget.
+    pub(crate) fn read_nothing(&self) -> impl Future<Output = io::Result<usize>> {
+        poll_fn(|cx| self.poll_read_nothing(cx))
+    }
+
+    #[cold]
+    pub(crate) fn poll_read_nothing(&self, cx: &Context<'_>) -> Poll<io::Result<usize>> {
+        self.budgeted(Interest::Read, cx, |_| Poll::Ready(Ok(0)))
+    }
+
     /// Makes `call` once.
     #[inline]
     pub(crate) fn try_io<R, C: Into<Call<R>>>(

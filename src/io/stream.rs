@@ -65,7 +65,7 @@ macro_rules! stream_methods {
                 #[inline]
                 pub async fn read(&self, buf: &mut [u8]) -> io::Result<usize> {
                     if buf.is_empty() {
-                        return Ok(0);
+                        return self.source.read_nothing().await;
                     }
                     self.source.io(Interest::Read, |io| io.read_call(buf)).await
                 }
@@ -80,7 +80,7 @@ macro_rules! stream_methods {
                     bufs: &mut [IoSliceMut<'_>],
                 ) -> io::Result<usize> {
                     if leading_empties(bufs) == bufs.len() {
-                        return Ok(0);
+                        return self.source.read_nothing().await;
                     }
                     self.source.io(Interest::Read, |io| io.read_vectored_call(bufs)).await
                 }
@@ -113,7 +113,7 @@ macro_rules! stream_methods {
                     buf: &mut [u8],
                 ) -> Poll<io::Result<usize>> {
                     if buf.is_empty() {
-                        return Poll::Ready(Ok(0));
+                        return self.source.poll_read_nothing(cx);
                     }
                     self.source.poll_io(Interest::Read, cx, |io| io.read_call(buf))
                 }
@@ -124,7 +124,7 @@ macro_rules! stream_methods {
                     bufs: &mut [IoSliceMut<'_>],
                 ) -> Poll<io::Result<usize>> {
                     if leading_empties(bufs) == bufs.len() {
-                        return Poll::Ready(Ok(0));
+                        return self.source.poll_read_nothing(cx);
                     }
                     self.source.poll_io(Interest::Read, cx, |io| io.read_vectored_call(bufs))
                 }

@@ -37,12 +37,16 @@ macro_rules! listener_methods {
                 ///
                 /// If it is cancelled, no connection was accepted.
                 pub async fn accept(&self) -> io::Result<($stream, $addr)> {
-                    self.finish_accept(self.source.io(Interest::Read, <$mio>::accept).await)
+                    self.finish_accept(
+                        self.source.io(Interest::Read, |io| self.with_room(|| io.accept())).await,
+                    )
                 }
 
                 /// Accepts without waiting: with no connection there, the error is `WouldBlock`.
                 pub fn try_accept(&self) -> io::Result<($stream, $addr)> {
-                    self.finish_accept(self.source.try_io(Interest::Read, <$mio>::accept))
+                    self.finish_accept(
+                        self.source.try_io(Interest::Read, |io| self.with_room(|| io.accept())),
+                    )
                 }
 
                 /// Waits until an accept would not block.
@@ -57,6 +61,10 @@ macro_rules! listener_methods {
                 /// The address that it listens on.
                 pub fn local_addr(&self) -> io::Result<$addr> {
                     self.source.get_ref().local_addr()
+                }
+
+                fn with_room<T>(&self, accept: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+                    self.source.check_room_for_another().and_then(|()| accept())
                 }
 
                 fn finish_accept(

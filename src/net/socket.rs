@@ -81,7 +81,7 @@ macro_rules! connection_methods {
             /// It changes nothing.
             pub async fn peek(&self, buf: &mut [u8]) -> std::io::Result<usize> {
                 if buf.is_empty() {
-                    return Ok(0);
+                    return self.source.read_nothing().await;
                 }
                 let peek = |_: &_| $crate::sys::socket::peek(&self.socket(), buf);
                 self.source.io($crate::io::Interest::Read, peek).await

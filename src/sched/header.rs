@@ -13,7 +13,7 @@ use super::blocks::{Block, SizeClass};
 use super::family::Family;
 use super::inbox::{AtomicBool, AtomicPtr, Linked};
 use super::inheritance::Loans;
-use super::lane::{Lane, Order};
+use super::lane::Lane;
 use super::locals::Locals;
 use super::roster::Entry;
 use super::token::Member;
@@ -117,7 +117,7 @@ impl Header {
             state: Cell::new(State::Free),
             flags: Cell::new(0),
             base_priority: Cell::new(Priority::NORMAL),
-            lane: Cell::new(Lane::new(Priority::NORMAL, Order::Fifo)),
+            lane: Cell::new(Lane::NORMAL),
             ready_since: Cell::new(0),
             next: Cell::new(None),
             prev: Cell::new(None),

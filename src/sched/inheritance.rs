@@ -20,7 +20,7 @@ impl Urgency {
     /// Whatever is not a task counts as normal.
     #[inline]
     pub(super) fn of(task: Option<Task>) -> Self {
-        let lane = task.map_or(Lane::new(Priority::NORMAL, Order::Fifo), |task| task.lane.get());
+        let lane = task.map_or(Lane::NORMAL, |task| task.lane.get());
         Self {
             lane,
             due: task.filter(|_| lane.is(Order::EarliestDeadline)).map_or(Time::NEVER, Task::due),

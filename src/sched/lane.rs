@@ -17,6 +17,8 @@ pub(crate) struct Lane(u8);
 
 impl Lane {
     pub(super) const COUNT: usize = 32;
+    /// Where whatever is not a task belongs.
+    pub(super) const NORMAL: Self = Self::new(Priority::NORMAL, Order::Fifo);
 
     #[inline]
     pub(super) const fn new(priority: Priority, order: Order) -> Self {
@@ -24,7 +26,7 @@ impl Lane {
     }
 
     #[inline]
-    pub(crate) fn priority(self) -> Priority {
+    pub(super) fn priority(self) -> Priority {
         Priority::from_bits(self.0 >> 2)
     }
 
@@ -34,9 +36,23 @@ impl Lane {
     }
 
     #[inline]
+    pub(crate) fn band(self) -> Band {
+        Band(self.0 >> 1)
+    }
+
+    #[inline]
     pub(super) fn index(self) -> usize {
         usize::from(self.0) % Self::COUNT
     }
+}
+
+/// Lanes whose tasks are alike in how urgent their wake-ups are: those of one priority that have a
+/// deadline, or those that have none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Band(pub(super) u8);
+
+impl Band {
+    pub(super) const COUNT: usize = Lane::COUNT / 2;
 }
 
 /// A set of lanes.

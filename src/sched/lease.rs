@@ -11,7 +11,7 @@ use std::task::Waker;
 
 use super::header::{Remote, Task};
 use super::inbox::Inbox;
-use super::{PanicHook, Phase, Scheduler, Shared, Timer, TimerQueue, Units};
+use super::{Lane, PanicHook, Phase, Scheduler, Shared, Timer, TimerQueue, Units};
 
 /// Schedulers that have no tenant.
 static VACANT: Mutex<Vec<Vacant>> = Mutex::new(Vec::new());
@@ -59,7 +59,7 @@ impl Lease {
     /// Has `timer` wake `waker`, with the urgency of the running task.
     #[inline]
     pub(crate) fn arm(&self, timer: Pin<&mut Timer>, waker: &Waker) {
-        timer.arm(self.timers(), self.current().map(Task::priority).unwrap_or_default(), waker);
+        timer.arm(self.timers(), self.current_lane().unwrap_or(Lane::NORMAL).band(), waker);
     }
 }
 

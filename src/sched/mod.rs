@@ -68,7 +68,7 @@ pub(crate) use family::Endings;
 pub(crate) use header::Task;
 use inheritance::Urgency;
 pub use join::JoinHandle;
-pub(crate) use lane::Lane;
+pub(crate) use lane::{Band, Lane};
 pub(crate) use lease::Lease;
 pub(crate) use lifecycle::Options;
 pub use locals::AccessError;

@@ -15,8 +15,8 @@ pub(crate) struct StarvationGuard {
     patience: Duration,
     /// The guard's greatest share of the time.
     percent: u8,
-    /// When a sample last showed nobody being passed over.
-    fair_at: Time,
+    /// The first of the unbroken run of samples that have shown somebody being passed over.
+    unfair_since: Option<Time>,
     /// The least urgent lane that has run since the last sample.
     least_served: Option<Lane>,
     /// The least urgent lane that has run lately, and when. That lane pays for the guard's turns,
@@ -27,14 +27,21 @@ pub(crate) struct StarvationGuard {
 }
 
 impl StarvationGuard {
-    pub(crate) fn new(patience: Duration, percent: u8, now: Time) -> Self {
-        Self { patience, percent, fair_at: now, least_served: None, payer: None, next_turn: now }
+    pub(crate) fn new(patience: Duration, percent: u8) -> Self {
+        Self {
+            patience,
+            percent,
+            unfair_since: None,
+            least_served: None,
+            payer: None,
+            next_turn: Time::ZERO,
+        }
     }
 
-    /// Nothing was ready at `now`.
+    /// Nothing is ready.
     #[inline]
-    pub(crate) fn on_idle(&mut self, now: Time) {
-        self.fair_at = now;
+    pub(crate) fn on_idle(&mut self) {
+        self.unfair_since = None;
     }
 
     /// Notes that a task of `lane` is about to run, although a more urgent one lives. Samples alone
@@ -57,10 +64,11 @@ impl StarvationGuard {
         let is_served = |lane: Lane| least < lane || least == lane && lane.is(Order::Fifo);
         let Some(starved) = sched.ready.passed_over(now).filter(|task| !is_served(task.lane.get()))
         else {
-            self.fair_at = now;
+            self.unfair_since = None;
             return None;
         };
-        let is_due = now - self.fair_at >= self.patience && now >= self.next_turn;
+        let is_due =
+            now - *self.unfair_since.get_or_insert(now) >= self.patience && now >= self.next_turn;
         (top <= payer && is_due && sched.ready.remove(starved)).then_some(starved)
     }
 

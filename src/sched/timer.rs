@@ -1,4 +1,4 @@
-//! Timers: intrusive entries, so they cannot fail for lack of room, in one wheel for each priority,
+//! Timers: intrusive entries, so they cannot fail for lack of room, in one wheel for each band,
 //! so an urgent timer is never behind a flood of lazy ones.
 #![allow(unsafe_code)]
 
@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use super::list::Node;
 use super::wheel::{Scheduled, Step, Wheel};
-use super::{Priority, Scheduler, Time};
+use super::{Band, Scheduler, Time};
 
 /// The most timers that one call of `fire_timers` fires or moves.
 const STEPS_PER_CALL: usize = 64;
@@ -30,7 +30,7 @@ struct Entry {
     due: AtomicU64,
     /// The timer fires at a multiple of two to this power. Written like `due`.
     grid: AtomicU8,
-    priority: Cell<Priority>,
+    band: Cell<Band>,
     slot: Cell<u16>,
     waker: Cell<Option<Waker>>,
 }
@@ -70,7 +70,7 @@ impl Timer {
             state: AtomicU8::new(IDLE),
             due: AtomicU64::new(due.0),
             grid: AtomicU8::new(0),
-            priority: Cell::new(Priority::NORMAL),
+            band: Cell::new(Band(0)),
             slot: Cell::new(0),
             waker: Cell::new(None),
         };
@@ -110,16 +110,11 @@ impl Timer {
 
     /// Has `queue` wake `waker` when the time comes, and nobody else.
     #[inline]
-    pub(super) fn arm(
-        self: Pin<&mut Self>,
-        queue: &'static TimerQueue,
-        priority: Priority,
-        waker: &Waker,
-    ) {
+    pub(super) fn arm(self: Pin<&mut Self>, queue: &'static TimerQueue, band: Band, waker: &Waker) {
         let (entry, waker) = (&self.node.value, waker.clone());
         if let Some(wheels) = self.lock_if_armed()
             && self.queue.get().is_some_and(|old| ptr::eq(old, queue))
-            && entry.priority.get() == priority
+            && entry.band.get() == band
         {
             // It keeps its place among timers of the same time.
             let _old = entry.waker.replace(Some(waker));
@@ -128,13 +123,14 @@ impl Timer {
         }
         self.disarm();
         self.queue.set(Some(queue));
-        entry.priority.set(priority);
+        entry.band.set(band);
         entry.waker.set(Some(waker));
 
         let mut wheels = queue.lock();
         entry.state.store(ARMED, Relaxed);
         // SAFETY: it was disarmed above. It is pinned, and `drop` disarms it.
-        unsafe { wheels.of(priority).insert(NonNull::from(&self.node)) };
+        unsafe { wheels.of(band).insert(NonNull::from(&self.node)) };
+        wheels.used |= 1 << band.0;
         if entry.time() < queue.earliest() {
             queue.earliest.store(entry.time().0, Relaxed);
         }
@@ -153,9 +149,9 @@ impl Timer {
     fn disarm(&self) {
         if let Some(mut wheels) = self.lock_if_armed() {
             let node = NonNull::from(&self.node);
-            // SAFETY: an armed entry is in the wheel of its priority, whose lock we hold.
+            // SAFETY: an armed entry is in the wheel of its band, whose lock we hold.
             let _waker = unsafe {
-                wheels.of(self.node.value.priority.get()).remove(node);
+                wheels.of(self.node.value.band.get()).remove(node);
                 hand_back(node, IDLE)
             };
             drop(wheels);
@@ -185,15 +181,36 @@ unsafe fn hand_back(node: NonNull<Node<Entry>>, state: u8) -> Option<Waker> {
     }
 }
 
-struct Wheels(Box<[Wheel<Entry>]>);
+struct Wheels {
+    by_band: Box<[Wheel<Entry>]>,
+    /// A bit for each band whose wheel may have timers.
+    used: u16,
+}
 
 // SAFETY: the wheels point only at armed entries, which belong to whoever holds the lock.
 unsafe impl Send for Wheels {}
 
 impl Wheels {
     #[inline]
-    fn of(&mut self, priority: Priority) -> &mut Wheel<Entry> {
-        &mut self.0[usize::from(priority.level())]
+    fn of(&mut self, band: Band) -> &mut Wheel<Entry> {
+        &mut self.by_band[usize::from(band.0)]
+    }
+
+    /// The bands that may have timers, most urgent first.
+    fn bands(&self) -> impl Iterator<Item = Band> + use<> {
+        let mut rest = self.used;
+        std::iter::from_fn(move || rest.checked_ilog2().inspect(|bit| rest &= !(1 << bit)))
+            .map(|bit| Band(bit as u8))
+    }
+
+    fn earliest(&mut self) -> Time {
+        self.bands().fold(Time::NEVER, |earliest, band| {
+            let time = self.of(band).earliest();
+            if time == Time::NEVER {
+                self.used &= !(1 << band.0);
+            }
+            earliest.min(time)
+        })
     }
 }
 
@@ -206,7 +223,7 @@ pub(crate) struct TimerQueue {
 
 impl TimerQueue {
     pub(super) fn new() -> Self {
-        let wheels = Wheels((0..Priority::LEVELS).map(|_| Wheel::new()).collect());
+        let wheels = Wheels { by_band: (0..Band::COUNT).map(|_| Wheel::new()).collect(), used: 0 };
         Self { wheels: Mutex::new(wheels), earliest: AtomicU64::new(Time::NEVER.0) }
     }
 
@@ -224,9 +241,8 @@ impl TimerQueue {
     /// Brings [`earliest`](Self::earliest) up to date, and returns it.
     pub(crate) fn refresh(&self) -> Time {
         if self.earliest() != Time::NEVER {
-            let wheels = self.lock();
-            let earliest = wheels.0.iter().map(Wheel::earliest).fold(Time::NEVER, Time::min);
-            self.earliest.store(earliest.0, Relaxed);
+            let mut wheels = self.lock();
+            self.earliest.store(wheels.earliest().0, Relaxed);
         }
         self.earliest()
     }
@@ -235,7 +251,7 @@ impl TimerQueue {
     pub(super) fn clear(&self) {
         loop {
             let mut wheels = self.lock();
-            let Some(node) = wheels.0.iter_mut().find_map(Wheel::evict) else { break };
+            let Some(node) = wheels.by_band.iter_mut().find_map(Wheel::evict) else { break };
             // SAFETY: the entry has just left its wheel, and the lock is held.
             let waker = unsafe { hand_back(node, IDLE) };
             drop(wheels);
@@ -247,19 +263,19 @@ impl TimerQueue {
 
 impl Scheduler {
     /// Fires a bounded number of the timers that are due, the most urgent first. If some may
-    /// remain, returns their greatest priority.
+    /// remain, returns their most urgent band.
     #[inline(never)]
-    pub(crate) fn fire_timers(&self, now: Time) -> Option<Priority> {
+    pub(crate) fn fire_timers(&self, now: Time) -> Option<Band> {
         let queue = &self.shared.timers;
         let mut wheels = queue.lock();
         let mut steps = 0;
-        for priority in (0..Priority::LEVELS as u8).rev().map(Priority::from_bits) {
-            while wheels.of(priority).earliest() <= now {
+        for band in wheels.bands() {
+            while wheels.of(band).earliest() <= now {
                 if steps == STEPS_PER_CALL {
-                    return Some(priority);
+                    return Some(band);
                 }
                 steps += 1;
-                if let Step::Fired(node) = wheels.of(priority).step(now) {
+                if let Step::Fired(node) = wheels.of(band).step(now) {
                     // SAFETY: the entry has just left its wheel, and the lock is held.
                     let (due, waker) =
                         unsafe { (node.as_ref().value.time(), hand_back(node, FIRED)) };
@@ -271,8 +287,7 @@ impl Scheduler {
                 }
             }
         }
-        drop(wheels);
-        queue.refresh();
+        queue.earliest.store(wheels.earliest().0, Relaxed);
         None
     }
 }

@@ -34,8 +34,11 @@ pub struct CancelToken(Arc<Inner>);
 pub(super) struct Inner {
     /// Closed once the token is cancelled.
     members: Arc<Roster<Member>>,
-    parent: Option<(Arc<Inner>, Pin<Box<Entry<Member>>>)>,
+    parent: Option<Parent>,
 }
+
+/// A token's parent, and its place among that one's members.
+type Parent = (Arc<Inner>, Pin<Box<Entry<Member>>>);
 
 pub(super) enum Member {
     Task(TaskRef),

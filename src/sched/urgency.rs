@@ -95,9 +95,10 @@ impl Scheduler {
 
         let was_ready = self.ready.remove(task);
         self.census.remove(task);
-        task.lane.set(lane);
+        let was = task.lane.replace(lane);
         self.enrol(task);
-        if was_ready {
+        // A poll moves a promoted sleeper's timers to the wheel of its new band.
+        if was_ready || lane > was && task.state.get() == State::Blocked {
             self.ready.push(task, self.clock.last());
         }
         if extras.is_some_and(|extras| !extras.claims.is_empty()) {

@@ -140,10 +140,11 @@ impl<T> Sender<T> {
     /// Sends `message` if that needs no wait. Otherwise the error holds it.
     #[inline]
     pub fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
-        match self.0.try_take_place() {
-            Ok(()) => Ok(self.0.push(message)),
-            Err(error) => Err(error.map(|()| message)),
+        if let Err(error) = self.0.try_take_place() {
+            return Err(error.map(|()| message));
         }
+        self.0.push(message);
+        Ok(())
     }
 
     /// Waits for room, and keeps it for a message that is sent later.
