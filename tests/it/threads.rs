@@ -1,4 +1,7 @@
 //! Wakers, task references, timers and sockets that cross threads and outlive their runtime.
+//!
+//! A stale wake can poll a task of any later runtime in the process, which would upset the tests of
+//! exact order. So the tests that make such wakes run in a child.
 
 use std::future::poll_fn;
 use std::io::Write;
@@ -73,82 +76,88 @@ fn a_task_cancelled_from_another_thread_is_dropped_on_its_own() {
 
 #[test]
 fn stale_wakers_and_references_never_harm_later_tasks_or_runtimes() {
-    let (retire, retired) = mpsc::channel::<(Waker, TaskRef)>();
-    let pest = thread::spawn(move || {
-        let mut stale = Vec::new();
-        for pair in retired {
-            stale.push(pair);
-            for (waker, task) in stale.iter().rev().take(30) {
-                waker.wake_by_ref();
-                assert_eq!([task.wake(), task.cancel()], [Err(TaskError::NotFound); 2]);
+    in_child(|| {
+        let (retire, retired) = mpsc::channel::<(Waker, TaskRef)>();
+        let pest = thread::spawn(move || {
+            let mut stale = Vec::new();
+            for pair in retired {
+                stale.push(pair);
+                for (waker, task) in stale.iter().rev().take(30) {
+                    waker.wake_by_ref();
+                    assert_eq!([task.wake(), task.cancel()], [Err(TaskError::NotFound); 2]);
+                }
             }
-        }
-        stale.len()
-    });
-    let work = |retire: mpsc::Sender<_>| {
-        for index in 0..300 {
-            let (runtime, pairs) = (real_runtime(), Log::new());
-            for _ in 0..4 {
-                run_as(Form::nth(index), &runtime, async move {
-                    pairs.push((own_waker().await, task::current().unwrap()));
-                    task::yield_now().await;
-                });
-                retire.send(pairs.take().remove(0)).unwrap();
+            stale.len()
+        });
+        let work = |retire: mpsc::Sender<_>| {
+            for index in 0..300 {
+                let (runtime, pairs) = (real_runtime(), Log::new());
+                for _ in 0..4 {
+                    run_as(Form::nth(index), &runtime, async move {
+                        pairs.push((own_waker().await, task::current().unwrap()));
+                        task::yield_now().await;
+                    });
+                    retire.send(pairs.take().remove(0)).unwrap();
+                }
             }
-        }
-    };
-    thread::scope(|scope| {
-        [retire.clone(), retire].map(|retire| _ = scope.spawn(move || work(retire)))
+        };
+        thread::scope(|scope| {
+            [retire.clone(), retire].map(|retire| _ = scope.spawn(move || work(retire)))
+        });
+        assert_eq!(pest.join().unwrap(), 2 * 300 * 4);
     });
-    assert_eq!(pest.join().unwrap(), 2 * 300 * 4);
 }
 
 #[test]
 fn wakes_and_cancels_may_race_a_shutdown() {
-    for index in 0..100 {
-        let (runtime, drops, is_over) = (real_runtime(), Log::new(), AtomicBool::new(false));
-        let spawn = |_| Form::nth(index).spawn_on(&runtime, hold(drops.on_drop(()))).task();
-        let tasks: Vec<_> = (0..8).map(spawn).collect();
-        runtime.run_until_idle();
-        thread::scope(|scope| {
-            scope.spawn(|| {
-                while tasks.iter().filter(|task| task.wake().is_ok()).count() > 0
-                    && !is_over.load(SeqCst)
-                {
-                    let _may_have_ended = tasks[0].cancel();
-                    thread::yield_now();
-                }
+    in_child(|| {
+        for index in 0..100 {
+            let (runtime, drops, is_over) = (real_runtime(), Log::new(), AtomicBool::new(false));
+            let spawn = |_| Form::nth(index).spawn_on(&runtime, hold(drops.on_drop(()))).task();
+            let tasks: Vec<_> = (0..8).map(spawn).collect();
+            runtime.run_until_idle();
+            thread::scope(|scope| {
+                scope.spawn(|| {
+                    while tasks.iter().filter(|task| task.wake().is_ok()).count() > 0
+                        && !is_over.load(SeqCst)
+                    {
+                        let _may_have_ended = tasks[0].cancel();
+                        thread::yield_now();
+                    }
+                });
+                runtime.turn(None);
+                drop(runtime);
+                is_over.store(true, SeqCst);
             });
-            runtime.turn(None);
-            drop(runtime);
-            is_over.store(true, SeqCst);
-        });
-        assert_eq!(drops.take().len(), tasks.len());
-    }
+            assert_eq!(drops.take().len(), tasks.len());
+        }
+    });
 }
 
 #[test]
 fn armed_sleeps_finish_or_are_dropped_on_another_thread_while_their_runtimes_come_and_go() {
-    let (send, sleeps) = mpsc::channel();
-    let sender = thread::spawn(move || {
-        for _ in 0..40 {
-            real_runtime().block_on(async {
-                for index in 0..25 {
-                    let mut sleep = Box::pin(time::sleep(index * 8 * US));
-                    poll_once(&mut sleep).await;
-                    send.send(sleep).unwrap();
-                }
-                time::sleep(100 * US).await;
-            });
+    in_child(|| {
+        let (send, sleeps) = mpsc::channel();
+        let sender = thread::spawn(move || {
+            for _ in 0..40 {
+                real_runtime().block_on(async {
+                    for index in 0..25 {
+                        let mut sleep = Box::pin(time::sleep(index * 8 * US));
+                        poll_once(&mut sleep).await;
+                        send.send(sleep).unwrap();
+                    }
+                    time::sleep(100 * US).await;
+                });
+            }
+        });
+        let runtime = real_runtime();
+        for sleep in sleeps.into_iter().step_by(2) {
+            let due = sleep.deadline();
+            runtime.block_on(sleep);
+            assert!(time::now() >= due);
         }
+        sender.join().unwrap();
     });
-    let runtime = real_runtime();
-    for sleep in sleeps.into_iter().step_by(2) {
-        let due = sleep.deadline();
-        runtime.block_on(sleep);
-        assert!(time::now() >= due);
-    }
-    sender.join().unwrap();
 }
 
 #[test]
@@ -185,21 +194,22 @@ fn a_waiter_goes_on_when_the_home_of_its_socket_dies() {
 
 #[test]
 fn a_reader_and_a_writer_share_a_socket_from_short_lived_runtimes_on_two_threads() {
-    guard_against_hang();
-    let ((stream, peer), data) = (with_std_peer(), pattern(8 << 20));
-    stream.set_send_buffer_size(1 << 16).unwrap();
-    let mut echoed = vec![0; data.len()];
-    thread::scope(|scope| {
-        scope.spawn(|| std::io::copy(&mut &peer, &mut &peer).unwrap());
-        scope.spawn(|| {
-            for chunk in data.chunks(300_000) {
-                real_runtime().block_on(stream.write_all(chunk)).unwrap();
+    in_child(|| {
+        let ((stream, peer), data) = (with_std_peer(), pattern(8 << 20));
+        stream.set_send_buffer_size(1 << 16).unwrap();
+        let mut echoed = vec![0; data.len()];
+        thread::scope(|scope| {
+            scope.spawn(|| std::io::copy(&mut &peer, &mut &peer).unwrap());
+            scope.spawn(|| {
+                for chunk in data.chunks(300_000) {
+                    real_runtime().block_on(stream.write_all(chunk)).unwrap();
+                }
+                stream.shutdown(std::net::Shutdown::Write).unwrap();
+            });
+            for chunk in echoed.chunks_mut(70_000) {
+                real_runtime().block_on(stream.read_exact(chunk)).unwrap();
             }
-            stream.shutdown(std::net::Shutdown::Write).unwrap();
         });
-        for chunk in echoed.chunks_mut(70_000) {
-            real_runtime().block_on(stream.read_exact(chunk)).unwrap();
-        }
+        assert!(echoed == data);
     });
-    assert!(echoed == data);
 }
