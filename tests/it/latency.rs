@@ -112,7 +112,10 @@ fn a_readable_socket_runs_next_behind_thousands_of_others() {
 
     in_child(|| {
         limit_descriptors(4096);
-        let crowd: &[_] = (0..2000).map(|_| with_std_peer()).collect::<Vec<_>>().leak();
+        let crowd: &[(onbeat::net::TcpStream, _)] =
+            (0..2000).map(|_| with_std_peer()).collect::<Vec<_>>().leak();
+        // Or repeated runs would use up the ports, with connections that linger in `TIME_WAIT`.
+        crowd.iter().for_each(|(stream, _)| stream.set_reset_on_close(true).unwrap());
         for give_way in [GiveWay::Yield, GiveWay::Checkpoint] {
             on_virtual_clock(|form| async move {
                 let readers: Vec<_> = crowd
