@@ -69,5 +69,7 @@ mod manual {
         )*};
     }
 
-    pages! {}
+    pages! {
+        processes: "../docs/processes.md",
+    }
 }

@@ -110,7 +110,7 @@ impl Command {
 
     /// Starts the child. This needs no runtime.
     ///
-    /// It holds up the thread until the program has been loaded: some hundreds of microseconds, and
+    /// It holds up the thread until the program has been loaded: a fifth of a millisecond at best, and
     /// much longer from a cold disk. Beside urgent tasks, use [`spawn_async`](Self::spawn_async).
     ///
     /// # Errors

@@ -25,6 +25,11 @@ impl Inlet {
         Self(Relay::new("onbeat-read", move |desk| serve(desk, &read)))
     }
 
+    /// Whether a read is under way, or its outcome has not been taken.
+    pub(super) fn is_busy(&self) -> bool {
+        self.0.has(|work| work.wanted.is_some() || !work.bytes.is_empty() || work.end.is_some())
+    }
+
     /// `buf` must not be empty.
     pub(super) fn poll_read(&self, cx: &Context<'_>, buf: &mut [u8]) -> Poll<io::Result<usize>> {
         self.0.start()?.poll(cx, |Desk { work, .. }| {

@@ -57,11 +57,11 @@ enum Route<R> {
 }
 
 impl<R> Route<R> {
-    fn choose(direct: Option<Direct>, relay: impl FnOnce() -> R) -> Self {
-        match direct.map(Source::new) {
-            Some(Ok(source)) => Self::Direct(source),
-            Some(Err(_)) | None => Self::Relayed(relay()),
-        }
+    /// A stream that is usually direct is relayed when descriptors run short. So that later handles
+    /// do not overtake the relay, they use it too while it `is_busy`.
+    fn choose(is_busy: bool, open: impl FnOnce() -> Option<Direct>, relay: R) -> Self {
+        let direct = if is_busy { None } else { open() };
+        direct.and_then(|it| Source::new(it).ok()).map_or(Self::Relayed(relay), Self::Direct)
     }
 
     fn is_relayed(&self) -> bool {
@@ -71,7 +71,7 @@ impl<R> Route<R> {
 
 /// A handle to standard input. Making one takes a few system calls, so keep it in a loop.
 pub fn stdin() -> Reader {
-    Reader { route: Route::choose(Direct::input(), || Arc::clone(&INLET)) }
+    Reader { route: Route::choose(INLET.is_busy(), Direct::input, Arc::clone(&INLET)) }
 }
 
 /// A handle to standard output. Making one takes a few system calls, so keep it in a loop.
@@ -85,7 +85,6 @@ pub fn stderr() -> Writer {
 }
 
 fn writer(output: Output) -> Writer {
-    Writer {
-        route: Route::choose(Direct::output(output), || Tap::new(Arc::clone(&OUTLET), output)),
-    }
+    let tap = Tap::new(Arc::clone(&OUTLET), output);
+    Writer { route: Route::choose(OUTLET.is_busy(output), || Direct::output(output), tap) }
 }

@@ -16,6 +16,8 @@ struct Outbound {
     /// How many bytes were ever queued, and how many of those have been written or have failed.
     queued: u64,
     finished: u64,
+    /// For each output, what `queued` was after its last write.
+    ends: [u64; 2],
     failures: [Failures; 2],
 }
 
@@ -40,6 +42,11 @@ impl Outlet {
         write_all: impl Fn(Output, &[u8]) -> io::Result<()> + Send + Sync + 'static,
     ) -> Self {
         Self(Relay::new("onbeat-write", move |desk| serve(desk, &write_all)))
+    }
+
+    /// Whether bytes for `output` have yet to be written.
+    pub(super) fn is_busy(&self, output: Output) -> bool {
+        self.0.has(|work| work.finished < work.ends[output as usize])
     }
 
     /// Blocks until what is queued now has been written.
@@ -131,6 +138,7 @@ impl Tap {
             }
             work.queue.push(self.output, buf);
             work.queued += buf.len() as u64;
+            work.ends[self.output as usize] = work.queued;
             memory.goal = None;
             Poll::Ready(Ok(buf.len()))
         })

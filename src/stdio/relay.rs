@@ -54,6 +54,11 @@ impl<W> Relay<W> {
         self.lock().as_ref().map(|(_, desk)| Arc::clone(desk))
     }
 
+    /// False if the thread has not been started.
+    pub(super) fn has(&self, question: impl Fn(&W) -> bool) -> bool {
+        self.if_started().is_some_and(|desk| desk.block_until(|desk| Some(question(&desk.work))))
+    }
+
     fn lock(&self) -> MutexGuard<'_, Option<(u32, Shared<W>)>> {
         let mut started = self.started.lock().unwrap_or_else(PoisonError::into_inner);
         // The parent's thread may have been in the middle of a change.

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use crate::support::*;
 
 /// A plain `cargo test` builds the examples beside the tests, but one with a filter does not.
-fn example(name: &str) -> Command {
+pub fn example(name: &str) -> Command {
     let mut path = env::current_exe().unwrap();
     path.pop();
     path.set_file_name(format!("examples/{name}{}", env::consts::EXE_SUFFIX));

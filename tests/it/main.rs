@@ -7,6 +7,8 @@ mod support;
 
 mod auto_traits;
 mod budget;
+#[cfg(unix)]
+mod child_process;
 mod deadline;
 mod examples;
 mod fiber;
@@ -23,13 +25,21 @@ mod panics;
 mod process;
 mod runtime;
 mod shutdown;
+#[cfg(unix)]
+mod signal;
 mod sleep;
 mod starvation;
+#[cfg(unix)]
+mod stdio;
 mod step;
 mod step_io;
+#[cfg(unix)]
+mod supervisor;
 mod tcp_listener;
 mod tcp_oracle;
 mod tcp_stream;
 mod tcp_waits;
 mod threads;
 mod timer_model;
+#[cfg(windows)]
+mod windows_process;

@@ -3,6 +3,8 @@
 mod child;
 mod form;
 mod net;
+#[cfg(unix)]
+pub mod unix;
 
 use std::cell::{Cell, RefCell};
 use std::io::{self, Write};
