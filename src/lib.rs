@@ -37,6 +37,7 @@
 
 pub mod blocking;
 pub mod fiber;
+pub mod fs;
 pub mod io;
 pub mod net;
 pub mod process;

@@ -178,12 +178,14 @@ impl Driver {
 
     #[inline]
     pub(super) fn poll_io(&self, timeout: Timeout) {
+        let timeout = if self.serve_ring() { Timeout::Zero } else { timeout };
         // Tasks are stamped with the last reading as they wake, so take one after any sleep.
         self.reactor.poll(timeout, || {
             if !matches!(timeout, Timeout::Zero) {
                 self.sched.clock.now();
             }
         });
+        self.serve_ring();
         self.pace.polled_at.set(self.sched.clock.last());
     }
 }

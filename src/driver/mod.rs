@@ -3,6 +3,7 @@
 pub(crate) mod budget;
 mod capacity;
 mod context;
+pub(crate) mod files;
 mod helpers;
 mod idle;
 mod look;
@@ -40,6 +41,7 @@ pub(crate) struct Config {
     pub(crate) virtual_clock: bool,
     pub(crate) on_panic: Option<PanicHook>,
     pub(crate) helpers: helpers::HelperConfig,
+    pub(crate) files: files::FileConfig,
 }
 
 impl Default for Config {
@@ -54,6 +56,7 @@ impl Default for Config {
             virtual_clock: false,
             on_panic: None,
             helpers: helpers::HelperConfig::default(),
+            files: files::FileConfig::default(),
         }
     }
 }
@@ -70,6 +73,7 @@ pub(crate) struct Driver {
     pub(crate) ready_descriptors: RefCell<Vec<(RawDescriptor, Interest)>>,
     pub(crate) config: Config,
     helpers: helpers::Helpers,
+    files: files::Files,
     budget: budget::Budget,
     pace: look::Pace,
     guard: RefCell<StarvationGuard>,
@@ -90,6 +94,7 @@ impl Driver {
             ready_descriptors: RefCell::default(),
             config,
             helpers: helpers::Helpers::default(),
+            files: files::Files::default(),
             budget: budget::Budget::default(),
             pace: look::Pace::default(),
             guard: RefCell::new(guard),

@@ -10,7 +10,7 @@ mod stream;
 
 use std::future::poll_fn;
 use std::io;
-use std::task::Poll;
+use std::task::{Context, Poll};
 
 #[cfg(unix)]
 pub use any::open_nonblocking;
@@ -30,14 +30,17 @@ pub use crate::sys::RawDescriptor;
 /// Spends one unit of the task's budget, for an operation that may fail before it ever waits.
 pub(crate) async fn proceed() {
     let deferred = Deferred::default();
-    poll_fn(|cx| {
-        driver::with(|driver| {
-            driver.map_or(Poll::Ready(()), |driver| {
-                driver.poll_proceed_to_io(&deferred, cx).map(|()| driver.spend())
-            })
+    poll_fn(|cx| poll_proceed(&deferred, cx)).await;
+}
+
+/// As [`proceed`], for a poll function.
+#[inline]
+pub(crate) fn poll_proceed(deferred: &Deferred, cx: &Context<'_>) -> Poll<()> {
+    driver::with(|driver| {
+        driver.map_or(Poll::Ready(()), |driver| {
+            driver.poll_proceed_to_io(deferred, cx).map(|()| driver.spend())
         })
     })
-    .await;
 }
 
 /// Whether `error` says that a fiber or a task was cancelled.

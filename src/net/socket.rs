@@ -94,6 +94,7 @@ macro_rules! connection_methods {
             }
         }
 
+        $crate::fs::send_file_methods!($type);
         $crate::io::stream_methods!(read for $type);
         $crate::io::stream_methods!(
             write for $type,

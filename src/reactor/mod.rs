@@ -28,7 +28,7 @@ pub(crate) use registration::{Registration, Waiter};
 use table::{SlotKey, Table};
 pub(crate) use waiters::WaitKey;
 
-use crate::sys::Alarm;
+use crate::sys::{Alarm, RawDescriptor, Watch};
 
 const DOORBELL: Token = Token(usize::MAX);
 const ALARM: Token = Token(usize::MAX - 1);
@@ -135,6 +135,12 @@ impl Reactor {
             is_fixed: false,
         };
         Ok((reactor, Arc::new(doorbell).into()))
+    }
+
+    /// Has [`poll`](Self::poll) return whenever `descriptor` becomes readable, until it is closed.
+    pub(crate) fn add_doorbell(&self, descriptor: RawDescriptor) -> io::Result<()> {
+        let poll = &self.poller.borrow().poll;
+        Watch::start(poll.registry(), descriptor, DOORBELL, mio::Interest::READABLE).map(drop)
     }
 
     /// Takes one batch of events, calls `on_return`, and wakes their waiters.

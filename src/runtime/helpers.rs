@@ -3,6 +3,10 @@
 use std::io;
 
 use super::{Builder, Runtime};
+use crate::fs::Engine;
+
+/// The most entries that Linux gives a ring.
+const MAX_RING_ENTRIES: u32 = 32_768;
 
 impl Builder {
     /// The most threads that run [blocking jobs](crate::blocking) at once. The default is 16.
@@ -23,8 +27,30 @@ impl Builder {
         self
     }
 
-    /// Starts every helper thread when the runtime is built. By default each starts when it is
-    /// first needed, which allocates, holds the loop for tens of microseconds, and can fail.
+    /// Forces the engine for file operations that have to wait. Forcing io_uring makes the ring at
+    /// once, and building fails if the system refuses it. By default it is tried at the first such
+    /// operation, and threads take its place if it is refused.
+    pub fn file_engine(mut self, engine: Engine) -> Self {
+        self.config.files.engine = Some(engine);
+        self
+    }
+
+    /// How many file operations io_uring holds at once: from 1 to 32,768, rounded up to a power of
+    /// two. The default is 128. Any more go to the file threads, so none is ever refused.
+    pub fn ring_entries(mut self, entries: u32) -> Self {
+        self.config.files.ring_entries = entries;
+        self
+    }
+
+    /// Whether a read first tries the page cache from the loop, as it does by default on Linux.
+    /// Without that, every read goes to the [engine](Self::file_engine).
+    pub fn inline_cached_reads(mut self, inline: bool) -> Self {
+        self.config.files.reads_cache_inline = inline;
+        self
+    }
+
+    /// Starts every helper thread, and the ring, when the runtime is built. By default each starts
+    /// when it is first needed, which allocates, holds the loop for a moment, and can fail.
     pub fn start_helpers_up_front(mut self) -> Self {
         self.config.helpers.start_up_front = true;
         self
@@ -32,6 +58,12 @@ impl Builder {
 }
 
 impl Runtime {
+    /// What does the file operations that have to wait. If io_uring has not been tried yet, it is
+    /// now.
+    pub fn file_engine(&self) -> Engine {
+        self.driver.file_engine()
+    }
+
     /// Checks the settings above, and makes what they want made up front.
     pub(super) fn with_helpers(self) -> io::Result<Self> {
         let config = &self.driver.config.helpers;
@@ -44,7 +76,20 @@ impl Runtime {
             let message = format!("`{name}` must be at least 1, or its jobs would never run");
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
+        let files = &self.driver.config.files;
+        if !(1..=MAX_RING_ENTRIES).contains(&files.ring_entries) {
+            let entries = files.ring_entries;
+            let message = format!("`ring_entries` is from 1 to {MAX_RING_ENTRIES}, not {entries}");
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+        }
+        if files.engine == Some(Engine::IoUring)
+            && let Err(error) = self.driver.probe_ring()
+        {
+            let message = format!("io_uring was asked for, and is not available: {error}");
+            return Err(io::Error::new(error.kind(), message));
+        }
         if config.start_up_front {
+            self.file_engine();
             self.driver.start_helpers()?;
         }
         Ok(self)

@@ -20,6 +20,7 @@
 //!   where there is one, a descriptor that tells.
 //! - `stdio`: a `Direct` descriptor for a standard stream if one can be had, and blocking calls on
 //!   the stream itself. `fill_closed` keeps new descriptors from taking a closed stream's place.
+//! - `file`: files, with a list of its own.
 //! - `with_signals_blocked`: has the threads that a closure starts take no signals.
 //! - `stack`: guarded fiber stacks, which can be touched, measured and emptied.
 //! - `catch_overflows`: aborts with a message when a fiber runs into its guard.
@@ -41,6 +42,8 @@ mod batch;
 
 mod helper;
 pub(crate) mod socket;
+
+pub(crate) mod file;
 
 use std::fmt;
 

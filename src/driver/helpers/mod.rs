@@ -82,6 +82,7 @@ impl Driver {
     /// Ends the threads. File jobs still run, as they may hold data or a descriptor to close.
     pub(super) fn stop_helpers(&self) {
         let limit = Instant::now() + GRACE;
+        self.stop_ring(limit);
         for crew in Crew::ALL {
             // The file crew is last, so it closes the files that discarded jobs held.
             let is_last = crew == Crew::File;

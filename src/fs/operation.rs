@@ -1,0 +1,185 @@
+//! The steps that reads and changes go through, whichever method asked for them.
+
+use std::future::poll_fn;
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll, ready};
+
+use crate::driver::budget::Deferred;
+use crate::driver::files::{OpenFile, Transfer};
+use crate::driver::{self, Driver};
+use crate::io::{poll_proceed, proceed};
+use crate::sys::file::{Action, Traits, read_cached};
+
+/// The most that one read or write moves.
+const MOST_BYTES: usize = 1 << 20;
+/// The most that the loop copies between two looks for urgent work: a few microseconds' worth.
+pub(super) const PIECE: usize = 64 << 10;
+
+/// The part of a file that operations at any offset use.
+pub(super) struct Handle {
+    pub(super) open: Arc<OpenFile>,
+    pub(super) has_offsets: bool,
+    pub(super) appends: bool,
+    /// False once the file system has refused to read without waiting.
+    has_cache: AtomicBool,
+    /// Set by every change, so that a read that began before it is not believed.
+    pub(super) was_changed: AtomicBool,
+}
+
+impl Handle {
+    pub(super) fn new(open: OpenFile, traits: &Traits) -> Self {
+        Self {
+            open: Arc::new(open),
+            has_offsets: traits.position.is_some(),
+            appends: traits.appends,
+            has_cache: AtomicBool::new(!traits.is_direct),
+            was_changed: AtomicBool::new(false),
+        }
+    }
+
+    /// Refuses what the kernel would take for "at the current position".
+    #[inline]
+    pub(super) fn check_offset(&self, offset: u64) -> io::Result<()> {
+        match (self.has_offsets, i64::try_from(offset)) {
+            (false, _) => Err(io::ErrorKind::NotSeekable.into()),
+            (_, Err(_)) => Err(bad_offset()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Reads what needs no wait. `None` leaves the read, and any error, to the engine.
+    #[inline]
+    pub(super) fn read_cached(&self, buf: &mut [u8], offset: u64) -> Option<usize> {
+        let is_allowed = |driver: &Driver| driver.config.files.reads_cache_inline;
+        if !self.has_cache.load(Relaxed) || !driver::with(|driver| driver.is_none_or(is_allowed)) {
+            return None;
+        }
+        in_pieces(buf.len(), |piece| {
+            let at = offset + piece.start as u64;
+            let read = read_cached(self.open.as_std(), &mut buf[piece], at);
+            if read.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::WouldBlock) {
+                self.has_cache.store(false, Relaxed);
+            }
+            read.ok()
+        })
+    }
+
+    /// Starts `action` on a copy of the front of `data`.
+    pub(super) fn start_change(&self, action: Action, data: &[u8]) -> io::Result<Transfer> {
+        let mut transfer = Transfer::new()?;
+        let buffer = &mut transfer.request.buffer;
+        buffer.set_len(data.len().min(MOST_BYTES));
+        let copied = copy(data, buffer.bytes_mut());
+        buffer.set_len(copied);
+        self.was_changed.store(true, Relaxed);
+        transfer.start(&self.open, action).map(|()| transfer)
+    }
+
+    /// Makes a change after the cancelled ones, unless one of those has an error to report.
+    pub(super) async fn change(&self, action: Action, data: &[u8]) -> io::Result<usize> {
+        self.flush().await?;
+        let mut transfer = self.start_change(action, data)?;
+        poll_fn(|cx| transfer.poll(cx)).await.map(|count| count as usize)
+    }
+
+    pub(super) async fn flush(&self) -> io::Result<()> {
+        proceed().await;
+        poll_fn(|cx| self.open.ledger.poll_flushed(cx)).await
+    }
+}
+
+/// One read. It moves no position, so it can be dropped at any point.
+#[derive(Default)]
+pub(super) struct Read {
+    deferred: Deferred,
+    transfer: Option<Transfer>,
+}
+
+impl Read {
+    /// `offset` must stay the same until it is ready.
+    #[inline]
+    pub(super) fn poll(
+        &mut self,
+        cx: &Context<'_>,
+        file: &Handle,
+        buf: &mut [u8],
+        offset: u64,
+    ) -> Poll<io::Result<usize>> {
+        if self.transfer.is_none() {
+            ready!(poll_proceed(&self.deferred, cx));
+            file.check_offset(offset)?;
+            ready!(file.open.ledger.poll_settled(cx));
+            if let Some(count) = file.read_cached(buf, offset) {
+                return Poll::Ready(Ok(count));
+            }
+        }
+        self.poll_engine(cx, file, buf, offset)
+    }
+
+    #[inline(never)]
+    fn poll_engine(
+        &mut self,
+        cx: &Context<'_>,
+        file: &Handle,
+        buf: &mut [u8],
+        offset: u64,
+    ) -> Poll<io::Result<usize>> {
+        if buf.is_empty() {
+            return Poll::Ready(Ok(0));
+        }
+        let transfer = match &mut self.transfer {
+            Some(transfer) => transfer,
+            None => {
+                let mut transfer = Transfer::new()?;
+                transfer.request.buffer.set_len(buf.len().min(MOST_BYTES));
+                transfer.start(&file.open, Action::Read(offset))?;
+                self.transfer.insert(transfer)
+            }
+        };
+        let count = ready!(transfer.poll(cx));
+        let data = transfer.request.buffer.bytes();
+        let copied = count.map(|count| copy(&data[..count as usize], buf));
+        self.transfer = None;
+        Poll::Ready(copied)
+    }
+}
+
+/// Copies what fits, or less if an urgent task turns up.
+fn copy(from: &[u8], to: &mut [u8]) -> usize {
+    let copied = in_pieces(from.len().min(to.len()), |piece| {
+        to[piece.clone()].copy_from_slice(&from[piece.clone()]);
+        Some(piece.len())
+    });
+    copied.unwrap_or(0)
+}
+
+/// Adds up what `work` moves, until it falls short or an urgent task wants the thread. `None` if it
+/// could not begin.
+#[inline]
+fn in_pieces(len: usize, mut work: impl FnMut(Range<usize>) -> Option<usize>) -> Option<usize> {
+    let len = len.min(MOST_BYTES);
+    let (mut done, mut asked) = (work(0..len.min(PIECE))?, len.min(PIECE));
+    while done == asked
+        && done < len
+        && !driver::with(|driver| driver.is_some_and(Driver::should_stop_copying))
+    {
+        asked = len.min(done + PIECE);
+        done += work(done..asked).unwrap_or(0);
+    }
+    Some(done)
+}
+
+#[cold]
+pub(super) fn bad_offset() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, "a file offset must be from 0 to `i64::MAX`")
+}
+
+/// Adds one step of a compound operation to its `total`. A step of nothing is the error `stuck`.
+pub(super) fn advance(total: &mut usize, step: usize, stuck: io::ErrorKind) -> io::Result<()> {
+    *total += step;
+    if step == 0 { Err(stuck.into()) } else { Ok(()) }
+}

@@ -1,0 +1,140 @@
+//! Files. Beside the calls of `std`, a platform supplies:
+//!
+//! - `Traits::of`, `Device`, `close`, `read_at` and `write_at`: what kind of file it is, and blocking
+//!   calls on it. `impl_file_descriptor!` exposes its descriptor.
+//! - `read_cached`: reads what needs no wait for the disk.
+//! - `Conduit`: carries a file's pages to a socket without copying them.
+//! - `Ring`: has the kernel perform a [`Request`].
+//!
+//! The last three may say that there is no such thing.
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod calls;
+
+#[cfg_attr(target_os = "linux", path = "page_cache.rs")]
+// Android kills a process for a system call that it does not allow, so it is never probed.
+#[cfg_attr(not(target_os = "linux"), path = "no_page_cache.rs")]
+mod page_cache;
+
+// These are the architectures that the `io-uring` crate has bindings for.
+#[cfg_attr(
+    not(all(
+        target_os = "linux",
+        any(
+            target_arch = "x86_64",
+            target_arch = "aarch64",
+            target_arch = "riscv64",
+            target_arch = "loongarch64"
+        )
+    )),
+    path = "no_ring.rs"
+)]
+mod ring;
+
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom, Write};
+
+pub(crate) use calls::{Device, close, impl_file_descriptor};
+pub(crate) use page_cache::{Conduit, read_cached};
+pub(crate) use ring::Ring;
+
+/// What direct I/O may ask of a buffer's address.
+const ALIGNMENT: usize = 4096;
+
+/// What has to be known of an open file.
+#[derive(Default)]
+pub(crate) struct Traits {
+    /// `None` if it has no offsets, like a FIFO or a terminal.
+    pub(crate) position: Option<u64>,
+    pub(crate) appends: bool,
+    /// It bypasses the page cache, so every read waits for the disk.
+    pub(crate) is_direct: bool,
+}
+
+/// A call on a file that may block.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Action {
+    /// Fills the buffer from this offset.
+    Read(u64),
+    /// Writes the buffer at this offset.
+    Write(u64),
+    Append,
+    SyncAll,
+    SyncData,
+    SetLen(u64),
+    /// Gives the offset of the end.
+    #[default]
+    FindEnd,
+    /// Fills the conduit.
+    Splice {
+        offset: u64,
+        len: usize,
+    },
+}
+
+impl Action {
+    /// Whether its outcome matters even when nobody waits for it.
+    pub(crate) fn is_change(self) -> bool {
+        !matches!(self, Self::Read(_) | Self::FindEnd | Self::Splice { .. })
+    }
+}
+
+/// An action, and all that the kernel may touch while it is under way.
+#[derive(Default)]
+pub(crate) struct Request {
+    pub(crate) action: Action,
+    pub(crate) buffer: Buffer,
+    pub(crate) conduit: Option<Conduit>,
+}
+
+impl Request {
+    /// Makes the blocking call, and gives its count or offset.
+    pub(crate) fn perform(&mut self, mut file: &File) -> io::Result<u64> {
+        let bytes = self.buffer.bytes_mut();
+        let count = match (self.action, &self.conduit) {
+            (Action::Read(offset), _) => calls::read_at(file, bytes, offset),
+            (Action::Write(offset), _) => calls::write_at(file, bytes, offset),
+            (Action::Append, _) => file.write(bytes),
+            (Action::SyncAll, _) => file.sync_all().map(|()| 0),
+            (Action::SyncData, _) => file.sync_data().map(|()| 0),
+            (Action::SetLen(len), _) => file.set_len(len).map(|()| 0),
+            (Action::FindEnd, _) => return file.seek(SeekFrom::End(0)),
+            (Action::Splice { offset, len }, Some(conduit)) => conduit.fill(file, offset, len),
+            (Action::Splice { .. }, None) => Err(io::ErrorKind::Unsupported.into()),
+        };
+        count.map(|count| count as u64)
+    }
+}
+
+/// Aligned bytes on the heap, which stay where they are when the buffer is moved.
+#[derive(Default)]
+pub(crate) struct Buffer {
+    storage: Vec<u8>,
+    start: usize,
+    len: usize,
+}
+
+impl Buffer {
+    /// Sets the length. Growing leaves the contents unspecified.
+    pub(crate) fn set_len(&mut self, len: usize) {
+        if self.start + len > self.storage.len() {
+            self.storage = vec![0; len.next_power_of_two() + ALIGNMENT];
+            self.start = self.storage.as_ptr().addr().wrapping_neg() % ALIGNMENT;
+        }
+        self.len = len;
+    }
+
+    /// How much memory it holds.
+    pub(crate) fn footprint(&self) -> usize {
+        self.storage.len()
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.storage[self.start..][..self.len]
+    }
+
+    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.storage[self.start..][..self.len]
+    }
+}
