@@ -111,21 +111,19 @@ fn a_step_waits_for_a_child_that_it_can_still_kill() {
     for on_thread in [false, true] {
         let (runtime, status) = (real_runtime(), shared(None));
         let mut child = cat().wait_on_thread(on_thread).spawn().unwrap();
-        let mut exited = Box::pin(child.exited());
         let step = runtime.spawn_step(move |cx| {
+            if cx.output::<std::io::Result<()>>().transpose()?.is_some() {
+                status.set(child.try_wait()?);
+                return Ok(Step::Done);
+            }
             if cx.timed_out() {
                 assert_eq!(child.try_wait()?, None);
                 child.kill()?;
+            } else {
+                cx.wait_for(MS);
             }
-            if cx.poll(&mut exited)?.is_pending() {
-                if cx.resume_point() == 0 {
-                    cx.wait_for(MS);
-                    cx.resume_at(1);
-                }
-                return Ok(Step::Wait);
-            }
-            status.set(child.try_wait()?);
-            Ok(Step::Done)
+            cx.wait_on(child.exited())?;
+            Ok(Step::Wait)
         });
         runtime.block_on(join(step.unwrap()));
         assert_eq!(status.get().unwrap().signal(), Some(libc::SIGKILL));

@@ -22,7 +22,9 @@ fn again(body: impl Future<Output = ()>) -> Command {
         std::process::exit(7);
     }
     let mut command = Command::new(env::current_exe().unwrap());
-    command.args(["--exact", thread::current().name().unwrap(), "--nocapture"]).env(IS_CHILD, "1");
+    command
+        .args(["--exact", thread::current().name().unwrap(), "--nocapture", "--include-ignored"])
+        .env(IS_CHILD, "1");
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).kill_on_drop(true);
     command
 }

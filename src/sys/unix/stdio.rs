@@ -98,13 +98,12 @@ pub(crate) fn fill_closed() {
 }
 
 pub(crate) fn read_blocking(buf: &mut [u8]) -> io::Result<usize> {
-    blocking(stdin(), PollFlags::IN, 0, |fd| rustix::io::read(fd, &mut *buf))
+    blocking(stdin(), PollFlags::IN, 0, |fd| descriptor::read(&fd, buf))
 }
 
-/// The calling thread must block `SIGPIPE`.
 pub(crate) fn write_all_blocking(output: Output, mut buf: &[u8]) -> io::Result<()> {
     while !buf.is_empty() {
-        let write = |fd| rustix::io::write(fd, buf);
+        let write = |fd| descriptor::write(&fd, buf);
         match blocking(stream(output), PollFlags::OUT, buf.len(), write)? {
             0 => return Err(io::ErrorKind::WriteZero.into()),
             count => buf = &buf[count..],
@@ -118,15 +117,17 @@ fn blocking<'a>(
     fd: BorrowedFd<'a>,
     ready: PollFlags,
     if_closed: usize,
-    mut call: impl FnMut(BorrowedFd<'a>) -> rustix::io::Result<usize>,
+    mut call: impl FnMut(BorrowedFd<'a>) -> io::Result<usize>,
 ) -> io::Result<usize> {
     loop {
-        match retry_on_intr(|| call(fd)) {
-            Err(Errno::AGAIN) => {
+        let result = call(fd);
+        match result.as_ref().err().and_then(Errno::from_io_error) {
+            Some(Errno::INTR) => {}
+            Some(Errno::AGAIN) => {
                 retry_on_intr(|| rustix::event::poll(&mut [PollFd::new(&fd, ready)], None))?;
             }
-            Err(Errno::BADF) => return Ok(if_closed),
-            result => return Ok(result?),
+            Some(Errno::BADF) => return Ok(if_closed),
+            _ => return result,
         }
     }
 }
