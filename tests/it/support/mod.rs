@@ -26,7 +26,7 @@ pub const MS: Duration = Duration::from_millis(1);
 pub const HOUR: Duration = Duration::from_secs(3600);
 
 /// Aborts, naming the test, if the calling thread is still there after a minute.
-fn guard_against_hang() {
+pub fn guard_against_hang() {
     thread_local!(static ALIVE: Sender<()> = {
         let (alive, ended) = mpsc::channel();
         let test = thread::current();
