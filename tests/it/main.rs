@@ -5,6 +5,8 @@
 
 mod support;
 
+#[cfg(unix)]
+mod any_descriptor;
 mod auto_traits;
 mod budget;
 #[cfg(unix)]
@@ -19,8 +21,12 @@ mod join_handle;
 mod latency;
 #[cfg(unix)]
 mod limits;
+#[cfg(unix)]
+mod local_streams;
 mod order;
 mod panics;
+#[cfg(unix)]
+mod pipe;
 #[cfg(unix)]
 mod process;
 mod runtime;
@@ -41,5 +47,9 @@ mod tcp_stream;
 mod tcp_waits;
 mod threads;
 mod timer_model;
+mod udp;
+mod udp_batch;
+#[cfg(unix)]
+mod unix_socket;
 #[cfg(windows)]
 mod windows_process;

@@ -153,7 +153,7 @@ impl UdpSocket {
     /// [`send_batch_tracked`](Self::send_batch_tracked) says how many.
     pub async fn send_batch<'a>(
         &self,
-        datagrams: impl IntoIterator<Item: Into<Outgoing<'a>>, IntoIter: Clone>,
+        datagrams: impl Iterator<Item: Into<Outgoing<'a>>> + Clone,
     ) -> io::Result<()> {
         self.send_batch_tracked(datagrams, &mut 0).await
     }
@@ -166,10 +166,11 @@ impl UdpSocket {
     /// pass over a datagram that failed, add one first.
     pub async fn send_batch_tracked<'a>(
         &self,
-        datagrams: impl IntoIterator<Item: Into<Outgoing<'a>>, IntoIter: Clone>,
+        datagrams: impl Iterator<Item: Into<Outgoing<'a>>> + Clone,
         sent: &mut usize,
     ) -> io::Result<()> {
-        let mut rest = datagrams.into_iter();
+        // Were it an `IntoIterator`, the compiler could not show this future to be `Send` for a `map`.
+        let mut rest = datagrams;
         rest.by_ref().take(*sent).for_each(drop);
         while rest.clone().next().is_some() {
             let count = self.source.io(Interest::Write, |_| self.send_batch_call(&rest)).await?;
@@ -183,9 +184,9 @@ impl UdpSocket {
     /// for the first, the error is `WouldBlock`.
     pub fn try_send_batch<'a>(
         &self,
-        datagrams: impl IntoIterator<Item: Into<Outgoing<'a>>, IntoIter: Clone>,
+        datagrams: impl Iterator<Item: Into<Outgoing<'a>>> + Clone,
     ) -> io::Result<usize> {
-        self.source.try_io(Interest::Write, |_| self.send_batch_call(&datagrams.into_iter()))
+        self.source.try_io(Interest::Write, |_| self.send_batch_call(&datagrams))
     }
 
     fn send_batch_call<'a>(

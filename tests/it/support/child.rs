@@ -53,3 +53,11 @@ pub fn set_limit(resource: libc::c_int, soft: libc::rlim_t) {
 pub fn limit_descriptors(count: libc::rlim_t) {
     set_limit(libc::RLIMIT_NOFILE as _, count);
 }
+
+/// Gives `SIGPIPE` the action that it has in a C program, which is to end the process.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+pub fn default_sigpipe() {
+    // SAFETY: the default action runs no code of ours.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+}
