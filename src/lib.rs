@@ -71,6 +71,7 @@ mod manual {
     }
 
     pages! {
+        network: "../docs/network.md",
         processes: "../docs/processes.md",
     }
 }

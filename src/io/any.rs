@@ -13,6 +13,9 @@ use crate::sys::{descriptor, impl_descriptor};
 /// [`read`](Self::read) and [`write`](Self::write) go straight to the descriptor. To make any other
 /// call, including `T`'s own methods, use [`io`](Self::io).
 ///
+/// `AsyncWrite::poll_close` shuts down a socket's sending direction. Anything else stays open until
+/// it is dropped.
+///
 /// A regular file or `/dev/null` is always ready, so a read of a file that is not cached holds up
 /// the thread.
 ///

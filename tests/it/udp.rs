@@ -8,7 +8,6 @@ use futures_lite::future::zip;
 use onbeat::net::{UdpOptions, UdpSocket};
 use onbeat::step::{self, Step};
 use onbeat::time;
-use proptest::collection::vec;
 
 use crate::support::*;
 
@@ -47,7 +46,7 @@ fn a_long_datagram_is_reported_as_truncated_with_its_sender() {
 #[test]
 #[cfg(unix)]
 fn receives_give_what_std_gives() {
-    for_all(32, vec((0..3000_usize, 0..3000_usize), 1..8), |cases| {
+    for_all(32, proptest::collection::vec((0..3000_usize, 0..3000_usize), 1..8), |cases| {
         let (ours, to) = bound();
         let [sender, oracle] = [(); 2].map(|()| net::UdpSocket::bind(ANY_PORT).unwrap());
         let runtime = real_runtime();

@@ -1,11 +1,9 @@
 //! What is particular to Unix sockets. `local_streams` has the rest.
 
 use std::io::ErrorKind;
-use std::pin::pin;
 
 use futures_lite::future::zip;
 use onbeat::net::{UnixDatagram, UnixListener, UnixStream};
-use onbeat::time;
 
 use crate::support::*;
 
@@ -44,10 +42,10 @@ fn a_connect_waits_for_room_in_the_backlog() {
         let listener = UnixListener::bind(&path).unwrap();
         socket2::SockRef::from(&listener).listen(0).unwrap();
         let _first = UnixStream::connect(&path).await.unwrap();
-        let mut second = pin!(UnixStream::connect(&path));
-        assert!(time::timeout(100 * MS, &mut second).await.is_err());
+        let mut second = std::pin::pin!(UnixStream::connect(&path));
+        assert!(onbeat::time::timeout(100 * MS, &mut second).await.is_err());
         listener.accept().await.unwrap();
-        time::timeout(11 * MS, second).await.unwrap().unwrap();
+        onbeat::time::timeout(11 * MS, second).await.unwrap().unwrap();
     });
 }
 
@@ -103,8 +101,9 @@ fn senders_wait_for_room_in_a_queue_that_others_filled() {
         // A socket for each, so that it is the receiver's queue that fills.
         while UnixDatagram::unbound().unwrap().try_send_to(b"x", &path).is_ok() {}
 
-        let mut sends = pin!(zip(connected.send(b"ab"), unconnected.send_to(b"abc", &path)));
-        assert!(time::timeout(100 * MS, &mut sends).await.is_err());
+        let mut sends =
+            std::pin::pin!(zip(connected.send(b"ab"), unconnected.send_to(b"abc", &path)));
+        assert!(onbeat::time::timeout(100 * MS, &mut sends).await.is_err());
         while receiver.try_recv(&mut [0]).is_ok() {}
         let (first, second) = sends.await;
         assert_eq!((first.unwrap(), second.unwrap()), (2, 3));
