@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{fmt, io};
 
-use super::path::{failed_to, on_path};
+use super::path::on_path;
 use crate::blocking::{self, JoinHandle};
 use crate::driver::Crew;
 use crate::driver::files::off_the_loop;
+use crate::io::failed_to;
 
 /// How many entries one trip to a file thread fetches.
 const BATCH: usize = 128;

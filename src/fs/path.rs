@@ -7,18 +7,7 @@ use std::path::{Path, PathBuf};
 use super::File;
 use crate::blocking::run_on;
 use crate::driver::Crew;
-
-#[derive(Debug, thiserror::Error)]
-#[error("cannot {attempt}: {cause}")]
-struct PathError {
-    attempt: String,
-    #[source]
-    cause: io::Error,
-}
-
-pub(super) fn failed_to(attempt: String, cause: io::Error) -> io::Error {
-    io::Error::new(cause.kind(), PathError { attempt, cause })
-}
+use crate::io::failed_to;
 
 /// Makes `call` on a file thread. An error says "cannot `verb` `path`".
 pub(super) fn on_path<T, F, P>(

@@ -154,5 +154,7 @@ pub fn open_nonblocking(
     path: impl AsRef<std::path::Path>,
     options: &std::fs::OpenOptions,
 ) -> io::Result<std::fs::File> {
-    descriptor::open_nonblocking(path.as_ref(), options)
+    let path = path.as_ref();
+    descriptor::open_nonblocking(path, options)
+        .map_err(|cause| super::failed_to(format!("open {path:?}"), cause))
 }

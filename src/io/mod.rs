@@ -2,6 +2,7 @@
 
 mod any;
 mod borrowed;
+mod error;
 mod monitor;
 #[cfg(unix)]
 pub mod pipe;
@@ -16,6 +17,7 @@ use std::task::{Context, Poll};
 pub use any::open_nonblocking;
 pub use any::{Async, set_nonblocking};
 pub use borrowed::{readable, ready, writable};
+pub(crate) use error::failed_to;
 pub(crate) use monitor::Monitor;
 pub(crate) use source::{Call, Source};
 pub(crate) use stream::{Stream, leading_empties, stream_methods};

@@ -19,7 +19,7 @@ use std::io::{self, IoSlice, IoSliceMut, PipeReader, PipeWriter};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
 
-use super::{Source, Stream, open_nonblocking, stream_methods};
+use super::{Source, Stream, failed_to, open_nonblocking, stream_methods};
 use crate::sys::{self, descriptor, impl_descriptor};
 
 /// Makes a pipe. Child processes inherit neither end.
@@ -69,12 +69,13 @@ impl Writer {
     /// Opens the FIFO at `path`. If nobody has it open to read, the error is `NotConnected`.
     pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
         let path = path.as_ref();
-        match open_nonblocking(path, File::options().write(true)) {
+        match descriptor::open_nonblocking(path, File::options().write(true)) {
             Err(error) if sys::pipe::lacks_reader(&error) => {
                 let message = format!("{} is not a FIFO that has a reader", path.display());
                 Err(io::Error::new(io::ErrorKind::NotConnected, message))
             }
-            opened => Self::from_fd(opened?),
+            Err(cause) => Err(failed_to(format!("open {path:?}"), cause)),
+            Ok(fifo) => Self::from_fd(fifo),
         }
     }
 

@@ -147,7 +147,9 @@ fn a_step_task_echoes_with_the_try_forms() {
 #[test]
 fn a_port_is_shared_only_on_request() {
     let (_first, addr) = bound();
-    assert_eq!(UdpSocket::bind(addr).unwrap_err().kind(), ErrorKind::AddrInUse);
+    let error = UdpSocket::bind(addr).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::AddrInUse);
+    assert_mentions(error, &addr.to_string());
     let sharing = UdpOptions::new().reuse_address(true).reuse_port(cfg!(unix));
     let first = sharing.bind(ANY_PORT).unwrap();
     sharing.bind(first.local_addr().unwrap()).unwrap();

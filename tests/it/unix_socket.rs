@@ -12,7 +12,9 @@ fn a_listener_accepts_at_its_path() {
     on_real_clock(|_| async {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("socket");
-        assert_eq!(UnixStream::connect(&path).await.unwrap_err().kind(), ErrorKind::NotFound);
+        let error = UnixStream::connect(&path).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::NotFound);
+        assert_mentions(error, path.to_str().unwrap());
         let listener = UnixListener::bind(&path).unwrap();
         assert_eq!(UnixListener::bind(&path).unwrap_err().kind(), ErrorKind::AddrInUse);
         assert_eq!(listener.try_accept().unwrap_err().kind(), ErrorKind::WouldBlock);

@@ -5,6 +5,7 @@ use std::io;
 use socket2::Type;
 
 use super::UdpSocket;
+use crate::io::failed_to;
 use crate::net::ToSocketAddr;
 use crate::net::binding::Binding;
 use crate::sys::Batcher;
@@ -63,7 +64,7 @@ impl UdpOptions {
     pub fn bind(&self, addr: impl ToSocketAddr) -> io::Result<UdpSocket> {
         let addr = addr.to_socket_addr()?;
         let socket = self.binding.open(addr, Type::DGRAM, false)?;
-        socket.bind(&addr.into())?;
+        socket.bind(&addr.into()).map_err(|cause| failed_to(format!("bind {addr}"), cause))?;
         let socket = socket.into();
         if self.recv_offload {
             Batcher::start_coalescing(&socket)?;

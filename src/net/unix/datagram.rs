@@ -4,7 +4,7 @@ use std::io;
 use std::os::unix::net::{self, SocketAddr};
 use std::path::Path;
 
-use super::retry;
+use super::{naming, retry};
 use crate::io::Source;
 use crate::net::Received;
 use crate::net::datagram::datagram_methods;
@@ -20,7 +20,7 @@ pub struct UnixDatagram {
 impl UnixDatagram {
     /// Makes a socket at `path`. If there is a file there already, the error is `AddrInUse`.
     pub fn bind(path: impl AsRef<Path>) -> io::Result<Self> {
-        Self::from_std(net::UnixDatagram::bind(path)?)
+        Self::from_std(net::UnixDatagram::bind(&path).map_err(naming("bind", path.as_ref()))?)
     }
 
     /// Makes a socket at `addr`, which on Linux may be an abstract name.
@@ -46,7 +46,7 @@ impl UnixDatagram {
     /// Makes the socket at `path` the peer that [`send`](Self::send) sends to, and the only one
     /// that is heard.
     pub fn connect(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        self.source.get_ref().connect(path)
+        self.source.get_ref().connect(&path).map_err(naming("connect to", path.as_ref()))
     }
 
     /// As [`connect`](Self::connect), to an address.

@@ -4,7 +4,7 @@ use std::io;
 use std::os::unix::net::{self, SocketAddr};
 use std::path::Path;
 
-use super::UnixStream;
+use super::{UnixStream, naming};
 use crate::io::Source;
 use crate::net::listener::listener_methods;
 
@@ -16,7 +16,7 @@ pub struct UnixListener {
 impl UnixListener {
     /// Listens at `path`. If there is a file there already, the error is `AddrInUse`.
     pub fn bind(path: impl AsRef<Path>) -> io::Result<Self> {
-        Self::from_std(net::UnixListener::bind(path)?)
+        Self::from_std(net::UnixListener::bind(&path).map_err(naming("bind", path.as_ref()))?)
     }
 
     /// Listens at `addr`, which on Linux may be an abstract name.

@@ -5,6 +5,7 @@ mod listener;
 mod stream;
 
 use std::io;
+use std::path::Path;
 use std::time::Duration;
 
 pub use datagram::UnixDatagram;
@@ -13,6 +14,11 @@ pub use stream::UnixStream;
 
 const FIRST_REST: Duration = Duration::from_micros(50);
 const LONGEST_REST: Duration = Duration::from_millis(10);
+
+/// Has an error say "cannot `verb` `path`".
+fn naming(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> io::Error {
+    move |cause| crate::io::failed_to(format!("{verb} {path:?}"), cause)
+}
 
 /// Makes `call` until it does not block, at growing intervals. This is for room in the queue of a
 /// socket that ours is not connected to, which no poller reports.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use socket2::SockRef;
 
-use super::retry;
+use super::{naming, retry};
 use crate::io::{Source, Stream};
 use crate::net::socket::{connection_methods, socket_methods};
 use crate::sys::{descriptor, socket, tcp};
@@ -34,7 +34,9 @@ impl UnixStream {
     ///
     /// If it is cancelled, no connection was made.
     pub async fn connect(path: impl AsRef<Path>) -> io::Result<Self> {
-        Self::connect_with(|| mio::net::UnixStream::connect(&path)).await
+        let path = path.as_ref();
+        let connected = Self::connect_with(|| mio::net::UnixStream::connect(path)).await;
+        connected.map_err(naming("connect to", path))
     }
 
     /// As [`connect`](Self::connect), to an address, which on Linux may be an abstract name.
