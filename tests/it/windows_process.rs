@@ -77,7 +77,8 @@ fn a_console_event_is_heard() {
         let mut lines = io::BufReader::new(child.stderr.take().unwrap()).lines();
         assert_eq!(lines.next().await.unwrap().unwrap(), "listening");
         // SAFETY: this touches no memory. The group is the child's alone.
-        assert_ne!(unsafe { GenerateConsoleCtrlEvent(CTRL_BREAK_EVENT, child.id()) }, 0);
+        let sent = unsafe { GenerateConsoleCtrlEvent(CTRL_BREAK_EVENT, child.id()) };
+        assert_ne!(sent, 0, "{}", io::Error::last_os_error());
         assert_eq!(child.wait().await.unwrap().code(), Some(7));
     });
 }
