@@ -4,10 +4,11 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::future::pending;
-use std::io::{Read, Write};
+use std::io::{Read, SeekFrom, Write};
 use std::time::Duration;
 
 use futures_lite::future::zip;
+use onbeat::fs::{Engine, File};
 use onbeat::net::{TcpListener, TcpStream};
 use onbeat::step::{self, Step};
 use onbeat::{Priority, Runtime, fiber, task, time};
@@ -35,8 +36,11 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-fn assert_warms_up(mut round: impl AsyncFnMut()) {
-    let runtime = Runtime::new().unwrap();
+fn assert_warms_up(round: impl AsyncFnMut()) {
+    assert_warms_up_on(&Runtime::new().unwrap(), round);
+}
+
+fn assert_warms_up_on(runtime: &Runtime, mut round: impl AsyncFnMut()) {
     let mut allocations_in = |rounds| {
         let before = ALLOCATIONS.get();
         (0..rounds).for_each(|_| runtime.block_on(round()));
@@ -103,4 +107,28 @@ fn reading_and_writing() {
         near.writable().await.and(near.write_all(&[1]).await).unwrap();
         fiber.unwrap().await.unwrap().and(step.unwrap().await.unwrap()).unwrap();
     });
+}
+
+#[test]
+fn reading_writing_syncing_and_sending_files() {
+    for engine in [None, Some(Engine::Threads)] {
+        // One thread, so that no other starts later. No cache, so that reads reach the engine.
+        let mut builder = Runtime::builder().file_threads(1).inline_cached_reads(false);
+        if let Some(engine) = engine {
+            builder = builder.file_engine(engine);
+        }
+        let runtime = builder.build().unwrap();
+        let mut file = runtime.block_on(File::from_std(tempfile::tempfile().unwrap())).unwrap();
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mut far = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        let (near, _) = runtime.block_on(listener.accept()).unwrap();
+        near.set_nodelay(true).unwrap();
+        let mut buf = [7; 4096];
+        assert_warms_up_on(&runtime, async || {
+            file.seek(SeekFrom::Start(0)).await.and(file.write_all(&buf).await).unwrap();
+            file.write_all_at(&buf, 4096).await.and(file.sync_data().await).unwrap();
+            file.read_exact(&mut buf).await.and(file.read_exact_at(&mut buf, 0).await).unwrap();
+            near.send_file(&file, 4096..).await.and(far.read_exact(&mut buf)).unwrap();
+        });
+    }
 }

@@ -3,6 +3,8 @@
 use std::error::Error;
 use std::io;
 
+use onbeat::blocking;
+use onbeat::fs::{self, File};
 use onbeat::net::{TcpListener, TcpOptions, TcpStream};
 use onbeat::task::{self, JoinError, JoinHandle, SpawnError, TaskError, TaskRef};
 use onbeat::time::{self, Elapsed, Interval, Sleep, Tick, Timeout};
@@ -52,4 +54,14 @@ const _: fn(&TcpStream, &TcpListener, &mut Interval) = |stream, listener, interv
     value_crosses_threads(stream.write_all_vectored(&mut &mut [][..]));
     value_crosses_threads(time::timeout(interval.period(), interval.tick()));
     value_crosses_threads((task::yield_now(), task::checkpoint()));
+};
+
+const _: fn(&mut File, &TcpStream, &mut fs::ReadDir) = |file, stream, entries| {
+    crosses_threads::<(File, fs::ReadDir, fs::DirEntry, blocking::JoinHandle<u8>)>();
+    value_crosses_threads((File::open(""), fs::write("", ""), fs::rename("", ""), fs::read("")));
+    value_crosses_threads((file.read_exact_at(&mut [], 0), file.write_all_at(&[], 0)));
+    value_crosses_threads((file.sync_all(), file.metadata(), stream.send_file(file, ..)));
+    value_crosses_threads((file.read_exact(&mut []), entries.next_entry()));
+    value_crosses_threads((file.write_all(&[]), blocking::run(|| ())));
+    value_crosses_threads((TcpStream::connect("localhost:1"), onbeat::net::lookup_host("")));
 };

@@ -8,12 +8,22 @@ mod support;
 #[cfg(unix)]
 mod any_descriptor;
 mod auto_traits;
+mod blocking;
 mod budget;
 #[cfg(unix)]
 mod child_process;
 mod deadline;
 mod examples;
 mod fiber;
+mod file;
+mod file_cancel;
+#[cfg(target_os = "linux")]
+mod file_limits;
+mod file_oracle;
+mod file_paths;
+mod file_send;
+#[cfg(unix)]
+mod file_server;
 #[cfg(target_os = "linux")]
 mod idle;
 mod interval;
@@ -23,6 +33,7 @@ mod latency;
 mod limits;
 #[cfg(unix)]
 mod local_streams;
+mod lookup;
 mod order;
 mod panics;
 #[cfg(unix)]

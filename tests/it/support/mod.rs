@@ -1,6 +1,7 @@
 //! What the tests share.
 
 mod child;
+mod files;
 mod form;
 mod net;
 #[cfg(unix)]
@@ -14,6 +15,7 @@ use std::time::Duration;
 use std::{process, thread};
 
 pub use child::*;
+pub use files::*;
 pub use form::*;
 pub use net::*;
 use onbeat::{Priority, Runtime, runtime, task, time};
