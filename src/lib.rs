@@ -71,6 +71,7 @@ mod manual {
     }
 
     pages! {
+        files: "../docs/files.md",
         network: "../docs/network.md",
         processes: "../docs/processes.md",
     }

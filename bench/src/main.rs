@@ -7,6 +7,7 @@
 mod catalogue;
 mod client;
 mod cores;
+mod file_rows;
 mod floor;
 mod network_rows;
 mod report;

@@ -1,4 +1,4 @@
-//! Threads that sit in one blocking call for an unbounded time, and so cannot come from a pool.
+//! Threads that work beside the loop.
 
 use std::{io, thread};
 
@@ -6,10 +6,19 @@ use super::with_signals_blocked;
 
 const STACK_BYTES: usize = 128 * 1024;
 
-/// Starts a thread that takes no signals, and that nothing waits for.
+/// The one place where a helper thread starts. It takes no signals: they would interrupt its system
+/// calls, and a write past a file-size limit would kill the process.
+pub(crate) fn spawn_helper(
+    builder: thread::Builder,
+    work: impl FnOnce() + Send + 'static,
+) -> io::Result<thread::JoinHandle<()>> {
+    with_signals_blocked(|| builder.spawn(work))
+}
+
+/// Starts a helper that nothing waits for. It may sit in one call for ever, so no pool could lend it.
 pub(crate) fn start_helper(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let builder = thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES);
-    match with_signals_blocked(|| builder.spawn(work)) {
+    match spawn_helper(builder, work) {
         Ok(_detached) => Ok(()),
         // The system says `EAGAIN`, which callers would take for "not ready".
         Err(error) => Err(io::Error::other(format!("cannot start the thread {name}: {error}"))),

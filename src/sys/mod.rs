@@ -49,9 +49,9 @@ use std::fmt;
 
 pub(crate) use alarm::Alarm;
 pub(crate) use batch::Batcher;
-pub(crate) use helper::start_helper;
+pub(crate) use helper::{spawn_helper, start_helper};
 pub(crate) use platform::descriptor;
-pub(crate) use platform::with_signals_blocked;
+use platform::with_signals_blocked;
 pub use platform::{AsDescriptor, RawDescriptor};
 pub(crate) use platform::{
     Watch, cancelled, catch_overflows, impl_descriptor, out_of_descriptors, raw_descriptor, stack,

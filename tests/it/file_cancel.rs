@@ -13,7 +13,7 @@ use crate::support::*;
 fn cancelled_reads_lose_and_repeat_nothing() {
     with_path(|path| async move {
         let bytes = pattern(200_000);
-        let (mut file, mut read) = (file_with(&path, &bytes).await, Vec::new());
+        let (mut file, mut read) = (file_with(&path, &bytes).await, Vec::<u8>::new());
         evict(&path);
         for round in 0.. {
             let mut buf = vec![0; 1 + round * 701 % 5000];

@@ -9,6 +9,7 @@
 //! may be leaked with tasks still waiting, and nobody needs to check a join handle's result.
 
 mod compio;
+mod files;
 mod glommio;
 mod may;
 mod monoio;
@@ -29,6 +30,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 pub use self::compio::Compio;
+pub use self::files::Files;
 pub use self::glommio::Glommio;
 pub use self::may::May;
 pub use self::monoio::Monoio;

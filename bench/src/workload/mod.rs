@@ -3,6 +3,7 @@
 pub mod accept;
 pub mod datagrams;
 pub mod echo;
+pub mod files;
 pub mod load;
 pub mod tasks;
 pub mod timers;

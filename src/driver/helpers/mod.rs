@@ -5,7 +5,6 @@
 
 mod pool;
 mod queue;
-mod thread;
 
 use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
@@ -14,7 +13,6 @@ use std::time::{Duration, Instant};
 use pool::Pool;
 pub(crate) use pool::{Job, Ticket};
 use queue::Urgency;
-pub(crate) use thread::start_helper;
 
 use super::Driver;
 use crate::sched::SpawnError;

@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread::JoinHandle;
+use std::thread::{Builder, JoinHandle};
 use std::time::Instant;
 use std::{io, mem};
 
 use super::queue::{Place, Queue, Urgency};
-use super::start_helper;
+use crate::sys;
 
 /// Work for a helper thread. One that is withdrawn or discarded is only dropped.
 pub(crate) trait Job: Send + Sync {
@@ -85,7 +85,9 @@ impl Pool {
     fn add_thread(&self) -> io::Result<()> {
         let mut threads = self.threads.borrow_mut();
         let (shared, index) = (Arc::clone(&self.shared), threads.len());
-        threads.push(start_helper(self.name, move || shared.serve(index))?);
+        threads.push(sys::spawn_helper(Builder::new().name(self.name.to_owned()), move || {
+            shared.serve(index)
+        })?);
         Ok(())
     }
 

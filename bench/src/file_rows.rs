@@ -1,0 +1,51 @@
+//! The rows about files.
+
+use crate::catalogue::LEVEL;
+use crate::row::Rival::{BestPeer, Named};
+use crate::row::{Role, Row, Unit};
+use crate::subject::{Compio, Monoio, OnbeatAsync, Runtime, Tokio};
+use crate::workload::files::{self, Sequential};
+
+/// Adds each runtime that has files to a row, measured by a function that is generic over it.
+macro_rules! with_files {
+    ($row:expr, $measure:ident($($arg:expr),*)) => {
+        with_files!($row, $measure, ($($arg,)*), OnbeatAsync Tokio Monoio Compio)
+    };
+    ($row:expr, $measure:ident, $args:tt, $($subject:ident)*) => {
+        $row$(.custom($subject::NAME, $subject::ROLE, with_files!(@call $measure $subject $args)))*
+    };
+    (@call $measure:ident $subject:ident ($($arg:expr,)*)) => {
+        move |window| files::$measure::<$subject>($($arg,)* window)
+    };
+}
+
+pub fn rows() -> Vec<Row> {
+    let row = |name, title, unit| Row::new(name, title, unit);
+    let sequential = |name, title, kind| {
+        with_files!(row(name, title, Unit::Micros).rounds(5, 100), sequential(kind))
+            .target("onbeat", LEVEL, BestPeer)
+    };
+    let cached = row("file-cached", "Cached 4 KiB read at an offset", Unit::Nanos);
+    let uncached = row("file-uncached", "Uncached 4 KiB reads, 32 at once, each", Unit::Micros);
+    let send = row("file-send", "File to socket, server CPU for 1 MiB", Unit::Micros);
+    let urgent = "Urgent timer's lateness beside file writes and syncs, p99";
+    vec![
+        with_files!(cached, cached_read())
+            .floor(files::bare_pread)
+            .target("onbeat", 1.6, BestPeer)
+            .target("onbeat", 0.8, Named("floor")),
+        with_files!(uncached.rounds(5, 100), uncached_reads()).target("onbeat", LEVEL, BestPeer),
+        sequential("file-read", "Sequential 1 MiB reads, cached", Sequential::CachedReads),
+        sequential("file-read-cold", "Sequential 1 MiB reads, uncached", Sequential::UncachedReads),
+        sequential("file-write", "Sequential 1 MiB writes", Sequential::Writes),
+        with_files!(send.rounds(5, 100), send())
+            .custom("tokio-copy", Role::Peer, files::tokio_copy)
+            .target("onbeat", 2.0, Named("tokio-copy"))
+            .target("onbeat", LEVEL, BestPeer),
+        with_files!(row("file-urgent", urgent, Unit::Micros).rounds(5, 500), lateness_beside(4))
+            .custom("onbeat-idle", Role::Aside, |window| {
+                files::lateness_beside::<OnbeatAsync>(0, window)
+            })
+            .target("onbeat", 0.5, Named("onbeat-idle")),
+    ]
+}
