@@ -34,23 +34,42 @@ impl<F: FnMut(&mut Context<'_>) -> io::Result<Step>> Body for StepTask<F> {
     fn poll(self: Pin<&mut Self>, task: Task) -> Poll<io::Result<()>> {
         let this = self.project();
         driver::with_or_panic("a step task", |driver| {
-            let answer = match reasons(driver, task, this.waits) {
-                Some(reasons) => {
-                    // Kept until the new waits are made, so that their descriptors stay watched.
-                    let _old = mem::take(&mut this.waits.descriptors);
-                    (this.step)(&mut Context::new(driver, task, this.waits, reasons))?
+            loop {
+                let answer = match reasons(driver, task, this.waits) {
+                    Some(reasons) => {
+                        // Kept until the new waits are made, so that their descriptors stay watched.
+                        let _old = mem::take(&mut this.waits.descriptors);
+                        (this.step)(&mut Context::new(driver, task, this.waits, reasons))?
+                    }
+                    None => Step::Wait,
+                };
+                this.waits.is_waiting = answer == Step::Wait;
+                match answer {
+                    Step::Done => return Poll::Ready(Ok(())),
+                    Step::Yield => driver.sched.wake(task),
+                    Step::Wait if completes_at_once(driver, task, this.waits) => continue,
+                    Step::Wait => arm(driver, task, this.waits, this.timer),
                 }
-                None => Step::Wait,
-            };
-            this.waits.is_waiting = answer == Step::Wait;
-            match answer {
-                Step::Done => return Poll::Ready(Ok(())),
-                Step::Yield => driver.sched.wake(task),
-                Step::Wait => arm(driver, task, this.waits, this.timer),
+                return Poll::Pending;
             }
-            Poll::Pending
         })
     }
+}
+
+/// Starts the future that the step waits on, if the step could be called with its output now. An
+/// output that lay until a later turn would be lost to a cancel in between.
+#[inline]
+fn completes_at_once(driver: &Driver, task: Task, waits: &mut Waits) -> bool {
+    let Some(operation) = &mut waits.operation else { return false };
+    if task.is_cancelled() || !driver.may_proceed() {
+        driver.sched.wake(task);
+        return false;
+    }
+    let is_complete = operation.poll(task);
+    if is_complete {
+        driver.spend();
+    }
+    is_complete
 }
 
 /// Why the step is to be called, or `None` after a stale wake.
@@ -84,9 +103,6 @@ fn check_times(driver: &Driver, waits: &mut Waits, reasons: &mut Reasons) {
 
 #[inline]
 fn arm(driver: &Driver, task: Task, waits: &mut Waits, mut timer: Pin<&mut Timer>) {
-    if waits.operation.as_mut().is_some_and(|operation| operation.poll(task)) {
-        driver.sched.wake(task);
-    }
     if let Some(ticker) = &mut waits.ticker {
         ticker.ask(driver);
     }
