@@ -110,11 +110,15 @@ impl Driver {
 /// Spends one unit of the running task's budget, giving way first if there is none.
 pub(crate) async fn proceed() {
     let mut has_given_way = false;
-    poll_fn(|cx| {
-        let proceeds = super::with(|driver| {
-            driver.is_none_or(|driver| driver.spend_or_give_way(&mut has_given_way, cx))
-        });
-        if proceeds { Poll::Ready(()) } else { Poll::Pending }
-    })
-    .await;
+    poll_fn(|cx| poll_spend(&mut has_given_way, cx)).await;
+}
+
+/// [`proceed`], for a future that is written by hand.
+#[inline]
+pub(crate) fn poll_spend(has_given_way: &mut bool, cx: &Context<'_>) -> Poll<()> {
+    let proceeds = super::with(|driver| {
+        driver.is_none_or(|driver| driver.spend_or_give_way(has_given_way, cx))
+    });
+    *has_given_way = !proceeds;
+    if proceeds { Poll::Ready(()) } else { Poll::Pending }
 }

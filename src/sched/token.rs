@@ -87,12 +87,8 @@ impl CancelToken {
         self.0.members.is_closed()
     }
 
-    /// Waits until the token is cancelled. This works on any executor.
-    ///
-    /// # Cancel safety
-    ///
-    /// It changes nothing.
-    pub async fn cancelled(&self) {
+    /// Waits until the token is cancelled, whatever the running task's budget.
+    pub(crate) async fn until_cancelled(&self) {
         let entry = pin!(Entry::default());
         poll_fn(|cx| {
             let is_waiting =
@@ -100,24 +96,6 @@ impl CancelToken {
             if is_waiting { Poll::Pending } else { Poll::Ready(()) }
         })
         .await;
-    }
-
-    /// Runs `future` until it gives its output, or the token is cancelled. If the token is
-    /// cancelled already, it never starts; once it has, completion beats cancellation.
-    ///
-    /// # Cancel safety
-    ///
-    /// As `future`'s.
-    pub async fn run_until_cancelled<F: IntoFuture>(&self, future: F) -> Option<F::Output> {
-        if self.is_cancelled() {
-            return None;
-        }
-        let (mut future, mut cancelled) = (pin!(future.into_future()), pin!(self.cancelled()));
-        poll_fn(|cx| match future.as_mut().poll(cx) {
-            Poll::Ready(output) => Poll::Ready(Some(output)),
-            Poll::Pending => cancelled.as_mut().poll(cx).map(|()| None),
-        })
-        .await
     }
 
     /// Has `task` cancelled with the token, for as long as `entry` stays.

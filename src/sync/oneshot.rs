@@ -14,9 +14,10 @@ use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::rc::Rc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 
 use super::{RecvError, SendError, TryRecvError};
+use crate::driver::budget;
 
 /// Makes a channel for one value.
 pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
@@ -25,7 +26,7 @@ pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
         is_over: Cell::new(false),
         wakers: Default::default(),
     });
-    (Sender(Rc::clone(&shared)), Receiver(shared))
+    (Sender(Rc::clone(&shared)), Receiver { shared, has_given_way: false })
 }
 
 const RECEIVER: usize = 0;
@@ -61,7 +62,10 @@ pub struct Sender<T>(Rc<Shared<T>>);
 /// # Cancel safety
 ///
 /// Awaiting `&mut receiver` can be given up at any time: the value stays for the next try.
-pub struct Receiver<T>(Rc<Shared<T>>);
+pub struct Receiver<T> {
+    shared: Rc<Shared<T>>,
+    has_given_way: bool,
+}
 
 impl<T> Sender<T> {
     /// Sends `value`. If the receiver is closed or gone, the error holds it.
@@ -84,6 +88,7 @@ impl<T> Sender<T> {
     ///
     /// It changes nothing.
     pub async fn closed(&mut self) {
+        budget::proceed().await;
         poll_fn(|cx| self.0.poll_over(SENDER, cx)).await;
     }
 }
@@ -91,7 +96,7 @@ impl<T> Sender<T> {
 impl<T> Receiver<T> {
     /// Takes the value if it has been sent.
     pub fn try_recv(&mut self) -> Result<T, TryRecvError> {
-        self.0.value.take().ok_or(if self.0.is_over.get() {
+        self.shared.value.take().ok_or(if self.shared.is_over.get() {
             TryRecvError::Closed
         } else {
             TryRecvError::Empty
@@ -100,15 +105,17 @@ impl<T> Receiver<T> {
 
     /// Refuses any later send. A value that was sent before can still be taken.
     pub fn close(&mut self) {
-        self.0.end();
+        self.shared.end();
     }
 }
 
 impl<T> Future for Receiver<T> {
     type Output = Result<T, RecvError>;
 
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.0.poll_over(RECEIVER, cx).map(|()| self.0.value.take().ok_or(RecvError))
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        ready!(self.shared.poll_over(RECEIVER, cx));
+        ready!(budget::poll_spend(&mut self.has_given_way, cx));
+        Poll::Ready(self.shared.value.take().ok_or(RecvError))
     }
 }
 
@@ -121,8 +128,8 @@ impl<T> Drop for Sender<T> {
 
 impl<T> Drop for Receiver<T> {
     fn drop(&mut self) {
-        self.0.wakers[RECEIVER].take();
-        self.0.end();
+        self.shared.wakers[RECEIVER].take();
+        self.shared.end();
     }
 }
 

@@ -50,10 +50,16 @@ impl<T> Group<T> {
 
     /// An empty group in which at most `limit` tasks run at once. As long as results are taken as
     /// they come, so that it holds no more than that, it allocates nothing after this call.
+    ///
+    /// # Panics
+    ///
+    /// If `limit` is zero.
+    #[track_caller]
     pub fn bounded(limit: usize) -> Self {
         /// A limit beyond this is not worth its memory in advance.
         const MAX_RESERVED: usize = 1 << 20;
 
+        assert!(limit > 0, "a group needs a limit of at least one task");
         let mut group = Self::new();
         group.limit = limit;
         group.reserve(limit.min(MAX_RESERVED));
@@ -117,7 +123,7 @@ impl<T> Group<T> {
     ///
     /// It changes nothing.
     pub async fn room(&mut self) {
-        poll_fn(|cx| self.poll_until(cx, |group| group.running() < group.limit)).await;
+        self.until(|group| group.running() < group.limit).await;
     }
 
     /// Cancels every task. They stay in the group, and their results can be taken.
@@ -177,15 +183,16 @@ impl<T> Group<T> {
     }
 
     async fn until_one_has_ended(&mut self) {
-        budget::proceed().await;
-        poll_fn(|cx| {
-            self.poll_until(cx, |group| group.is_empty() || group.running() < group.len())
-        })
-        .await;
+        self.until(|group| group.is_empty() || group.running() < group.len()).await;
     }
 
     async fn until_all_have_ended(&mut self) {
-        poll_fn(|cx| self.poll_until(cx, |group| group.running() == 0)).await;
+        self.until(|group| group.running() == 0).await;
+    }
+
+    async fn until(&self, is_met: impl Fn(&Self) -> bool) {
+        budget::proceed().await;
+        poll_fn(|cx| self.poll_until(cx, &is_met)).await;
     }
 
     /// `is_met` is tested again whenever a task ends.

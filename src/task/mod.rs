@@ -7,6 +7,7 @@ mod group;
 mod local;
 mod room;
 mod scope;
+mod token;
 
 use std::time::Instant;
 

@@ -1,7 +1,9 @@
 //! Waiting for a fixed capacity to have room for a task.
 
-use super::{Builder, JoinHandle, SpawnError};
-use crate::driver::{self, Driver, wait};
+use std::cell::Cell;
+
+use super::{Builder, JoinHandle, SpawnError, yield_now};
+use crate::driver::{self, Driver, budget, wait};
 use crate::sched::{Async, Body, bytes_of};
 
 impl Builder {
@@ -23,11 +25,24 @@ impl Builder {
     }
 }
 
-/// Wakes the next producers that fit, however this one's wait ends.
-struct PassOn;
+thread_local! {
+    /// The producers that are in line, or have been woken and have yet to run.
+    static WAITING: Cell<usize> = const { Cell::new(0) };
+}
+
+/// A producer's wait. However that ends, it wakes the next producers that fit.
+struct PassOn(());
+
+impl PassOn {
+    fn new() -> Self {
+        WAITING.set(WAITING.get() + 1);
+        Self(())
+    }
+}
 
 impl Drop for PassOn {
     fn drop(&mut self) {
+        WAITING.set(WAITING.get() - 1);
         driver::with(|driver| {
             driver.inspect(|driver| {
                 driver.sched.offer_room();
@@ -48,10 +63,16 @@ pub(crate) async fn when_room<B: Body, R>(
         let is_hopeless = of_tasks.iter().chain(&of_stacks).any(|(short, _)| short.is_too_large());
         of_tasks.or(of_stacks).filter(|_| !is_hopeless)
     };
+    if WAITING.get() > 0 && driver::with(|driver| shortage(driver?)).is_none() {
+        // The room may have been offered to one of them, which goes first if it is as urgent.
+        yield_now().await;
+    } else {
+        budget::proceed().await;
+    }
     let mut pass_on = None;
     while let Some((short, room)) = driver::with(|driver| shortage(driver?)) {
         // It may have been woken for the one resource, and now lack the other.
-        pass_on = Some(PassOn);
+        pass_on = Some(PassOn::new());
         wait::take(&room, short.bytes(), || false).await;
     }
     let spawned = spawn();
