@@ -38,6 +38,17 @@ struct Shared<T> {
     waiters: Units,
 }
 
+/// Tells the receivers of a change as it is dropped, so also of one that a panic cut short. That
+/// wakes them, so the borrow of the value must end first.
+struct Announcement<'a, T>(&'a Shared<T>);
+
+impl<T> Drop for Announcement<'_, T> {
+    fn drop(&mut self) {
+        self.0.version.set(self.0.version.get() + 1);
+        self.0.waiters.dismiss_all();
+    }
+}
+
 /// Sets the value. It can be cloned.
 ///
 /// Setting the value panics while it is borrowed, so do not keep a borrow across a wait.
@@ -69,11 +80,11 @@ impl<T> Sender<T> {
     /// Changes the value in place, even if there is no receiver.
     #[track_caller]
     pub fn send_modify<R>(&self, modify: impl FnOnce(&mut T) -> R) -> R {
+        let _announcement;
         let value = self.0.value.try_borrow_mut();
-        let result = modify(&mut value.expect("a watched value was set while it was borrowed"));
-        self.0.version.set(self.0.version.get() + 1);
-        self.0.waiters.dismiss_all();
-        result
+        let mut value = value.expect("a watched value was set while it was borrowed");
+        _announcement = Announcement(&self.0);
+        modify(&mut value)
     }
 
     /// The value.
