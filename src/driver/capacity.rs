@@ -7,8 +7,9 @@ use super::stacks;
 use crate::sched::{BYTES_PER_SLOT, GRAIN, SizeClass};
 use crate::{reactor, sys};
 
-/// What each task gets of scratch, unless the capacity says otherwise.
-const DEFAULT_SCRATCH: usize = 256;
+/// What each task gets of scratch, unless the capacity says otherwise: enough for a wait on any
+/// of the synchronisation types, with a small message.
+const DEFAULT_SCRATCH: usize = 384;
 
 /// All that a runtime will ever have. With [one](crate::runtime::Builder::capacity), everything is
 /// allocated and touched when the runtime is built, and running out is an ordinary error.
@@ -94,7 +95,7 @@ impl Capacity {
 
     /// Adds room for `count` task-local values, or futures that step tasks
     /// [wait on](crate::step::Context::wait_on), of up to `bytes` each. If this is never called,
-    /// there is one of 256 bytes for each task.
+    /// there is one of 384 bytes for each task.
     pub fn scratch(mut self, count: usize, bytes: usize) -> Self {
         self.scratch.get_or_insert_default().push((count, bytes));
         self
