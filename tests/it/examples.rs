@@ -20,14 +20,29 @@ pub fn example(name: &str) -> Command {
     Command::new(path)
 }
 
-#[test]
-fn echo_serves_ordinary_clients_side_by_side() {
-    let mut server = example("echo").arg(ANY_PORT).stdout(Stdio::piped()).spawn().unwrap();
+/// Starts a server, and gives its address and a guard that stops it.
+fn serve(name: &str) -> (String, impl Sized + use<>) {
+    let mut server = example(name).arg(ANY_PORT).stdout(Stdio::piped()).spawn().unwrap();
     let mut output = BufReader::new(server.stdout.take().unwrap());
-    let _stop = on_drop(move || drop(server.kill().and_then(|()| server.wait())));
+    let stop = on_drop(move || drop(server.kill().and_then(|()| server.wait())));
     let mut banner = String::new();
     output.read_line(&mut banner).unwrap();
-    let addr = banner.trim().strip_prefix("listening on ").unwrap();
+    (banner.trim().strip_prefix("listening on ").unwrap().to_owned(), stop)
+}
+
+/// What an example prints before it ends, which it must do with success.
+fn lines_of(name: &str) -> Vec<String> {
+    let mut example = example(name);
+    guard_against_hang();
+    let output = example.stderr(Stdio::inherit()).output().unwrap();
+    assert!(output.status.success());
+    output.stdout.lines().map(Result::unwrap).collect()
+}
+
+#[test]
+fn echo_serves_ordinary_clients_side_by_side() {
+    let (addr, _stop) = serve("echo");
+    let addr = addr.as_str();
 
     // The last to connect is served first, while the others stay silent.
     let clients = [1, 1 << 20, 0].map(|len| (TcpStream::connect(addr).unwrap(), pattern(len)));
@@ -42,4 +57,63 @@ fn echo_serves_ordinary_clients_side_by_side() {
         });
         assert!(echoed == *sent);
     }
+}
+
+#[test]
+fn fixed_server_serves_a_fifth_client_once_one_of_four_has_left() {
+    let (addr, _stop) = serve("fixed_server");
+    let hears_echo = |mut client: &TcpStream, patience| {
+        client.set_read_timeout(Some(patience)).unwrap();
+        client.read_exact(&mut [0]).is_ok()
+    };
+    let [served @ .., fifth] = [(); 5].map(|()| {
+        let mut client = TcpStream::connect(&addr).unwrap();
+        client.write_all(&[7]).unwrap();
+        client
+    });
+    assert!(served.iter().all(|client| hears_echo(client, 60_000 * MS)));
+    assert!(!hears_echo(&fifth, 50 * MS));
+    served[0].shutdown(Shutdown::Write).unwrap();
+    assert!(hears_echo(&fifth, 60_000 * MS));
+}
+
+#[test]
+fn step_once_fires_once() {
+    assert_eq!(lines_of("step_once"), ["armed", "fired"]);
+}
+
+#[test]
+fn step_periodic_beats_five_times() {
+    let lines = lines_of("step_periodic");
+    let beats = lines.iter().map(|line| line.split_once(':').unwrap().0);
+    assert!(beats.eq((1..=5).map(|beat| format!("beat {beat}"))), "{lines:?}");
+}
+
+#[test]
+fn step_descriptors_hears_each_socket() {
+    let mut lines = lines_of("step_descriptors");
+    lines.sort();
+    assert_eq!(lines, ["heat: 40 C", "pressure: 3 bar", "speed: 12 m/s"]);
+}
+
+#[test]
+fn remove_child_ends_the_child() {
+    let mut lines = lines_of("remove_child");
+    lines.dedup();
+    assert_eq!(lines, ["child: blink", "parent: removed the child", "0 tasks are left"]);
+}
+
+#[test]
+fn shared_state_keeps_each_entry_whole() {
+    let journal = "3 visits: future begins, future ends, fiber begins, fiber ends";
+    assert_eq!(lines_of("shared_state"), [journal]);
+}
+
+#[test]
+fn producer_consumer_packs_as_soon_as_there_are_enough_parts() {
+    let (made, packed) = ("made 2 parts", "packed 3 parts");
+    let lines = lines_of("producer_consumer");
+    // A producer that is held up finds its next sleep over, and goes on first.
+    let orders = [[made, made, packed, made, packed], [made, made, made, packed, packed]];
+    assert!(orders.iter().any(|order| lines == order), "{lines:?}");
 }
