@@ -41,6 +41,38 @@ use crate::task::{Builder, JoinHandle, SpawnError, TaskRef};
 /// # std::io::Result::Ok(())
 /// ```
 ///
+/// A child cannot borrow a local of `body`, which is gone before the wait:
+///
+/// ```compile_fail,E0373
+/// onbeat::fiber::scope(|scope| {
+///     let local = 7;
+///     scope.spawn_fiber(|| local + 1).is_ok()
+/// });
+/// ```
+///
+/// The scope cannot leave `body`, as its result, in a child's output or in a task outside it:
+///
+/// ```compile_fail
+/// onbeat::fiber::scope(|scope| scope);
+/// ```
+///
+/// ```compile_fail
+/// onbeat::fiber::scope(|scope| scope.spawn(async move { scope }));
+/// ```
+///
+/// ```compile_fail,E0521
+/// onbeat::fiber::scope(|scope| onbeat::spawn(async move { scope.cancel() }));
+/// ```
+///
+/// A handle whose output borrows keeps the borrow:
+///
+/// ```compile_fail,E0505
+/// let text = String::new();
+/// let handle = onbeat::fiber::scope(|scope| scope.spawn(async { text.as_str() }));
+/// drop(text);
+/// drop(handle);
+/// ```
+///
 /// # Errors
 ///
 /// If the fiber is cancelled or times out before the children have ended, they are cancelled, and

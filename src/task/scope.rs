@@ -34,6 +34,28 @@ type Child<'env> = Pin<Box<dyn Future<Output = ()> + 'env>>;
 /// # std::io::Result::Ok(())
 /// ```
 ///
+/// A child cannot borrow what may be gone before it ends, such as a local of `body`:
+///
+/// ```compile_fail,E0597
+/// onbeat::task::scope(async |scope| {
+///     let local = 7;
+///     let borrowed = &local;
+///     scope.spawn(async move { *borrowed });
+/// });
+/// ```
+///
+/// Nor can a scope that may still be polled outlive what its children borrow:
+///
+/// ```compile_fail,E0505
+/// # async fn parent() {
+/// let text = String::new();
+/// let borrowed = &text;
+/// let running = onbeat::task::scope(async move |scope| _ = scope.spawn(async move { borrowed.len() }));
+/// drop(text);
+/// running.await;
+/// # }
+/// ```
+///
 /// # Cancel safety
 ///
 /// If it is cancelled, `body` and the children are dropped where they wait.

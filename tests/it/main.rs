@@ -10,11 +10,15 @@ mod any_descriptor;
 mod auto_traits;
 mod blocking;
 mod budget;
+mod capacity;
+mod channel;
 #[cfg(unix)]
 mod child_process;
 mod deadline;
+mod event;
 mod examples;
 mod fiber;
+mod fiber_limits;
 mod file;
 mod file_cancel;
 #[cfg(target_os = "linux")]
@@ -24,8 +28,11 @@ mod file_paths;
 mod file_send;
 #[cfg(unix)]
 mod file_server;
+mod grace;
+mod group;
 #[cfg(target_os = "linux")]
 mod idle;
+mod inheritance;
 mod interval;
 mod join_handle;
 mod latency;
@@ -34,13 +41,18 @@ mod limits;
 #[cfg(unix)]
 mod local_streams;
 mod lookup;
+mod mutex;
+mod oneshot;
 mod order;
 mod panics;
 #[cfg(unix)]
 mod pipe;
 #[cfg(unix)]
 mod process;
+mod room;
 mod runtime;
+mod scope;
+mod semaphore;
 mod shutdown;
 #[cfg(unix)]
 mod signal;
@@ -50,17 +62,23 @@ mod starvation;
 mod stdio;
 mod step;
 mod step_io;
+mod step_wait_on;
 #[cfg(unix)]
 mod supervisor;
+mod sync_model;
+mod task_local;
 mod tcp_listener;
 mod tcp_oracle;
 mod tcp_stream;
 mod tcp_waits;
 mod threads;
 mod timer_model;
+mod token;
 mod udp;
 mod udp_batch;
 #[cfg(unix)]
 mod unix_socket;
+mod waiters;
+mod watch;
 #[cfg(windows)]
 mod windows_process;

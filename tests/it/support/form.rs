@@ -89,3 +89,9 @@ pub async fn join_cancelled(handle: Handle) {
     let error = handle.await.unwrap_or_else(|error| Err(error.into())).unwrap_err();
     assert!(onbeat::io::is_cancelled(&error), "{error}");
 }
+
+/// Runs `test` as a fiber, on a new [`virtual_runtime`].
+pub fn in_fiber(test: impl FnOnce() + 'static) {
+    let runtime = virtual_runtime();
+    runtime.block_on(runtime.spawn_fiber(test).unwrap()).unwrap();
+}

@@ -59,6 +59,11 @@ pub fn virtual_runtime() -> Runtime {
     settings().virtual_clock().starvation_share(0).build().unwrap()
 }
 
+/// A [`virtual_runtime`] of a fixed capacity.
+pub fn fixed_runtime(capacity: runtime::Capacity) -> Runtime {
+    settings().virtual_clock().starvation_share(0).capacity(capacity).build().unwrap()
+}
+
 /// A virtual runtime, and the panics that its hook has been given.
 pub fn hooked_runtime() -> (Runtime, Log<String>) {
     let panics = Log::new();
@@ -70,14 +75,23 @@ pub fn at(priority: Priority) -> task::Builder {
     task::Builder::new().priority(priority)
 }
 
+pub fn level(level: u8) -> Priority {
+    Priority::new(level).unwrap()
+}
+
 /// On a virtual clock, returns once every other task is blocked.
 pub async fn settle() {
     time::sleep(NS).await;
 }
 
+/// A value that any number of `move` closures can share.
+pub fn leak<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
+}
+
 /// A cell that any number of `move` closures can share.
 pub fn shared<T>(value: T) -> &'static Cell<T> {
-    Box::leak(Box::new(Cell::new(value)))
+    leak(Cell::new(value))
 }
 
 /// What happened, in order. Copies share one list.
