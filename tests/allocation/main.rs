@@ -1,6 +1,11 @@
 //! A warm runtime allocates nothing. This is a binary of its own, as it replaces the allocator.
 #![allow(unsafe_code)]
 
+#[cfg(target_os = "linux")]
+mod burst;
+#[cfg(unix)]
+mod mixed;
+
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::future::pending;
@@ -25,6 +30,12 @@ unsafe impl GlobalAlloc for Counting {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
         // SAFETY: the caller's promise.
         unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promise. Unlike the default, this leaves new pages untouched.
+        unsafe { System.alloc_zeroed(layout) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
