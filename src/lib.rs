@@ -72,7 +72,10 @@ mod manual {
 
     pages! {
         files: "../docs/files.md",
+        cancellation: "../docs/cancellation.md",
+        memory: "../docs/memory.md",
         network: "../docs/network.md",
         processes: "../docs/processes.md",
+        synchronisation: "../docs/synchronisation.md",
     }
 }
