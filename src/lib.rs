@@ -71,8 +71,8 @@ mod manual {
     }
 
     pages! {
-        files: "../docs/files.md",
         cancellation: "../docs/cancellation.md",
+        files: "../docs/files.md",
         memory: "../docs/memory.md",
         network: "../docs/network.md",
         processes: "../docs/processes.md",

@@ -23,6 +23,7 @@ pub fn rows() -> Vec<Row> {
     rows.push(ping_pong());
     rows.extend(crate::network_rows::rows());
     rows.extend(crate::file_rows::rows());
+    rows.extend(crate::structure_rows::rows());
     rows
 }
 
@@ -89,8 +90,8 @@ fn timers() -> Vec<Row> {
             .target("onbeat", LEVEL, BestPeer)
             .target("onbeat-spinning", 10.0, BestPeer),
         Row::new("timer-arm", "Arm and cancel a boxed sleep, 10,000 live", Unit::Nanos)
-            .subject::<OnbeatAsync>(ArmCancel)
-            .async_peers(ArmCancel)
+            .subject::<OnbeatAsync>(ArmCancel(10_000))
+            .async_peers(ArmCancel(10_000))
             .target("onbeat", 2.0, BestPeer),
     ]
 }
@@ -99,7 +100,7 @@ fn tasks() -> Vec<Row> {
     let yields = |name, title, blocked| Row::new(name, title, Unit::Nanos).everyone(Yield(blocked));
     vec![
         Row::new("spawn", "Spawn and join, in batches of 1,000", Unit::Nanos)
-            .everyone(SpawnJoin)
+            .everyone(SpawnJoin(1000))
             .target("onbeat", 2.0, BestPeer)
             .target("onbeat-fiber", 10.0, Named("may")),
         yields("yield", "Yield, 100 tasks", Blocked::Nobody)

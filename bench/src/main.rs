@@ -14,6 +14,7 @@ mod report;
 mod row;
 mod runner;
 mod sampling;
+mod structure_rows;
 mod subject;
 mod workload;
 

@@ -15,9 +15,18 @@ pub enum Unit {
     Nanos,
     #[serde(rename = "us")]
     Micros,
-    /// The one unit in which more is better.
     #[serde(rename = "1/s")]
     PerSecond,
+    #[serde(rename = "B")]
+    Bytes,
+    #[serde(rename = "count")]
+    Count,
+}
+
+impl Unit {
+    pub fn more_is_better(self) -> bool {
+        matches!(self, Self::PerSecond | Self::Count)
+    }
 }
 
 /// The part that a subject plays in a row.

@@ -6,7 +6,7 @@ use svg::node::element::{Group, Rectangle, Text};
 use super::Machine;
 use super::summary::Summary;
 use super::text::figure;
-use crate::row::{Role, Unit};
+use crate::row::Role;
 
 const COLUMNS: usize = 2;
 const MARGIN: usize = 20;
@@ -46,7 +46,7 @@ pub fn render(rows: &[Summary], machine: &Machine) -> String {
 }
 
 fn panel(row: &Summary) -> Group {
-    let hint = if row.unit == Unit::PerSecond { " (more is better)" } else { "" };
+    let hint = if row.unit.more_is_better() { " (more is better)" } else { "" };
     let title = label(format!("{}{hint}", row.title), 0, 14, INK);
     let mut panel = Group::new().add(title.set("font-size", 14).set("font-weight", "bold"));
 

@@ -94,7 +94,7 @@ impl Summary {
 
     /// A figure, turned so that less is better.
     fn cost(&self, figure: f64) -> f64 {
-        if self.unit == Unit::PerSecond { figure.recip() } else { figure }
+        if self.unit.more_is_better() { figure.recip() } else { figure }
     }
 
     fn judge(&self, target: &Target) -> Verdict {

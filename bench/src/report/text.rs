@@ -16,6 +16,8 @@ pub fn figure(subject: &Subject, unit: Unit) -> String {
         Unit::Nanos => format!("{} ns", digits(median)),
         Unit::Micros => format!("{} µs", digits(median)),
         Unit::PerSecond => format!("{}k/s", digits(median / 1e3)),
+        Unit::Bytes => format!("{} B", digits(median)),
+        Unit::Count => digits(median),
     }
 }
 

@@ -16,6 +16,7 @@ mod monoio;
 mod onbeat_async;
 mod onbeat_fiber;
 mod onbeat_step;
+mod primitives;
 mod servers;
 mod smol;
 mod tasks;
@@ -37,6 +38,7 @@ pub use self::monoio::Monoio;
 pub use self::onbeat_async::OnbeatAsync;
 pub use self::onbeat_fiber::OnbeatFiber;
 pub use self::onbeat_step::OnbeatStep;
+pub use self::primitives::Primitives;
 pub use self::servers::Servers;
 pub use self::smol::Smol;
 pub use self::tasks::Tasks;
@@ -58,6 +60,7 @@ pub enum Tuning {
     PollBeforeSleep,
 }
 
+const HOUR: Duration = Duration::from_secs(3600);
 const SPIN: Duration = Duration::from_micros(40);
 const POLL: Duration = Duration::from_micros(100);
 

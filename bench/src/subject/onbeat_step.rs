@@ -6,7 +6,7 @@ use onbeat::net::TcpStream;
 use onbeat::step::{self, Context, Step};
 
 use super::onbeat_async::builder;
-use super::{OnbeatAsync, Tasks, Urgency};
+use super::{HOUR, OnbeatAsync, Tasks, Urgency};
 use crate::row::Role;
 use crate::workload::timers::Probe;
 
@@ -35,6 +35,15 @@ impl Tasks for OnbeatStep {
             Ok(Step::Wait)
         };
         builder(Urgency::Urgent).spawn_step(step).unwrap()
+    }
+
+    fn idler(on_start: impl Fn() + Send + 'static) -> impl Future {
+        let step = move |cx: &mut Context<'_>| {
+            on_start();
+            cx.wait_for(HOUR);
+            Ok(Step::Wait)
+        };
+        step::spawn(step).unwrap()
     }
 
     fn echo(stream: std::net::TcpStream, size: usize, urgency: Urgency) -> impl Future {

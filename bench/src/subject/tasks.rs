@@ -5,7 +5,7 @@
 
 use std::net::TcpStream;
 
-use super::{Runtime, Urgency};
+use super::{HOUR, Runtime, Urgency};
 use crate::row::Role;
 use crate::workload::timers::Probe;
 
@@ -24,6 +24,9 @@ pub trait Tasks: 'static {
 
     /// An urgent task that sleeps until each time that `probe` names.
     fn sleeper(probe: Probe) -> impl Future;
+
+    /// A task that calls `on_start`, and sleeps for an hour.
+    fn idler(on_start: impl Fn() + Send + 'static) -> impl Future;
 
     /// A task that echoes `stream` through a buffer of `size` bytes until it closes.
     fn echo(stream: TcpStream, size: usize, urgency: Urgency) -> impl Future;
@@ -51,6 +54,13 @@ impl<R: Runtime> Tasks for R {
             while let Some(due) = probe.advance() {
                 R::sleep_until(due).await;
             }
+        })
+    }
+
+    fn idler(on_start: impl Fn() + Send + 'static) -> impl Future {
+        R::spawn(Urgency::Normal, async move || {
+            on_start();
+            R::sleep(HOUR).await;
         })
     }
 

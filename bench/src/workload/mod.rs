@@ -1,10 +1,13 @@
 //! What is measured. Each workload is written once, for every subject.
 
 pub mod accept;
+pub mod crowd;
 pub mod datagrams;
 pub mod echo;
 pub mod files;
+pub mod hand_off;
 pub mod load;
+pub mod memory;
 pub mod tasks;
 pub mod timers;
 pub mod urgent;

@@ -8,17 +8,17 @@ use super::{Workload, nanos_each};
 use crate::client;
 use crate::subject::{Runtime, Tasks, Tuning, Urgency};
 
-/// Nanoseconds to spawn an empty task and join it, 1,000 at a time.
+/// Nanoseconds to spawn an empty task and join it, so many at a time.
 #[derive(Clone, Copy)]
-pub struct SpawnJoin;
+pub struct SpawnJoin(pub u32);
 
 impl Workload for SpawnJoin {
     fn measure<S: Tasks>(self, window: Duration) -> Result<f64> {
-        const BATCH: u32 = 1000;
+        let Self(batch) = self;
         S::Host::run(Tuning::Throughput, async move || {
             let mut handles = Vec::new();
-            nanos_each(window, BATCH, async || {
-                handles.extend((0..BATCH).map(|_| S::empty()));
+            nanos_each(window, batch, async || {
+                handles.extend((0..batch).map(|_| S::empty()));
                 for handle in handles.drain(..) {
                     handle.await;
                 }

@@ -59,19 +59,19 @@ impl Workload for Lateness {
     }
 }
 
-/// Nanoseconds to box a sleep, arm it, and cancel the oldest of 10,000. For async subjects only.
+/// Nanoseconds to box a sleep, arm it, and cancel the oldest of so many. For async subjects only.
 #[derive(Clone, Copy)]
-pub struct ArmCancel;
+pub struct ArmCancel(pub u32);
 
 impl Workload for ArmCancel {
     fn measure<S: Tasks>(self, window: Duration) -> Result<f64> {
-        const LIVE: u32 = 10_000;
+        let Self(live) = self;
         S::Host::run(Tuning::Timers, async move || {
             // Scattered, because sorted deadlines are the best case of heaps and trees.
-            let mut slots: Vec<_> = (0..LIVE)
+            let mut slots: Vec<_> = (0..live)
                 .map(|_| (Duration::from_micros(fastrand::u64(10_000_000..20_000_000)), None))
                 .collect();
-            nanos_each(window, LIVE, async || {
+            nanos_each(window, live, async || {
                 poll_fn(|cx| {
                     for (duration, slot) in &mut slots {
                         let sleep = slot.insert(Box::pin(S::Host::sleep(*duration)));

@@ -1,0 +1,172 @@
+//! Each runtime's own channel, mutex and semaphore, or those that its users would take.
+
+use glommio::channels::local_channel::{self, LocalReceiver, LocalSender};
+use local_sync::mpsc::bounded;
+use local_sync::semaphore;
+use may::sync::spsc;
+use onbeat::{fiber, sync};
+use tokio::sync::mpsc;
+
+use super::{Glommio, May, Monoio, OnbeatAsync, OnbeatFiber, Runtime, Smol, Tokio};
+
+pub trait Primitives: Runtime {
+    type Sender: 'static;
+    type Receiver: 'static;
+    type Mutex: 'static;
+    type Semaphore: 'static;
+
+    /// A channel with room for at least one message.
+    fn channel() -> (Self::Sender, Self::Receiver);
+    async fn send(sender: &Self::Sender, message: u32);
+    async fn recv(receiver: &mut Self::Receiver) -> u32;
+
+    fn mutex() -> Self::Mutex;
+    /// Returns the guard.
+    async fn lock(mutex: &'static Self::Mutex) -> impl Sized;
+
+    /// A semaphore with no units.
+    fn semaphore() -> Self::Semaphore;
+    fn signal(semaphore: &Self::Semaphore);
+    async fn consume(semaphore: &Self::Semaphore);
+}
+
+/// Implements the trait from a type and an expression for each of its items.
+macro_rules! primitives {
+    (
+        $subject:ty,
+        channel: ($sender:ty, $receiver:ty) = $channel:expr,
+        send: |$tx:ident, $message:ident| $send:expr,
+        recv: |$rx:ident| $recv:expr,
+        mutex: $mutex:ty = $new_mutex:expr,
+        lock: |$locked:ident| $lock:expr,
+        semaphore: $semaphore:ty,
+        signal: |$signalled:ident| $signal:expr,
+        consume: |$consumed:ident| $consume:expr,
+    ) => {
+        impl Primitives for $subject {
+            type Sender = $sender;
+            type Receiver = $receiver;
+            type Mutex = $mutex;
+            type Semaphore = $semaphore;
+
+            fn channel() -> ($sender, $receiver) {
+                $channel
+            }
+
+            async fn send($tx: &$sender, $message: u32) {
+                $send.unwrap()
+            }
+
+            async fn recv($rx: &mut $receiver) -> u32 {
+                $recv.unwrap()
+            }
+
+            fn mutex() -> $mutex {
+                $new_mutex
+            }
+
+            async fn lock($locked: &'static $mutex) -> impl Sized {
+                $lock
+            }
+
+            fn semaphore() -> $semaphore {
+                <$semaphore>::new(0)
+            }
+
+            fn signal($signalled: &$semaphore) {
+                $signal
+            }
+
+            async fn consume($consumed: &$semaphore) {
+                $consume
+            }
+        }
+    };
+}
+
+primitives! {
+    OnbeatAsync,
+    channel: (sync::Sender<u32>, sync::Receiver<u32>) = sync::channel(1),
+    send: |tx, message| tx.send(message).await,
+    recv: |rx| rx.recv().await,
+    mutex: sync::Mutex<()> = sync::Mutex::new(()),
+    lock: |mutex| mutex.lock().await,
+    semaphore: sync::Semaphore,
+    signal: |units| units.signal(1),
+    consume: |units| units.consume(1).await,
+}
+
+primitives! {
+    OnbeatFiber,
+    channel: (sync::Sender<u32>, sync::Receiver<u32>) = sync::channel(1),
+    send: |tx, message| fiber::wait(tx.send(message)).unwrap(),
+    recv: |rx| fiber::wait(rx.recv()).unwrap(),
+    mutex: sync::Mutex<()> = sync::Mutex::new(()),
+    lock: |mutex| fiber::wait(mutex.lock()).unwrap(),
+    semaphore: sync::Semaphore,
+    signal: |units| units.signal(1),
+    consume: |units| fiber::wait(units.consume(1)).unwrap(),
+}
+
+primitives! {
+    Tokio,
+    channel: (mpsc::Sender<u32>, mpsc::Receiver<u32>) = mpsc::channel(1),
+    send: |tx, message| tx.send(message).await,
+    recv: |rx| rx.recv().await,
+    mutex: tokio::sync::Mutex<()> = tokio::sync::Mutex::new(()),
+    lock: |mutex| mutex.lock().await,
+    semaphore: tokio::sync::Semaphore,
+    signal: |units| units.add_permits(1),
+    consume: |units| units.acquire().await.unwrap().forget(),
+}
+
+// It has no mutex, so this is its write lock.
+primitives! {
+    Glommio,
+    channel: (LocalSender<u32>, LocalReceiver<u32>) = local_channel::new_bounded(1),
+    send: |tx, message| tx.send(message).await,
+    recv: |rx| rx.recv().await,
+    mutex: glommio::sync::RwLock<()> = glommio::sync::RwLock::new(()),
+    lock: |mutex| mutex.write().await.unwrap(),
+    semaphore: glommio::sync::Semaphore,
+    signal: |units| units.signal(1),
+    consume: |units| units.acquire(1).await.unwrap(),
+}
+
+// local-sync is monoio's companion crate. It has no mutex, so this is a semaphore of one unit.
+primitives! {
+    Monoio,
+    channel: (bounded::Tx<u32>, bounded::Rx<u32>) = bounded::channel(1),
+    send: |tx, message| tx.send(message).await,
+    recv: |rx| rx.recv().await,
+    mutex: semaphore::Semaphore = semaphore::Semaphore::new(1),
+    lock: |mutex| mutex.acquire().await.unwrap(),
+    semaphore: semaphore::Semaphore,
+    signal: |units| units.add_permits(1),
+    consume: |units| units.acquire().await.unwrap().forget(),
+}
+
+primitives! {
+    Smol,
+    channel: (async_channel::Sender<u32>, async_channel::Receiver<u32>) = async_channel::bounded(1),
+    send: |tx, message| tx.send(message).await,
+    recv: |rx| rx.recv().await,
+    mutex: async_lock::Mutex<()> = async_lock::Mutex::new(()),
+    lock: |mutex| mutex.lock().await,
+    semaphore: async_lock::Semaphore,
+    signal: |units| units.add_permits(1),
+    consume: |units| units.acquire().await.forget(),
+}
+
+// Its channels have no bound. This is the one for a single sender and receiver.
+primitives! {
+    May,
+    channel: (spsc::Sender<u32>, spsc::Receiver<u32>) = spsc::channel(),
+    send: |tx, message| tx.send(message),
+    recv: |rx| rx.recv(),
+    mutex: may::sync::Mutex<()> = may::sync::Mutex::new(()),
+    lock: |mutex| mutex.lock().unwrap(),
+    semaphore: may::sync::Semphore,
+    signal: |units| units.post(),
+    consume: |units| units.wait(),
+}
