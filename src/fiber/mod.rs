@@ -57,7 +57,7 @@ use crate::task::{Builder, JoinHandle, SpawnError, when_room};
 ///
 /// # Errors
 ///
-/// As for [`task::spawn`], or if the system refuses another stack.
+/// As for [`task::spawn`](crate::task::spawn), or if the system refuses another stack.
 #[inline]
 pub fn spawn<T: 'static>(work: impl FnOnce() -> T + 'static) -> Result<JoinHandle<T>, SpawnError> {
     Builder::new().spawn_fiber(work)
