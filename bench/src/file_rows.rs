@@ -1,5 +1,7 @@
 //! The rows about files.
 
+use anyhow::Result;
+
 use crate::catalogue::LEVEL;
 use crate::row::Rival::{BestPeer, Named};
 use crate::row::{Role, Row, Unit};
@@ -20,32 +22,43 @@ macro_rules! with_files {
 }
 
 pub fn rows() -> Vec<Row> {
-    let row = |name, title, unit| Row::new(name, title, unit);
     let sequential = |name, title, kind| {
-        with_files!(row(name, title, Unit::Micros).rounds(5, 100), sequential(kind))
+        with_files!(Row::new(name, title, Unit::Micros).rounds(5, 100), sequential(kind))
             .target("onbeat", LEVEL, BestPeer)
     };
-    let cached = row("file-cached", "Cached 4 KiB read at an offset", Unit::Nanos);
-    let uncached = row("file-uncached", "Uncached 4 KiB reads, 32 at once, each", Unit::Micros);
-    let send = row("file-send", "File to socket, server CPU for 1 MiB", Unit::Micros);
-    let urgent = "Urgent timer's lateness beside file writes and syncs, p99";
+    let cached = Row::new("file-cached", "Cached 4 KiB read at an offset", Unit::Nanos);
+    let uncached =
+        Row::new("file-uncached", "Uncached 4 KiB reads, 32 at once, each", Unit::Micros);
+    let send = Row::new("file-send", "File to socket, server CPU for 1 MiB", Unit::Micros);
     vec![
         with_files!(cached, cached_read())
             .floor(files::bare_pread)
+            .custom("preadv2", Role::Floor, files::bare_preadv2)
             .target("onbeat", 1.6, BestPeer)
             .target("onbeat", 0.8, Named("floor")),
         with_files!(uncached.rounds(5, 100), uncached_reads()).target("onbeat", LEVEL, BestPeer),
         sequential("file-read", "Sequential 1 MiB reads, cached", Sequential::CachedReads),
         sequential("file-read-cold", "Sequential 1 MiB reads, uncached", Sequential::UncachedReads),
-        sequential("file-write", "Sequential 1 MiB writes", Sequential::Writes),
+        sequential("file-write", "Sequential 1 MiB writes", Sequential::Writes).custom(
+            "onbeat-borrowed",
+            Role::Onbeat,
+            |window| files::sequential::<OnbeatAsync>(Sequential::BorrowedWrites, window),
+        ),
         with_files!(send.rounds(5, 100), send())
             .custom("tokio-copy", Role::Peer, files::tokio_copy)
             .target("onbeat", 2.0, Named("tokio-copy"))
             .target("onbeat", LEVEL, BestPeer),
-        with_files!(row("file-urgent", urgent, Unit::Micros).rounds(5, 500), lateness_beside(4))
-            .custom("onbeat-idle", Role::Aside, |window| {
-                files::lateness_beside::<OnbeatAsync>(0, window)
-            })
-            .target("onbeat", 0.5, Named("onbeat-idle")),
+        lateness("file-urgent", "", || Ok(())),
+        // Otherwise the kernel's file workers can keep a core from the loop for milliseconds.
+        lateness("file-urgent-fifo", ", SCHED_FIFO", files::become_real_time),
     ]
+}
+
+fn lateness(name: &str, label: &str, prepare: fn() -> Result<()>) -> Row {
+    let title = format!("Urgent timer's lateness beside file writes and syncs{label}, p99");
+    let idle = move |window| files::lateness_beside::<OnbeatAsync>(0, prepare, window);
+    with_files!(Row::new(name, title, Unit::Micros).rounds(5, 500), lateness_beside(4, prepare))
+        .custom("onbeat-idle", Role::Aside, idle)
+        .floor(move |window| files::bare_lateness_beside(4, prepare, window))
+        .target("onbeat", 0.5, Named("onbeat-idle"))
 }

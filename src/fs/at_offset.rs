@@ -2,9 +2,11 @@
 
 use std::future::poll_fn;
 use std::io::{self, ErrorKind};
+use std::mem;
 
 use super::File;
-use super::operation::{Read, advance};
+use super::operation::{MOST_BYTES, Read, advance};
+use crate::driver::files::Transfer;
 use crate::sys::file::Action;
 
 impl File {
@@ -94,6 +96,35 @@ impl File {
             advance(written, count, ErrorKind::WriteZero)?;
         }
         Ok(())
+    }
+
+    /// As [`write_all_at`](Self::write_all_at), but the engine takes `buf` itself and gives it back
+    /// afterwards. That saves a copy on the loop, which shows from some hundred KiB up.
+    ///
+    /// # Cancel safety
+    ///
+    /// If it is cancelled or fails, an unknown part of `buf` has been written. A cancel drops `buf`,
+    /// once the write in flight has ended.
+    pub async fn write_all_at_owned(&self, buf: Vec<u8>, offset: u64) -> (io::Result<()>, Vec<u8>) {
+        let ready = self.handle.flush().await.and_then(|()| Transfer::new());
+        let mut transfer = match ready {
+            Ok(transfer) => transfer,
+            Err(error) => return (Err(error), buf),
+        };
+        let (len, mut written) = (buf.len(), 0);
+        let spare = mem::replace(&mut transfer.request.buffer, buf.into());
+        let write_all = async {
+            while written < len {
+                let at = offset.saturating_add(written as u64);
+                self.check_writable_at(at)?;
+                transfer.request.buffer.select(written..len.min(written + MOST_BYTES));
+                self.handle.start(&mut transfer, Action::Write(at))?;
+                let count = poll_fn(|cx| transfer.poll(cx)).await?;
+                advance(&mut written, count as usize, ErrorKind::WriteZero)?;
+            }
+            Ok(())
+        };
+        (write_all.await, mem::replace(&mut transfer.request.buffer, spare).into_vec())
     }
 
     fn check_writable_at(&self, offset: u64) -> io::Result<()> {

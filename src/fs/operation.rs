@@ -15,7 +15,7 @@ use crate::io::{poll_proceed, proceed};
 use crate::sys::file::{Action, Traits, read_cached};
 
 /// The most that one read or write moves.
-const MOST_BYTES: usize = 1 << 20;
+pub(super) const MOST_BYTES: usize = 1 << 20;
 /// The most that the loop copies between two looks for urgent work: a few microseconds' worth.
 pub(super) const PIECE: usize = 64 << 10;
 
@@ -51,11 +51,16 @@ impl Handle {
         }
     }
 
+    #[inline]
+    fn reads_cache(&self) -> bool {
+        let is_allowed = |driver: &Driver| driver.config.files.reads_cache_inline;
+        self.has_cache.load(Relaxed) && driver::with(|driver| driver.is_none_or(is_allowed))
+    }
+
     /// Reads what needs no wait. `None` leaves the read, and any error, to the engine.
     #[inline]
     pub(super) fn read_cached(&self, buf: &mut [u8], offset: u64) -> Option<usize> {
-        let is_allowed = |driver: &Driver| driver.config.files.reads_cache_inline;
-        if !self.has_cache.load(Relaxed) || !driver::with(|driver| driver.is_none_or(is_allowed)) {
+        if !self.reads_cache() {
             return None;
         }
         in_pieces(buf.len(), |piece| {
@@ -75,8 +80,13 @@ impl Handle {
         buffer.set_len(data.len().min(MOST_BYTES));
         let copied = copy(data, buffer.bytes_mut());
         buffer.set_len(copied);
+        self.start(&mut transfer, action).map(|()| transfer)
+    }
+
+    /// Starts a change on what the transfer's buffer holds.
+    pub(super) fn start(&self, transfer: &mut Transfer, action: Action) -> io::Result<()> {
         self.was_changed.store(true, Relaxed);
-        transfer.start(&self.open, action).map(|()| transfer)
+        transfer.start(&self.open, action)
     }
 
     /// Makes a change after the cancelled ones, unless one of those has an error to report.
@@ -135,7 +145,9 @@ impl Read {
             Some(transfer) => transfer,
             None => {
                 let mut transfer = Transfer::new()?;
-                transfer.request.buffer.set_len(buf.len().min(MOST_BYTES));
+                // The rest is on its way into the cache, from where it is copied only once.
+                let most = if file.reads_cache() { PIECE } else { MOST_BYTES };
+                transfer.request.buffer.set_len(buf.len().min(most));
                 transfer.start(&file.open, Action::Read(offset))?;
                 self.transfer.insert(transfer)
             }
@@ -162,7 +174,11 @@ fn copy(from: &[u8], to: &mut [u8]) -> usize {
 #[inline]
 fn in_pieces(len: usize, mut work: impl FnMut(Range<usize>) -> Option<usize>) -> Option<usize> {
     let len = len.min(MOST_BYTES);
-    let (mut done, mut asked) = (work(0..len.min(PIECE))?, len.min(PIECE));
+    let may_be_urgent = |driver: &Driver| driver.begin_long_copy(len / PIECE);
+    if len <= PIECE || !driver::with(|driver| driver.is_some_and(may_be_urgent)) {
+        return work(0..len);
+    }
+    let (mut done, mut asked) = (work(0..PIECE)?, PIECE);
     while done == asked
         && done < len
         && !driver::with(|driver| driver.is_some_and(Driver::should_stop_copying))

@@ -27,6 +27,35 @@ fn a_large_file_is_written_synced_and_read_back_cold() {
 }
 
 #[test]
+fn an_owned_buffer_is_written_whole_and_comes_back_even_after_a_failure() {
+    with_path(|path| async move {
+        let (file, bytes) = (file_with(&path, b"abc").await, pattern(2_500_000));
+        start_and_drop(file.write_all_at_owned(vec![9; 100_000], 3)).await;
+        let (result, bytes) = file.write_all_at_owned(bytes, 3).await;
+        result.unwrap();
+        let (result, bytes) = File::open(&path).await.unwrap().write_all_at_owned(bytes, 0).await;
+        assert!(result.is_err() && bytes == pattern(2_500_000));
+        assert!(std::fs::read(&path).unwrap() == [b"abc", &bytes[..]].concat());
+    });
+}
+
+#[test]
+fn long_copies_are_whole_beside_an_urgent_task_that_keeps_interrupting() {
+    with_path(|path| async move {
+        let urgent = at(Priority::HIGH).spawn(async {
+            loop {
+                time::sleep(100 * US).await;
+            }
+        });
+        let (mut file, bytes) = (file_with(&path, b"").await, pattern(2_500_000));
+        let mut read = vec![0; bytes.len()];
+        file.write_all(&bytes).await.and(file.read_exact_at(&mut read, 0).await).unwrap();
+        assert!(read == bytes);
+        urgent.unwrap().cancel();
+    });
+}
+
+#[test]
 fn an_exact_read_that_meets_the_end_says_how_much_it_got() {
     with_path(|path| async move {
         let mut file = file_with(&path, b"0123456789").await;

@@ -26,6 +26,11 @@ pub trait Files: Runtime {
 
     async fn write_at(file: &Self::File, buf: &mut Vec<u8>, offset: u64) -> io::Result<()>;
 
+    /// As [`write_at`](Self::write_at), by the call that only borrows, if there is one.
+    async fn write_borrowed(file: &Self::File, buf: &mut Vec<u8>, offset: u64) -> io::Result<()> {
+        Self::write_at(file, buf, offset).await
+    }
+
     async fn sync(file: &Self::File) -> io::Result<()>;
 
     /// Sends the whole file, which is as long as `buf`.
@@ -52,6 +57,10 @@ impl Files for OnbeatAsync {
     }
 
     async fn write_at(file: &Self::File, buf: &mut Vec<u8>, offset: u64) -> io::Result<()> {
+        give_back(file.write_all_at_owned(mem::take(buf), offset).await, buf)
+    }
+
+    async fn write_borrowed(file: &Self::File, buf: &mut Vec<u8>, offset: u64) -> io::Result<()> {
         file.write_all_at(buf, offset).await
     }
 

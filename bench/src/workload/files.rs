@@ -5,12 +5,14 @@ use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
+use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
 use futures_lite::future::block_on;
 use rustix::fs::{Advice, fadvise};
+use rustix::io::{ReadWriteFlags, preadv2};
 
 use super::nanos_each;
 use super::timers::Probe;
@@ -42,7 +44,7 @@ fn evict(file: &File) -> io::Result<()> {
     Ok(fadvise(file, 0, None, Advice::DontNeed)?)
 }
 
-/// Opens the file afresh, so that no subject shares the kernel's read-ahead state between tasks.
+/// Opens the file afresh, with a read-ahead state of its own.
 fn reopen(file: &File) -> io::Result<File> {
     File::options().read(true).write(true).open(format!("/proc/self/fd/{}", file.as_raw_fd()))
 }
@@ -71,6 +73,14 @@ pub fn cached_read<S: Files>(window: Duration) -> Result<f64> {
 pub fn bare_pread(window: Duration) -> Result<f64> {
     let file = numbered(1)?;
     Ok(block_on(cached(window, async |buf, at| file.read_exact_at(buf, at).unwrap())))
+}
+
+/// The system call that onbeat makes, as `pread` has no way to refuse to wait.
+pub fn bare_preadv2(window: Duration) -> Result<f64> {
+    let file = numbered(1)?;
+    Ok(block_on(cached(window, async |buf, at| {
+        preadv2(&file, &mut [io::IoSliceMut::new(buf)], at, ReadWriteFlags::NOWAIT).unwrap();
+    })))
 }
 
 /// Microseconds for each of the `operations` of a `pass`. `prepare` is not timed.
@@ -128,23 +138,27 @@ pub enum Sequential {
     UncachedReads,
     /// To an empty file, into the page cache.
     Writes,
+    BorrowedWrites,
 }
 
 /// Microseconds for each 1 MiB of a pass over 64 MiB.
 pub fn sequential<S: Files>(kind: Sequential, window: Duration) -> Result<f64> {
     const LEN: usize = 64;
-    let file = numbered(if kind == Sequential::Writes { 0 } else { LEN })?;
+    let writes = matches!(kind, Sequential::Writes | Sequential::BorrowedWrites);
+    let file = numbered(if writes { 0 } else { LEN })?;
     S::run(Tuning::Throughput, async move || {
         let (adopted, mut buf) = (S::adopt_file(reopen(&file)?).await?, vec![1; MIB]);
         let prepare = || match kind {
             Sequential::CachedReads => Ok(()),
             Sequential::UncachedReads => evict(&file),
-            Sequential::Writes => file.set_len(0),
+            Sequential::Writes | Sequential::BorrowedWrites => file.set_len(0),
         };
         let pass = async || {
             for offset in (0..(LEN * MIB) as u64).step_by(MIB) {
                 if kind == Sequential::Writes {
                     S::write_at(&adopted, &mut buf, offset).await?;
+                } else if writes {
+                    S::write_borrowed(&adopted, &mut buf, offset).await?;
                 } else {
                     S::read_at(&adopted, &mut buf, offset).await?;
                     check(&buf, offset);
@@ -214,16 +228,21 @@ pub fn tokio_copy(window: Duration) -> Result<f64> {
 
 /// The p99 of an urgent timer's lateness in microseconds, beside `writers` tasks that each write
 /// 1 MiB at a time and sync after every 4 MiB.
-pub fn lateness_beside<S: Files + Tasks>(writers: usize, window: Duration) -> Result<f64> {
+pub fn lateness_beside<S: Files + Tasks>(
+    writers: usize,
+    prepare: fn() -> Result<()>,
+    window: Duration,
+) -> Result<f64> {
     let files = (0..writers).map(|_| numbered(0)).collect::<Result<Vec<_>>>()?;
+    prepare()?;
     Probe::measure(window, |probe| {
         S::run(Tuning::Latency, async move || {
             let writer = |file| {
                 S::spawn_local(async move {
                     let (file, mut buf) = (S::adopt_file(file).await.unwrap(), vec![1; MIB]);
-                    for index in (0..32).cycle() {
-                        S::write_at(&file, &mut buf, index * MIB as u64).await.unwrap();
-                        if index % 4 == 3 {
+                    for (offset, syncs) in heavy_writes() {
+                        S::write_at(&file, &mut buf, offset).await.unwrap();
+                        if syncs {
                             S::sync(&file).await.unwrap();
                         }
                     }
@@ -234,4 +253,38 @@ pub fn lateness_beside<S: Files + Tasks>(writers: usize, window: Duration) -> Re
             S::sleeper(probe).await;
         })
     })
+}
+
+/// The same with no runtime: a thread that only sleeps on a timer, beside a thread for each writer.
+pub fn bare_lateness_beside(
+    writers: usize,
+    prepare: fn() -> Result<()>,
+    window: Duration,
+) -> Result<f64> {
+    for _ in 0..writers {
+        let (file, buf) = (numbered(0)?, vec![1; MIB]);
+        std::thread::spawn(move || {
+            for (offset, syncs) in heavy_writes() {
+                file.write_all_at(&buf, offset).unwrap();
+                if syncs {
+                    file.sync_data().unwrap();
+                }
+            }
+        });
+    }
+    prepare()?;
+    crate::floor::lateness_when_idle(window)
+}
+
+/// The offset of each write, and whether a sync follows it.
+fn heavy_writes() -> impl Iterator<Item = (u64, bool)> {
+    (0..32).cycle().map(|index| (index * MIB as u64, index % 4 == 3))
+}
+
+/// Gives this thread, and none that it starts, a real-time priority. That needs the privilege.
+pub fn become_real_time() -> Result<()> {
+    let thread = rustix::thread::gettid().as_raw_nonzero().to_string();
+    let args = ["--fifo", "--reset-on-fork", "--pid", "10", &thread];
+    ensure!(Command::new("chrt").args(args).status()?.success(), "SCHED_FIFO was refused");
+    Ok(())
 }

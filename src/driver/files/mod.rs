@@ -68,9 +68,15 @@ impl Driver {
         }
     }
 
+    /// Charges the running task for a copy of so many `pieces`, and says whether a more urgent task
+    /// could turn up meanwhile.
+    pub(crate) fn begin_long_copy(&self, pieces: usize) -> bool {
+        (0..pieces).for_each(|_| self.spend());
+        self.sched.current_lane().is_some_and(|lane| self.sched.may_be_outranked(lane))
+    }
+
     /// Between two pieces of a long copy: whether a more urgent task wants the thread.
     pub(crate) fn should_stop_copying(&self) -> bool {
-        self.spend();
         self.look_above_current();
         self.sched.is_outranked()
     }

@@ -171,7 +171,7 @@ impl Record {
 
     fn put_away(self: &Arc<Self>, request: Request) {
         if let Some(spares) = self.home.upgrade() {
-            spares.put(Arc::clone(self), request.buffer);
+            spares.put(Arc::clone(self), request.buffer.for_reuse());
         }
     }
 

@@ -34,6 +34,7 @@ mod ring;
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
+use std::ops::Range;
 
 pub(crate) use calls::{Device, close, impl_file_descriptor};
 pub(crate) use page_cache::{Conduit, read_cached};
@@ -113,6 +114,15 @@ pub(crate) struct Buffer {
     storage: Vec<u8>,
     start: usize,
     len: usize,
+    /// It was made from a caller's vector.
+    is_foreign: bool,
+}
+
+/// It is then as aligned as the vector is.
+impl From<Vec<u8>> for Buffer {
+    fn from(storage: Vec<u8>) -> Self {
+        Self { start: 0, len: storage.len(), storage, is_foreign: true }
+    }
 }
 
 impl Buffer {
@@ -123,6 +133,21 @@ impl Buffer {
             self.start = self.storage.as_ptr().addr().wrapping_neg() % ALIGNMENT;
         }
         self.len = len;
+    }
+
+    /// Narrows or moves it to a part of a vector that it was made [from](From).
+    pub(crate) fn select(&mut self, part: Range<usize>) {
+        (self.start, self.len) = (part.start, part.len());
+    }
+
+    /// Gives back the vector that it was made [from](From).
+    pub(crate) fn into_vec(self) -> Vec<u8> {
+        self.storage
+    }
+
+    /// Drops a caller's vector, which may be unaligned and is not worth keeping.
+    pub(crate) fn for_reuse(self) -> Self {
+        if self.is_foreign { Self::default() } else { self }
     }
 
     /// How much memory it holds.
