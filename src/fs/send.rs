@@ -85,7 +85,7 @@ async fn fetch(
         if file.read_cached(&mut [0], offset) == Some(0) {
             return Ok(0);
         }
-        transfer.start(&file.open, Action::Splice { offset, len: left.min(Conduit::CAPACITY) })?;
+        transfer.start(&file.open, Action::Splice { offset, len: left })?;
         match poll_fn(|cx| transfer.poll(cx)).await {
             Ok(count) => return Ok(count as usize),
             // Not every file can be spliced. If this one cannot be read either, that says why.

@@ -12,8 +12,6 @@ pub(crate) fn read_cached(_: &File, _: &mut [u8], _: u64) -> io::Result<usize> {
 pub(crate) enum Conduit {}
 
 impl Conduit {
-    pub(crate) const CAPACITY: usize = usize::MAX;
-
     pub(crate) fn new() -> Option<Self> {
         None
     }

@@ -40,7 +40,7 @@ pub(crate) struct Conduit {
 
 impl Conduit {
     /// The default of `pipe-max-size`.
-    pub(crate) const CAPACITY: usize = 1 << 20;
+    const CAPACITY: usize = 1 << 20;
 
     /// `None` if the system, or this process's share of it, has no room for one.
     pub(crate) fn new() -> Option<Self> {
@@ -52,6 +52,7 @@ impl Conduit {
 
     /// Takes up to `len` bytes into the empty pipe. This blocks.
     pub(super) fn fill(&self, file: &File, mut offset: u64, len: usize) -> io::Result<usize> {
+        let len = len.min(Self::CAPACITY);
         Ok(splice(file, Some(&mut offset), &self.writer, None, len, SpliceFlags::empty())?)
     }
 
