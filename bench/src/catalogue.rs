@@ -45,10 +45,9 @@ fn urgent() -> Vec<Row> {
         round_trip("urgent-io", "Urgent round trip under load, p99", Load::Yields)
             .target("onbeat", 2.5, BestPeer)
             .target("onbeat", 20.0, Named("tokio")),
-        // may's timers preempt from a second thread, and even the floor is only about 4 times as good.
         timer("urgent-timer", "Urgent timer's lateness under load, p99", Load::Yields)
             .target("onbeat", 4.0, Named("glommio"))
-            .target("onbeat", 1.0, BestPeer),
+            .target("onbeat", 4.0, BestPeer),
         round_trip(
             "checkpoint-io",
             "Urgent round trip, load with checkpoints, p99",

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use super::limits::BORROWS_PER_WAIT;
-use super::table::{SlotKey, Table};
+use super::table::{SlotKey, Table, to_mio};
 use super::{Home, Interest, Reactor, WaitKey};
-use crate::sys::RawDescriptor;
+use crate::sys::{RawDescriptor, Watch};
 
 /// One wait. It keeps its descriptor's slot, so that waiting again soon is cheap.
 pub(super) struct Borrow {
@@ -63,23 +63,33 @@ impl Reactor {
         watched
     }
 
-    /// Lists the waits of `chain` that have fired. If any has, or `regardless`, ends the others.
+    /// If any wait of `chain` has fired, or `regardless`: ends them all, lists those that are ready,
+    /// and returns true.
     pub(crate) fn collect(
         &self,
         chain: &Borrows,
         regardless: bool,
         ready: &mut Vec<(RawDescriptor, Interest)>,
-    ) {
+    ) -> bool {
         let (borrows, mut table) = (self.borrows.borrow(), self.home.lock());
         let chain = || {
             let first = chain.0.map(|index| &borrows[index]);
             std::iter::successors(first, |borrow| borrow.next.map(|index| &borrows[index]))
         };
-        if regardless || chain().any(|borrow| !table.waiters.is_waiting(borrow.wait)) {
-            let fired = chain()
-                .filter(|borrow| table.cancel(borrow.slot, borrow.interest, borrow.wait).is_none());
+        let is_over = regardless || chain().any(|borrow| !table.waiters.is_waiting(borrow.wait));
+        if is_over {
+            let fired = chain().filter(|borrow| {
+                let has_fired = table.cancel(borrow.slot, borrow.interest, borrow.wait).is_none();
+                // Other code may have closed the descriptor since, and its number may be in use again.
+                let is_ready = || {
+                    to_mio(borrow.interest)
+                        .is_ok_and(|interest| Watch::is_ready(borrow.descriptor, interest))
+                };
+                has_fired && table.slot(borrow.slot).is_some_and(|slot| slot.is_owned || is_ready())
+            });
             ready.extend(fired.map(|borrow| (borrow.descriptor, borrow.interest)));
         }
+        is_over
     }
 
     /// Ends the waits of `chain`, and stops watching what nobody else needs.

@@ -328,7 +328,7 @@ impl Table {
     }
 }
 
-fn to_mio(interest: Interest) -> io::Result<mio::Interest> {
+pub(super) fn to_mio(interest: Interest) -> io::Result<mio::Interest> {
     match interest {
         Interest::Read => Ok(mio::Interest::READABLE),
         Interest::Write => Ok(mio::Interest::WRITABLE),

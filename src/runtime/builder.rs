@@ -113,7 +113,9 @@ impl Builder {
     /// [`time::advance`](crate::time::advance), and jumps to the next timer when nothing is ready.
     ///
     /// Only code inside the runtime sees it: make timers there, and read it with
-    /// [`time::now`](crate::time::now).
+    /// [`time::now`](crate::time::now). The order of tasks is then the same in every run, unless
+    /// real I/O or another thread wakes one. That includes a waker left over from an earlier runtime,
+    /// which can cause a spurious poll.
     ///
     /// ```
     /// use std::time::Duration;

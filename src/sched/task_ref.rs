@@ -60,7 +60,7 @@ impl TaskRef {
         Ok(self.local()?.priority())
     }
 
-    /// Changes the task's priority. A ready task goes to the back of its new level.
+    /// Changes the task's priority. A ready task that changes level goes to the back of the new one.
     pub fn set_priority(&self, priority: Priority) -> Result<(), TaskError> {
         let task = self.local()?;
         task.home.set_priority(task, priority);

@@ -38,7 +38,8 @@ pub use context::Context;
 
 use crate::task::{Builder, JoinHandle, SpawnError, when_room};
 
-/// A step's answer, unless that is an error, which ends the task and goes to its handle.
+/// A step's answer, unless that is an error, which ends the task and goes to its handle. Like any
+/// output, it is dropped if the task is detached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
     /// Call me again after the other ready tasks of my priority.

@@ -64,15 +64,15 @@ impl Descriptors {
         driver.reactor.borrow(&mut self.0, descriptor, interest, &task.waker())
     }
 
-    /// Puts the ready ones, sorted, in the driver's list, and says whether there are any. If so, or
-    /// `regardless`, the other waits end.
+    /// If any has fired, or `regardless`: ends the waits, puts the ready ones in the driver's list,
+    /// sorted, and returns true.
     pub(super) fn collect(&self, driver: &Driver, regardless: bool) -> bool {
         let mut ready = driver.ready_descriptors.borrow_mut();
         ready.clear();
-        driver.reactor.collect(&self.0, regardless, &mut ready);
+        let is_over = driver.reactor.collect(&self.0, regardless, &mut ready);
         ready.sort_unstable();
         ready.dedup();
-        !ready.is_empty()
+        is_over
     }
 }
 

@@ -53,7 +53,7 @@ impl Builder {
     }
 
     /// Gives each of the task's jobs this long from its release. Within a priority level, tasks
-    /// with a deadline run earliest first, and before the rest.
+    /// with a deadline run earliest first, ties in FIFO order, and before the rest.
     ///
     /// For a task on an [interval](crate::time::interval), a job runs from a tick's due time to the
     /// next call of `tick`. Otherwise it runs from a wake to the next wait. A late job is not

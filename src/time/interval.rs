@@ -63,7 +63,7 @@ impl Interval {
 
     /// Starts the beat again, with the next tick a period from now.
     pub fn reset(&mut self) {
-        self.ticker.next = super::read_clock() + self.ticker.period;
+        self.ticker.restart(super::read_clock());
     }
 
     /// Waits for the next tick. For a task with a [deadline](crate::task::Builder::deadline), this

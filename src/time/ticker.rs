@@ -58,6 +58,12 @@ impl Ticker {
         Self { next: first, period, policy: MissedTicks::default(), paces: None }
     }
 
+    /// Gives up the next tick, and the job that it would have released, for one a period from `now`.
+    pub(super) fn restart(&mut self, now: Time) {
+        self.next = now + self.period;
+        self.hand_over(None);
+    }
+
     /// The running task asks for the next tick, which ends its job.
     #[inline]
     pub(crate) fn ask(&mut self, driver: &Driver) {

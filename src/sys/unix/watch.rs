@@ -1,4 +1,5 @@
 //! A descriptor's registration with epoll or kqueue.
+#![allow(unsafe_code)]
 
 use std::io;
 use std::os::fd::RawFd;
@@ -58,6 +59,18 @@ impl Watch {
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// Asks the system, without waiting. A hang-up or an error counts as ready.
+    pub(crate) fn is_ready(fd: RawFd, interest: Interest) -> bool {
+        let events = match (interest.is_readable(), interest.is_writable()) {
+            (true, _) => libc::POLLIN,
+            (_, true) => libc::POLLOUT,
+            _ => libc::POLLPRI,
+        };
+        let mut polled = libc::pollfd { fd, events, revents: 0 };
+        // SAFETY: it is given one `pollfd`. A closed descriptor is only a result.
+        unsafe { libc::poll(&mut polled, 1, 0) != 0 }
     }
 
     pub(crate) fn stop(self, registry: &Registry) {

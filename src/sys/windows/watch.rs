@@ -6,6 +6,7 @@ use std::mem::ManuallyDrop;
 use std::os::windows::io::{FromRawSocket, RawSocket};
 
 use mio::{Interest, Registry, Token};
+use windows_sys::Win32::Networking::WinSock::{POLLRDNORM, POLLWRNORM, WSAPOLLFD, WSAPoll};
 
 use crate::sys::Watched;
 
@@ -43,6 +44,14 @@ impl Watch {
             registry.reregister(&mut *self.0, token, interest)?;
         }
         Ok(Watched::Yes(()))
+    }
+
+    /// Asks the system, without waiting. A hang-up or an error counts as ready.
+    pub(crate) fn is_ready(socket: RawSocket, interest: Interest) -> bool {
+        let events = if interest.is_readable() { POLLRDNORM } else { POLLWRNORM };
+        let mut polled = WSAPOLLFD { fd: socket as usize, events, revents: 0 };
+        // SAFETY: it is given one `WSAPOLLFD`. A closed socket is only a result.
+        unsafe { WSAPoll(&mut polled, 1, 0) != 0 }
     }
 
     pub(crate) fn stop(mut self, registry: &Registry) {
