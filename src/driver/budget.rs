@@ -10,11 +10,11 @@ use super::Driver;
 use crate::sched::Time;
 
 /// Operations that one poll may complete.
-const OPERATIONS: u32 = 128;
+const OPERATIONS: u64 = 128;
 
 #[derive(Default)]
 pub(super) struct Budget {
-    spent: Cell<u32>,
+    spent: Cell<u64>,
     /// When this poll's time slice ends. Zero until its first checkpoint.
     slice_end: Cell<Time>,
 }
@@ -36,7 +36,7 @@ impl Driver {
     /// Counts an operation that has completed, or failed.
     #[inline]
     pub(crate) fn spend(&self) {
-        self.budget.spent.set(self.budget.spent.get().saturating_add(1));
+        self.budget.spent.set(self.budget.spent.get() + 1);
     }
 
     /// Whether the running task may complete another operation. Its first is always allowed.
@@ -88,14 +88,11 @@ impl Driver {
     /// Whether something more urgent than the running task is due, or its time slice is used up.
     /// The slice begins at the first call in a poll.
     pub(crate) fn should_give_way(&self) -> bool {
-        let before = self.sched.clock.last();
         self.look_above_current();
         if self.sched.is_outranked() {
             return true;
         }
-        // The look may have read the clock already.
-        let now = Some(self.sched.clock.last()).filter(|&last| last != before);
-        let now = now.unwrap_or_else(|| self.sched.clock.now());
+        let now = self.sched.clock.now_or_later();
         if self.budget.slice_end.get() == Time::ZERO {
             self.budget.slice_end.set(now + self.config.time_slice);
         }

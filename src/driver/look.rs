@@ -100,12 +100,11 @@ impl Driver {
     #[inline]
     fn look_above(&self, lane: Lane) {
         let (timer, watches_io) = (self.sched.timers().earliest(), self.sched.io_may_outrank(lane));
-        if watches_io || timer != Time::NEVER {
+        let io_due = if watches_io { self.io_due(URGENT_IO_GAP) } else { Time::NEVER };
+        let due = timer.min(io_due);
+        if due != Time::NEVER && self.sched.clock.now_or_later() >= due {
             let now = self.sched.clock.now();
-            let with_io = watches_io && self.io_is_due(now, URGENT_IO_GAP);
-            if with_io || now >= timer {
-                self.look(now, with_io);
-            }
+            self.look(now, now >= io_due);
         }
     }
 
@@ -139,7 +138,12 @@ impl Driver {
 
     #[inline]
     pub(super) fn io_is_due(&self, now: Time, gap: Duration) -> bool {
-        now >= self.pace.polled_at.get() + gap || self.sched.clock.is_virtual()
+        now >= self.io_due(gap)
+    }
+
+    #[inline]
+    fn io_due(&self, gap: Duration) -> Time {
+        if self.sched.clock.is_virtual() { Time::ZERO } else { self.pace.polled_at.get() + gap }
     }
 
     /// Collects wake-ups in bounded portions, for as long as one that is left behind could be more

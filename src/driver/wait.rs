@@ -1,7 +1,7 @@
 //! The one way to wait for counted units, within the running task's budget.
 
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use super::Driver;
 use crate::sched::{Claim, Task, Units};
@@ -20,53 +20,66 @@ pub(crate) fn try_take(units: &Units, amount: usize) -> bool {
     units.try_take(amount, super::with(current))
 }
 
-/// Takes `amount` units, and gives true. Gives false if `is_over` says so at the start, or if the
-/// wait is dismissed.
-#[inline]
-pub(crate) fn take<F: Fn() -> bool>(units: &Units, amount: usize, is_over: F) -> Take<'_, F> {
-    Take { units, amount, is_over, has_given_way: false, claim: None }
+/// Takes `amount` units, and calls `then` with true. Calls it with false if `is_over` says so at
+/// the start, or if the wait is dismissed.
+///
+/// The callers return this future as it is: an `async fn` around it would cost as much again.
+#[inline(always)]
+pub(crate) fn take<R>(
+    units: &Units,
+    amount: usize,
+    is_over: impl Fn() -> bool,
+    then: impl FnOnce(bool) -> R,
+) -> impl Future<Output = R> {
+    Take { claim: Claim::new(units, amount), is_over, then: Some(then), has_given_way: false }
 }
 
 /// Waits to be dismissed from `units`, unless `is_over` says so at the start.
 #[inline]
-pub(crate) async fn until(units: &Units, is_over: impl Fn() -> bool) {
-    take(units, UNREACHABLE, is_over).await;
+pub(crate) fn until(units: &Units, is_over: impl Fn() -> bool) -> impl Future<Output = ()> {
+    take(units, UNREACHABLE, is_over, drop)
 }
 
 pin_project_lite::pin_project! {
-    pub(crate) struct Take<'a, F> {
-        units: &'a Units,
-        amount: usize,
-        is_over: F,
+    struct Take<'a, O, T> {
+        #[pin]
+        claim: Claim<'a>,
+        is_over: O,
+        then: Option<T>,
         // It gives way only once, so a greedy branch of a `select` cannot starve it.
         has_given_way: bool,
-        #[pin]
-        claim: Option<Claim>,
     }
 }
 
-impl<F: Fn() -> bool> Future for Take<'_, F> {
-    type Output = bool;
+impl<R, O: Fn() -> bool, T: FnOnce(bool) -> R> Future for Take<'_, O, T> {
+    type Output = R;
 
     #[inline(always)]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<bool> {
-        let mut this = self.project();
-        super::with(|driver| {
-            if this.claim.is_none() {
-                let is_over = (this.is_over)();
-                if is_over || *this.amount <= this.units.available() {
-                    if !driver.is_none_or(|driver| driver.spend_or_give_way(this.has_given_way, cx))
-                    {
-                        return Poll::Pending;
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<R> {
+        let this = self.project();
+        let claim = this.claim.into_ref();
+        let taken = match claim.request() {
+            None => claim.poll(|| super::with(current), cx.waker()),
+            Some((units, amount)) => super::with(
+                #[inline(always)]
+                |driver| {
+                    let is_over = (this.is_over)();
+                    if is_over || amount <= units.available() {
+                        if !driver
+                            .is_none_or(|driver| driver.spend_or_give_way(this.has_given_way, cx))
+                        {
+                            return Poll::Pending;
+                        }
+                        if is_over || units.try_take(amount, current(driver)) {
+                            return Poll::Ready(!is_over);
+                        }
                     }
-                    if is_over || this.units.try_take(*this.amount, current(driver)) {
-                        return Poll::Ready(!is_over);
-                    }
-                }
-                this.claim.set(Some(this.units.claim(*this.amount)));
-            }
-            let claim = this.claim.as_ref().as_pin_ref().expect("set just above");
-            claim.poll(current(driver), cx.waker())
-        })
+                    claim.begin(current(driver), cx.waker());
+                    Poll::Pending
+                },
+            ),
+        };
+        let taken = ready!(taken);
+        Poll::Ready(this.then.take().expect("a wait was polled after it had completed")(taken))
     }
 }

@@ -65,8 +65,8 @@ pub fn spawn<T: 'static>(work: impl FnOnce() -> T + 'static) -> Result<JoinHandl
 
 impl Builder {
     /// Starts a fiber. See [`fiber::spawn`](spawn).
-    #[inline]
-    pub fn spawn_fiber<F, T>(self, work: F) -> Result<JoinHandle<T>, SpawnError>
+    #[inline(always)]
+    pub fn spawn_fiber<F, T>(mut self, work: F) -> Result<JoinHandle<T>, SpawnError>
     where
         F: FnOnce() -> T + 'static,
         T: 'static,
@@ -94,13 +94,14 @@ impl Builder {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn new_fiber<F: FnOnce() -> T, T>(
     driver: &Driver,
     asked: Option<usize>,
     work: F,
-) -> Result<Fiber<F, T>, SpawnError> {
-    Ok(Fiber::new(work, driver.stacks.reserve(stack_bytes::<F, T>(driver, asked), check_overflow)?))
+) -> Result<impl FnOnce() -> Fiber<F, T> + use<F, T>, SpawnError> {
+    let stack = driver.stacks.reserve(stack_bytes::<F, T>(driver, asked), check_overflow)?;
+    Ok(|| Fiber::new(work, stack))
 }
 
 #[inline]

@@ -188,7 +188,7 @@ impl<'scope> ScopedBuilder<'scope, '_> {
     where
         F: Future<Output: 'scope> + 'scope,
     {
-        self.spawn_body(|_, _| Ok(Async { future }))
+        self.spawn_body(|_, _| Ok(|| Async { future }))
     }
 
     /// Starts a fiber.
@@ -204,12 +204,12 @@ impl<'scope> ScopedBuilder<'scope, '_> {
         self,
         step: impl FnMut(&mut step::Context<'_>) -> io::Result<Step> + 'scope,
     ) -> Result<JoinHandle<io::Result<()>>, SpawnError> {
-        self.spawn_body(|_, _| Ok(StepTask::new(step)))
+        self.spawn_body(|_, _| Ok(|| StepTask::new(step)))
     }
 
-    fn spawn_body<B>(
-        self,
-        body: impl FnOnce(&Driver, &Builder) -> Result<B, SpawnError>,
+    fn spawn_body<B, M: FnOnce() -> B>(
+        mut self,
+        prepare: impl FnOnce(&Driver, &Builder) -> Result<M, SpawnError>,
     ) -> Result<JoinHandle<B::Output>, SpawnError>
     where
         B: Body<Output: 'scope> + 'scope,
@@ -218,15 +218,17 @@ impl<'scope> ScopedBuilder<'scope, '_> {
         driver::with(|driver| {
             let driver =
                 driver.filter(|_| !children.parent.is_foreign()).ok_or(SpawnError::NoRuntime)?;
-            let body = body(driver, &self.options)?;
-            children.count.set(children.count.get() + 1);
-            let child = Child {
-                body,
-                membership: Membership { children, node: Node::new(Cell::new(None)) },
+            let body = prepare(driver, &self.options)?;
+            let child = || {
+                children.count.set(children.count.get() + 1);
+                Child {
+                    body: body(),
+                    membership: Membership { children, node: Node::new(Cell::new(None)) },
+                }
             };
             // SAFETY: `scope` does not return, and so 'scope lasts, until the parent runs after this
             // child's last poll. That poll also drops the output, unless a handle's type holds it.
-            unsafe { driver.sched.spawn_borrowing(self.options.options, child) }
+            unsafe { driver.sched.spawn_borrowing(&mut self.options.options, child) }
         })
     }
 }

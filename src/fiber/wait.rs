@@ -35,34 +35,34 @@ impl Limits {
 ///
 /// If the fiber is cancelled, has [timed out](super::timeout), [may not suspend](super::no_suspend)
 /// or is unwinding from a panic, or if the caller is not a fiber. The future is then dropped.
-#[inline]
+// Inlined, a switch leaves the processor's return stack in step, and so costs no misprediction.
+#[inline(always)]
 pub fn wait<F: IntoFuture>(future: F) -> Result<F::Output, WaitError> {
     let mut future = pin!(future.into_future());
     let fiber = Running::get()?;
-    let waker = fiber.task().waker();
-    let mut cx = Context::from_waker(&waker);
     // The common case, with no limit to keep.
     if !fiber.has_limits() && !fiber.task().is_cancelled() {
         loop {
-            match future.as_mut().poll(&mut cx) {
+            match future.as_mut().poll(&mut Context::from_waker(&fiber.task().waker())) {
                 Poll::Ready(output) => return Ok(output),
                 Poll::Pending if fiber.task().is_cancelled() => return Err(WaitError::Cancelled),
                 Poll::Pending => fiber.suspend()?,
             }
         }
     }
+    wait_slowly(future)
+}
+
+#[inline(never)]
+fn wait_slowly<F: Future>(mut future: Pin<&mut F>) -> Result<F::Output, WaitError> {
     let mut output = None;
-    wait_within_limits(&fiber, &mut || {
-        future.as_mut().poll(&mut cx).map(|done| output = Some(done))
-    })?;
+    wait_within_limits(&mut |cx| future.as_mut().poll(cx).map(|done| output = Some(done)))?;
     Ok(output.expect("the wait ended with the output"))
 }
 
 #[inline(never)]
-fn wait_within_limits(
-    fiber: &Running,
-    poll: &mut dyn FnMut() -> Poll<()>,
-) -> Result<(), WaitError> {
+fn wait_within_limits(poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>) -> Result<(), WaitError> {
+    let fiber = &Running::get()?;
     driver::with_or_panic("a fiber", |driver| {
         let limits = fiber.limits();
         let is_cancelled = || {
@@ -78,7 +78,7 @@ fn wait_within_limits(
             WaitError::TimedOut
         } else {
             loop {
-                if poll().is_ready() {
+                if poll(&mut Context::from_waker(&fiber.task().waker())).is_ready() {
                     return Ok(());
                 } else if is_cancelled() {
                     break WaitError::Cancelled;
@@ -118,7 +118,7 @@ fn has_timed_out(driver: &Driver, fiber: &Running, timer: Pin<&mut Timer>) -> bo
 /// # Errors
 ///
 /// As for [`wait`].
-#[inline]
+#[inline(always)]
 pub fn yield_now() -> Result<(), WaitError> {
     wait(task::yield_now())
 }

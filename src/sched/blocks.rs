@@ -87,6 +87,11 @@ impl Default for Blocks {
 }
 
 impl Blocks {
+    #[inline]
+    pub(super) fn is_fixed(&self) -> bool {
+        self.is_fixed.get()
+    }
+
     /// A block of `class`. A fixed pool may give a larger one, or none.
     #[inline]
     pub(super) fn take(&self, class: SizeClass) -> Option<(SizeClass, Block)> {

@@ -53,12 +53,12 @@ pub(crate) const fn bytes_of<B: Body>() -> usize {
 }
 
 impl Lease {
-    /// Starts a task.
-    #[inline]
+    /// Starts a task. `body` only assembles it, so that it is built in place and never copied.
+    #[inline(always)]
     pub(crate) fn spawn<B: Body + 'static>(
         &self,
-        options: Options,
-        body: B,
+        options: &mut Options,
+        body: impl FnOnce() -> B,
     ) -> Result<JoinHandle<B::Output>, SpawnError> {
         // SAFETY: the body borrows nothing.
         unsafe { self.spawn_borrowing(options, body) }
@@ -67,11 +67,11 @@ impl Lease {
     /// # Safety
     ///
     /// Whatever the body or its output borrows stays valid until the task has ended.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn spawn_borrowing<B: Body>(
         &self,
-        options: Options,
-        body: B,
+        options: &mut Options,
+        body: impl FnOnce() -> B,
     ) -> Result<JoinHandle<B::Output>, SpawnError> {
         if self.phase.get() != Phase::Open {
             return Err(SpawnError::ShuttingDown);
@@ -86,7 +86,7 @@ impl Lease {
             .into());
         };
         // SAFETY: the block is unused, and its class has room for a `B`.
-        unsafe { block.place::<B>().write(body) };
+        unsafe { block.place::<B>().write(body()) };
 
         let task = self.slots.take(self.leaked());
         task.block.set(Some(block));
@@ -101,7 +101,7 @@ impl Lease {
 
 impl Scheduler {
     /// Polls a task that [`pop`](Self::pop) gave, other than the root.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run(&self, task: Task) {
         let poll = task.poll.take().expect("a ready task has a body");
         self.begin_poll(task);
@@ -124,7 +124,9 @@ impl Scheduler {
             unsafe { sched.blocks.put_back(task.block_class.get(), block) };
         }
         sched.slots.put_back(task);
-        sched.offer_room();
+        if sched.blocks.is_fixed() {
+            sched.offer_room();
+        }
         sched.let_go();
     }
 

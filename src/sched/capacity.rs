@@ -124,7 +124,7 @@ impl Scheduler {
     }
 
     /// Wakes a producer whose task would fit now.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn offer_room(&self) {
         if let Some(room) = self.room() {
             room.dismiss_one(self.blocks.largest(true));

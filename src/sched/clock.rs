@@ -5,6 +5,8 @@ use std::ops::{Add, Sub};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+use super::estimate::Estimate;
+
 /// Lies ten years back where the platform can say so, so that past instants keep their place.
 static ORIGIN: LazyLock<Instant> = LazyLock::new(|| {
     let now = Instant::now();
@@ -76,6 +78,7 @@ impl Sub for Time {
 pub(crate) struct Clock {
     last: Cell<Time>,
     is_virtual: Cell<bool>,
+    estimate: Estimate,
 }
 
 impl Clock {
@@ -91,6 +94,13 @@ impl Clock {
             self.last.set(Time::real_now());
         }
         self.last()
+    }
+
+    /// Cheaper than [`now`](Self::now), and never behind it. It can be ahead by a fraction of a
+    /// microsecond, so it can show that something is not yet due, but not that something is.
+    #[inline]
+    pub(crate) fn now_or_later(&self) -> Time {
+        if self.is_virtual() { self.last() } else { self.estimate.get(|| self.now()) }
     }
 
     /// The last reading: free, and never ahead of [`now`](Self::now).

@@ -7,7 +7,7 @@ use std::ops::Deref;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::task::{Poll, Waker};
+use std::task::Poll;
 
 use super::blocks::{Block, SizeClass};
 use super::family::Family;
@@ -16,9 +16,9 @@ use super::inheritance::Loans;
 use super::lane::Lane;
 use super::locals::Locals;
 use super::roster::Entry;
+use super::ticket::Claims;
 use super::token::Member;
-use super::units::Claims;
-use super::{CancelToken, Deadline, Priority, Scheduler, Shared, Time};
+use super::{CancelToken, Deadline, Priority, Scheduler, Shared, Time, Wakeup};
 
 /// ```text
 ///         spawn          pop            returns Ready           output taken
@@ -85,7 +85,7 @@ pub(crate) struct Header {
     /// Holds the body, and then the output.
     pub(super) block: Cell<Option<Block>>,
     pub(super) block_class: Cell<SizeClass>,
-    pub(super) joiner: Cell<Option<Waker>>,
+    pub(super) joiner: Cell<Option<Wakeup>>,
     pub(super) extras: Cell<Option<&'static Extras>>,
 }
 

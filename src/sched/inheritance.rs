@@ -118,7 +118,7 @@ impl Task {
         let mut unserved = Unserved::default();
         while let Some(task) = TO_REORDER.get() {
             TO_REORDER.set(link(task).take().flatten());
-            task.claims().reorder(Urgency::of(Some(task)), &mut unserved);
+            task.claims().for_each(|waiter| unserved.reorder(waiter, Urgency::of(Some(task))));
         }
         IS_REORDERING.set(false);
         unserved.serve();

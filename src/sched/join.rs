@@ -4,11 +4,11 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use super::body::Outcome;
 use super::header::{Flag, State, Task};
-use super::{JoinError, Scheduler, TaskRef};
+use super::{JoinError, Scheduler, TaskRef, Wakeup};
 
 /// Awaits a task's output. Dropping the handle detaches the task, which runs on.
 ///
@@ -97,11 +97,16 @@ impl<T> Future for JoinHandle<T> {
         if let Some(outcome) = self.try_join() {
             return Poll::Ready(outcome);
         }
-        let task = self.task.expect("JoinHandle polled after it gave the task's outcome");
-        assert!(!task.is_foreign(), "JoinHandle awaited on a runtime that is not its task's");
-        task.joiner.set(Some(cx.waker().clone()));
+        await_end(self.task, cx.waker());
         Poll::Pending
     }
+}
+
+#[inline(never)]
+fn await_end(task: Option<Task>, waker: &Waker) {
+    let task = task.expect("JoinHandle polled after it gave the task's outcome");
+    assert!(!task.is_foreign(), "JoinHandle awaited on a runtime that is not its task's");
+    task.joiner.set(Some(Wakeup::new(waker)));
 }
 
 impl<T> Drop for JoinHandle<T> {
@@ -114,7 +119,7 @@ impl<T> Drop for JoinHandle<T> {
 }
 
 impl<T> JoinHandle<T> {
-    #[inline]
+    #[inline(never)]
     fn detach(task: Task) {
         task.set(Flag::Joinable, false);
         // User values, which are dropped last.

@@ -22,6 +22,7 @@ struct Vacant(&'static Scheduler);
 unsafe impl Send for Vacant {}
 
 /// A number that no other thread has had or will have.
+#[inline]
 fn thread_token() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     thread_local!(static TOKEN: u64 = NEXT.fetch_add(1, Relaxed));
@@ -129,6 +130,7 @@ impl Scheduler {
 
 impl Remote {
     /// The tenant's view of this header, if the calling thread is the tenant.
+    #[inline]
     pub(super) fn local(self) -> Option<Task> {
         // SAFETY: only this thread stores its token, and it stores zero before it lets go.
         (self.shared().tenant.load(Relaxed) == thread_token())

@@ -1,6 +1,7 @@
 //! A task's way through its states: admitted, woken, polled, finished.
 
 use std::borrow::Cow;
+use std::mem;
 use std::pin::Pin;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::Duration;
@@ -12,13 +13,26 @@ use super::{CancelToken, Deadline, Lease, Phase, Priority, Scheduler, TaskRef, T
 /// What a task is spawned with.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
-    pub(crate) name: Option<Cow<'static, str>>,
     /// `None` inherits the spawning task's.
     pub(crate) priority: Option<Priority>,
+    /// One test tells a spawn that it has none of these.
+    rare: Option<RareOptions>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct RareOptions {
+    pub(crate) name: Option<Cow<'static, str>>,
     pub(crate) deadline: Option<Duration>,
     pub(crate) deadline_at: Option<Time>,
     pub(crate) at_front: bool,
     pub(crate) token: Option<CancelToken>,
+}
+
+impl Options {
+    #[inline]
+    pub(crate) fn rare(&mut self) -> &mut RareOptions {
+        self.rare.get_or_insert_default()
+    }
 }
 
 impl Scheduler {
@@ -36,47 +50,65 @@ impl Scheduler {
         self.phase.set(phase);
     }
 
-    /// Queues a new task.
+    /// The priority that a task spawned now would inherit.
     #[inline]
-    pub(super) fn admit(&self, task: Task, options: Options) {
-        let inherited = || self.current().map(|parent| parent.base_priority.get());
-        let priority = options.priority.or_else(inherited).unwrap_or_default();
-        let has_deadline = options.deadline.is_some() || options.deadline_at.is_some();
-        if has_deadline {
-            let deadline = Deadline::new(options.deadline, options.deadline_at, self.clock.now());
-            self.slots.extras_of(task).deadline.set(deadline);
-        }
-        if options.name.is_some() {
-            self.slots.extras_of(task).name.replace(options.name);
-        }
-        let order = if has_deadline { Order::EarliestDeadline } else { Order::Fifo };
+    pub(crate) fn inherited_priority(&self) -> Priority {
+        self.current().map(|parent| parent.base_priority.get()).unwrap_or_default()
+    }
+
+    /// Queues a new task. The options are used in place, as copying them would cost more than this.
+    #[inline(always)]
+    pub(super) fn admit(&self, task: Task, options: &mut Options) {
+        let priority = options.priority.unwrap_or_else(|| self.inherited_priority());
+        let lane = Lane::new(priority, Order::Fifo);
         task.base_priority.set(priority);
-        task.lane.set(Lane::new(priority, order));
+        task.lane.set(lane);
+        if let Some(rare) = &mut options.rare {
+            return self.admit_with(task, rare);
+        }
+        self.census.all.add(lane);
+        self.ready.push_new(task, lane, self.clock.last());
+    }
+
+    #[inline(never)]
+    fn admit_with(&self, task: Task, options: &mut RareOptions) {
+        let RareOptions { name, deadline, deadline_at, at_front, token } = mem::take(options);
+        let extras = || self.slots.extras_of(task);
+        if name.is_some() {
+            extras().name.replace(name);
+        }
+        let has_deadline = deadline.is_some() || deadline_at.is_some();
+        if has_deadline {
+            extras().deadline.set(Deadline::new(deadline, deadline_at, self.clock.now()));
+            task.lane.set(Lane::new(task.priority(), Order::EarliestDeadline));
+        }
         self.enrol(task);
-        if options.at_front && !has_deadline {
+        if at_front && !has_deadline {
             self.ready.push_at_front(task, self.clock.last());
         } else {
             self.ready.push(task, self.clock.last());
         }
-        if let Some(token) = options.token {
-            let extras = self.slots.extras_of(task);
-            token.bind(TaskRef::new(task), Pin::static_ref(&extras.token_entry));
-            extras.token.set(Some(token));
+        if let Some(token) = token {
+            token.bind(TaskRef::new(task), Pin::static_ref(&extras().token_entry));
+            extras().token.set(Some(token));
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn wake(&self, task: Task) {
+        if task.state.get() == State::Running {
+            task.state.set(State::Woken);
+        } else if task.state.get() == State::Blocked {
+            self.unblock(task);
         }
     }
 
     #[inline]
-    pub(crate) fn wake(&self, task: Task) {
-        match task.state.get() {
-            State::Running => task.state.set(State::Woken),
-            State::Blocked => {
-                if task.lane.get().is(Order::EarliestDeadline) {
-                    self.release_job(task);
-                }
-                self.ready.push(task, self.clock.last());
-            }
-            _ => {}
+    fn unblock(&self, task: Task) {
+        if task.lane.get().is(Order::EarliestDeadline) {
+            return self.release_job(task);
         }
+        self.ready.push(task, self.clock.last());
     }
 
     /// Takes the next task of the [`top`](Self::top) lane. The caller must then poll it.
@@ -92,7 +124,7 @@ impl Scheduler {
     }
 
     /// Follows a poll that returned `Pending`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn end_poll(&self, task: Task) {
         self.current.set(None);
         if task.state.get() == State::Woken {
@@ -106,13 +138,13 @@ impl Scheduler {
     }
 
     /// Follows a task's last poll.
-    #[inline]
+    #[inline(always)]
     pub(super) fn finish(&self, task: Task) {
         self.current.set(None);
         if task.extras.get().is_some() { self.end_with_extras(task) } else { self.end(task) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn end(&self, task: Task) {
         self.census.remove(task);
         task.identity.store(task.identity.load(Relaxed) | identity::ENDED, Release);
@@ -144,7 +176,7 @@ impl Lease {
         let root = self.slots.take(self.leaked());
         root.identity.store(root.identity.load(Relaxed) | identity::ROOT, Relaxed);
         root.flags.set(0);
-        self.admit(root, Options::default());
+        self.admit(root, &mut Options::default());
         self.root.set(Some(root));
         root
     }

@@ -4,7 +4,6 @@
 //! neither joining nor leaving ever takes more than logarithmic time.
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
 use std::cmp::Reverse;
 use std::ptr::NonNull;
 
@@ -12,25 +11,8 @@ use intrusive_collections::{KeyAdapter, RBTree, RBTreeLink, UnsafeRef, intrusive
 
 use super::lane::Order;
 use super::list::{List, Node};
-use super::units::Ticket;
+use super::ticket::{Seat, Waiter};
 use super::{Priority, Urgency};
-
-/// A waiter's links.
-pub(super) type Place = Node<Seat>;
-
-pub(super) struct Seat {
-    tree_link: RBTreeLink,
-    /// Does not change while the waiter is in line.
-    pub(super) urgency: Cell<Urgency>,
-    pub(super) ticket: Ticket,
-}
-
-impl Seat {
-    #[inline]
-    pub(super) fn new(urgency: Urgency, ticket: Ticket) -> Self {
-        Self { tree_link: RBTreeLink::new(), urgency: Cell::new(urgency), ticket }
-    }
-}
 
 intrusive_adapter!(ByUrgency = UnsafeRef<Seat>: Seat { tree_link => RBTreeLink });
 
@@ -58,80 +40,88 @@ impl Line {
         }
     }
 
-    #[inline]
-    pub(super) fn is_empty(&self) -> bool {
-        self.occupied == 0 && self.deadlines.is_empty()
-    }
-
     /// The most urgent waiter, and of those the oldest.
     #[inline]
-    pub(super) fn first(&self) -> Option<NonNull<Place>> {
+    pub(super) fn first(&self) -> Option<Waiter> {
         let level = self.occupied.checked_ilog2();
-        if let Some(seat) = self.deadlines.front().get()
+        if !self.deadlines.is_empty()
+            && let Some(seat) = self.deadlines.front().get()
             && Some(u32::from(seat.urgency.get().lane.priority().level())) >= level
         {
-            return Some(seat.ticket.place());
+            return Some(seat.waiter());
         }
-        self.lists[level? as usize].first()
+        self.lists[level? as usize].first().map(waiter_of)
     }
 
     /// The first waiter in line that `accept`s.
-    pub(super) fn find(&self, accept: impl Fn(&Ticket) -> bool) -> Option<NonNull<Place>> {
-        // SAFETY: waiters in line are alive.
-        let mut listed = self
-            .lists
-            .iter()
-            .rev()
-            .flat_map(List::iter)
-            .map(|place| unsafe { &place.as_ref().value });
-        let candidates = [
-            listed.find(|seat| accept(&seat.ticket)),
-            self.deadlines.iter().find(|seat| accept(&seat.ticket)),
-        ];
-        candidates
+    pub(super) fn find(&self, accept: impl Fn(&Waiter) -> bool) -> Option<Waiter> {
+        let listed = self.lists.iter().rev().flat_map(List::iter).map(waiter_of).find(&accept);
+        let with_deadline = self.deadlines.iter().map(Seat::waiter).find(&accept);
+        listed
             .into_iter()
-            .flatten()
-            .max_by_key(|seat| seat.urgency.get())
-            .map(|seat| seat.ticket.place())
+            .chain(with_deadline)
+            .max_by_key(|waiter| waiter.seat().value.urgency.get())
     }
 
+    /// Puts a waiter after its equals.
+    ///
     /// # Safety
     ///
-    /// As for [`List::push_back`].
+    /// Its seat is in no line, and is not given up until it has been removed.
     #[inline]
-    pub(super) unsafe fn insert(&mut self, place: NonNull<Place>) {
-        // SAFETY: the caller keeps the waiter alive and in place until it is removed.
+    pub(super) unsafe fn insert(&mut self, waiter: Waiter) {
+        let seat = waiter.seat();
+        let lane = seat.value.urgency.get().lane;
+        // SAFETY: the caller's promise.
         unsafe {
-            let seat = &place.as_ref().value;
-            let lane = seat.urgency.get().lane;
             if lane.is(Order::EarliestDeadline) {
-                // After its equals.
-                self.deadlines.insert(UnsafeRef::from_raw(seat));
+                self.insert_by_deadline(UnsafeRef::from_raw(&seat.value));
             } else {
-                self.lists[usize::from(lane.priority().level())].push_back(place);
+                self.lists[usize::from(lane.priority().level())].push_back(NonNull::from(seat));
                 self.occupied |= 1 << lane.priority().level();
             }
         }
     }
 
+    #[inline(never)]
+    fn insert_by_deadline(&mut self, seat: UnsafeRef<Seat>) {
+        self.deadlines.insert(seat);
+    }
+
     /// # Safety
     ///
-    /// `place` is in this line.
-    #[inline]
-    pub(super) unsafe fn remove(&mut self, place: NonNull<Place>) {
-        // SAFETY: it is alive, and its urgency still says where `insert` put it.
+    /// `seat` is in the tree.
+    #[inline(never)]
+    unsafe fn remove_by_deadline(&mut self, seat: &Seat) {
+        // SAFETY: the caller's promise.
+        unsafe { self.deadlines.cursor_mut_from_ptr(seat) }.remove();
+    }
+
+    /// # Safety
+    ///
+    /// `waiter` is in this line.
+    #[inline(always)]
+    pub(super) unsafe fn remove(&mut self, waiter: Waiter) {
+        let seat = waiter.seat();
+        let lane = seat.value.urgency.get().lane;
+        // SAFETY: its urgency still says where `insert` put it.
         unsafe {
-            let seat = &place.as_ref().value;
-            let lane = seat.urgency.get().lane;
             if lane.is(Order::EarliestDeadline) {
-                self.deadlines.cursor_mut_from_ptr(seat).remove();
+                self.remove_by_deadline(&seat.value);
             } else {
                 let list = &mut self.lists[usize::from(lane.priority().level())];
-                list.remove(place);
+                list.remove(NonNull::from(seat));
                 if list.first().is_none() {
                     self.occupied &= !(1 << lane.priority().level());
                 }
             }
         }
     }
+}
+
+/// `seat` is in a line.
+#[inline]
+fn waiter_of(seat: NonNull<Node<Seat>>) -> Waiter {
+    // SAFETY: a seat in a line is alive.
+    unsafe { seat.as_ref() }.value.waiter()
 }

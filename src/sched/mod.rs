@@ -26,6 +26,7 @@ mod census;
 mod clock;
 mod deadline;
 mod error;
+mod estimate;
 mod family;
 mod header;
 mod heap;
@@ -45,6 +46,7 @@ mod roster;
 mod slots;
 mod starvation;
 mod task_ref;
+mod ticket;
 mod timer;
 mod token;
 mod units;
@@ -79,7 +81,7 @@ pub use task_ref::TaskRef;
 pub(crate) use timer::{Timer, TimerQueue};
 pub use token::CancelToken;
 pub(crate) use units::{Claim, Units};
-pub(crate) use waker::is_task_waker;
+pub(crate) use waker::{Wakeup, is_task_waker};
 
 /// Hears of each panic that no join handle will deliver.
 pub(crate) type PanicHook = Rc<dyn Fn(JoinError)>;

@@ -56,6 +56,13 @@ impl ReadyQueues {
         self.deadlines.borrow_mut().push(task);
     }
 
+    /// As [`push`](Self::push), for a task whose `lane` is known to be a FIFO one.
+    #[inline(always)]
+    pub(super) fn push_new(&self, task: Task, lane: Lane, now: Time) {
+        task.state.set(State::Ready);
+        self.link(lane, task, now);
+    }
+
     pub(super) fn push_at_front(&self, task: Task, now: Time) {
         task.state.set(State::ReadyAtFront);
         self.link(Lane::new(task.priority(), Order::NewestFirst), task, now);

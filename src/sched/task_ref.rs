@@ -31,6 +31,11 @@ impl TaskRef {
         Self { header: Some(task.remote()), serial: task.identity.load(Relaxed) / SERIAL }
     }
 
+    #[inline]
+    pub(super) fn of(task: Option<Task>) -> Self {
+        task.map_or(Self::ENDED, Self::new)
+    }
+
     /// Whether the task has yet to end.
     pub fn is_alive(&self) -> bool {
         self.alive().is_ok()
@@ -84,16 +89,19 @@ impl TaskRef {
         }
     }
 
+    #[inline]
     fn owns(&self, identity: u64) -> bool {
         identity / SERIAL == self.serial && identity & ENDED == 0
     }
 
+    #[inline]
     fn alive(&self) -> Result<(Remote, u64), TaskError> {
         let found = self.header.map(|header| (header, header.identity().load(Acquire)));
         found.filter(|&(_, identity)| self.owns(identity)).ok_or(TaskError::NotFound)
     }
 
     /// The task itself. It must not be kept while user code runs.
+    #[inline]
     pub(crate) fn local(&self) -> Result<Task, TaskError> {
         self.alive()?.0.local().ok_or(TaskError::WrongThread)
     }
@@ -107,6 +115,7 @@ impl TaskRef {
         Ok(())
     }
 
+    #[inline]
     fn key(&self) -> (Option<usize>, u64) {
         (self.header.map(|header| header.into_raw().addr().get()), self.serial)
     }
@@ -136,6 +145,7 @@ impl Scheduler {
 }
 
 impl PartialEq for TaskRef {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         self.key() == other.key()
     }

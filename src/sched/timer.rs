@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use super::list::Node;
 use super::wheel::{Scheduled, Step, Wheel};
-use super::{Band, Scheduler, Time};
+use super::{Band, Scheduler, Time, Wakeup};
 
 /// The most timers that one call of `fire_timers` fires or moves.
 const STEPS_PER_CALL: usize = 64;
@@ -32,7 +32,7 @@ struct Entry {
     grid: AtomicU8,
     band: Cell<Band>,
     slot: Cell<u16>,
-    waker: Cell<Option<Waker>>,
+    waker: Cell<Option<Wakeup>>,
 }
 
 impl Scheduled for Entry {
@@ -111,7 +111,7 @@ impl Timer {
     /// Has `queue` wake `waker` when the time comes, and nobody else.
     #[inline]
     pub(super) fn arm(self: Pin<&mut Self>, queue: &'static TimerQueue, band: Band, waker: &Waker) {
-        let (entry, waker) = (&self.node.value, waker.clone());
+        let (entry, waker) = (&self.node.value, Wakeup::new(waker));
         if let Some(wheels) = self.lock_if_armed()
             && self.queue.get().is_some_and(|old| ptr::eq(old, queue))
             && entry.band.get() == band
@@ -121,7 +121,9 @@ impl Timer {
             drop(wheels);
             return;
         }
-        self.disarm();
+        if entry.state.load(Acquire) == ARMED {
+            self.disarm();
+        }
         self.queue.set(Some(queue));
         entry.band.set(band);
         entry.waker.set(Some(waker));
@@ -172,7 +174,7 @@ impl Drop for Timer {
 ///
 /// The entry has just left a wheel whose lock the caller holds.
 #[inline]
-unsafe fn hand_back(node: NonNull<Node<Entry>>, state: u8) -> Option<Waker> {
+unsafe fn hand_back(node: NonNull<Node<Entry>>, state: u8) -> Option<Wakeup> {
     // SAFETY: it is still `ARMED`, so it is alive and its cells are ours until the store.
     unsafe {
         let waker = node.as_ref().value.waker.take();
@@ -255,7 +257,7 @@ impl TimerQueue {
             // SAFETY: the entry has just left its wheel, and the lock is held.
             let waker = unsafe { hand_back(node, IDLE) };
             drop(wheels);
-            waker.into_iter().for_each(Waker::wake);
+            waker.into_iter().for_each(Wakeup::wake);
         }
         self.refresh();
     }
@@ -281,7 +283,7 @@ impl Scheduler {
                         unsafe { (node.as_ref().value.time(), hand_back(node, FIRED)) };
                     drop(wheels);
                     self.firing.set(Some(due));
-                    waker.into_iter().for_each(Waker::wake);
+                    waker.into_iter().for_each(Wakeup::wake);
                     self.firing.set(None);
                     wheels = queue.lock();
                 }

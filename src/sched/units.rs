@@ -3,19 +3,20 @@
 //! Units that are given back go straight to the most urgent waiter, so nobody can overtake it before
 //! it runs. If it is cancelled first, they go on to the next.
 //!
-//! A waiting [`Claim`] is also linked into its task, so that it moves in line when the task's
-//! urgency changes. It keeps the queue alive, so forgetting one only leaks.
+//! A lone waiter is only pointed at. With a second, both get seats in a [`Line`]; a seat is also
+//! linked into its task, so that it moves when the task's urgency changes.
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, RefCell};
+use std::marker::PhantomPinned;
+use std::mem::{self, ManuallyDrop};
 use std::pin::Pin;
-use std::ptr::NonNull;
 use std::rc::Rc;
 use std::task::{Poll, Waker};
 
-use super::line::{Line, Place, Seat};
-use super::list::{List, Node};
-use super::{Task, TaskRef, Urgency};
+use super::line::Line;
+use super::ticket::{State, Ticket, Waiter};
+use super::{Task, TaskRef, Urgency, Wakeup};
 
 #[derive(Clone)]
 pub(crate) struct Units(Rc<Queue>);
@@ -24,52 +25,19 @@ struct Queue {
     available: Cell<usize>,
     /// Units beyond this are dropped.
     limit: usize,
+    /// Only while nobody is seated.
+    alone: Cell<Option<Waiter>>,
+    seated: Cell<usize>,
     line: RefCell<Line>,
-    /// For a lock: who has it, and the urgency that it has been lent.
     lock: Option<Lock>,
     /// Chains the queues whose first waiter may fit, now that the order has changed.
     next_unserved: Cell<Option<Unserved>>,
 }
 
-#[derive(Default)]
+/// Who has a lock, and the urgency that it has been lent.
 struct Lock {
-    holder: Cell<Option<TaskRef>>,
+    holder: Cell<TaskRef>,
     loan: Cell<Option<(TaskRef, Urgency)>>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
-    Idle,
-    InLine,
-    Granted,
-    /// Sent away without units.
-    Dismissed,
-}
-
-pub(super) struct Ticket {
-    units: Units,
-    amount: usize,
-    state: Cell<State>,
-    waker: Cell<Option<Waker>>,
-    /// The task that `in_task` is linked into. That ends when it leaves the line or the task ends.
-    task: Cell<Option<Task>>,
-    /// Points back at the whole waiter, once that is pinned.
-    in_task: Node<Cell<NonNull<Place>>>,
-}
-
-impl Ticket {
-    #[inline]
-    pub(super) fn place(&self) -> NonNull<Place> {
-        self.in_task.value.get()
-    }
-
-    #[inline]
-    fn leave_task(&self) -> Option<Task> {
-        let task = self.task.take()?;
-        // SAFETY: `task` said that the node is in this list.
-        unsafe { task.claims().0.borrow_mut().remove(NonNull::from(&self.in_task)) };
-        Some(task)
-    }
 }
 
 impl Units {
@@ -79,12 +47,13 @@ impl Units {
 
     /// One unit, whose holder is lent the urgency of those who wait for it.
     pub(crate) fn lock() -> Self {
-        Self::build(1, 1, Some(Lock::default()))
+        Self::build(1, 1, Some(Lock { holder: Cell::new(TaskRef::ENDED), loan: Cell::new(None) }))
     }
 
     fn build(available: usize, limit: usize, lock: Option<Lock>) -> Self {
         let (available, line) = (Cell::new(available), RefCell::new(Line::new()));
-        Self(Rc::new(Queue { available, limit, line, lock, next_unserved: Cell::new(None) }))
+        let (alone, seated, next_unserved) = Default::default();
+        Self(Rc::new(Queue { available, limit, alone, seated, line, lock, next_unserved }))
     }
 
     #[inline]
@@ -93,30 +62,42 @@ impl Units {
     }
 
     /// Takes units for `task` if there are enough, and no waiter is as urgent.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn try_take(&self, amount: usize, task: Option<Task>) -> bool {
-        let may_take = amount <= self.available()
-            && (self.0.line.borrow().is_empty()
-                || amount == 0
-                || self.first_urgency() < Some(Urgency::of(task)));
+        let nobody_waits = self.0.alone.get().is_none() && self.0.seated.get() == 0;
+        let may_take =
+            amount <= self.available() && (nobody_waits || self.may_overtake(amount, task));
         if may_take {
-            self.take(amount, task);
+            self.take(amount, || TaskRef::of(task));
         }
         may_take
     }
 
-    #[inline]
-    fn take(&self, amount: usize, task: Option<Task>) {
+    #[cold]
+    fn may_overtake(&self, amount: usize, task: Option<Task>) -> bool {
+        self.seat_lone_waiter();
+        amount == 0 || self.first_urgency() < Some(Urgency::of(task))
+    }
+
+    #[inline(always)]
+    fn take(&self, amount: usize, taker: impl FnOnce() -> TaskRef) {
         self.0.available.set(self.available() - amount);
         if let Some(lock) = &self.0.lock {
-            lock.holder.set(task.map(TaskRef::new));
+            lock.holder.set(taker());
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn give(&self, amount: usize) {
-        self.0.available.set(self.available().saturating_add(amount).min(self.0.limit));
-        if !self.0.line.borrow().is_empty() {
+        let available = self.available().saturating_add(amount).min(self.0.limit);
+        if let Some(waiter) = self.0.alone.get()
+            && let Some(rest) = available.checked_sub(waiter.ticket().amount)
+        {
+            self.0.available.set(rest);
+            return self.send_off_alone(waiter, State::Granted);
+        }
+        self.0.available.set(available);
+        if self.0.seated.get() > 0 {
             self.serve();
         }
     }
@@ -128,6 +109,9 @@ impl Units {
 
     /// Wakes every waiter, without units.
     pub(crate) fn dismiss_all(&self) {
+        if let Some(waiter) = self.0.alone.get() {
+            return self.send_off_alone(waiter, State::Dismissed);
+        }
         while let Some(first) = self.first() {
             self.send_off(first, State::Dismissed);
         }
@@ -135,73 +119,101 @@ impl Units {
 
     /// Wakes the first waiter that wants no more than `amount`, without units.
     pub(crate) fn dismiss_one(&self, amount: usize) {
-        let found = self.0.line.borrow().find(|ticket| ticket.amount <= amount);
-        found.into_iter().for_each(|place| self.send_off(place, State::Dismissed));
-    }
-
-    /// A wait for `amount` units.
-    #[inline]
-    pub(crate) fn claim(&self, amount: usize) -> Claim {
-        let ticket = Ticket {
-            units: self.clone(),
-            amount,
-            state: Cell::new(State::Idle),
-            waker: Cell::new(None),
-            task: Cell::new(None),
-            in_task: Node::new(Cell::new(NonNull::dangling())),
-        };
-        Claim(Node::new(Seat::new(Urgency::of(None), ticket)))
+        self.seat_lone_waiter();
+        let found = self.0.line.borrow().find(|waiter| waiter.ticket().amount <= amount);
+        found.into_iter().for_each(|waiter| self.send_off(waiter, State::Dismissed));
     }
 
     #[inline]
-    fn first(&self) -> Option<NonNull<Place>> {
+    fn first(&self) -> Option<Waiter> {
         self.0.line.borrow().first()
     }
 
     #[inline]
     fn first_urgency(&self) -> Option<Urgency> {
-        // SAFETY: waiters in line are alive.
-        self.first().map(|first| unsafe { first.as_ref() }.value.urgency.get())
+        self.first().map(|first| first.seat().value.urgency.get())
     }
 
-    /// The first waiter, if there are enough units for it.
     #[inline]
-    fn first_that_fits(&self) -> Option<NonNull<Place>> {
-        // SAFETY: waiters in line are alive.
-        self.first()
-            .filter(|first| unsafe { first.as_ref() }.value.ticket.amount <= self.available())
+    fn first_that_fits(&self) -> Option<Waiter> {
+        self.first().filter(|first| first.ticket().amount <= self.available())
     }
 
     /// Grants units in order. A large request holds back those behind it, so it cannot starve.
-    #[inline]
+    #[inline(never)]
     fn serve(&self) {
-        while let Some(first) = self.first_that_fits() {
+        while self.available() > 0
+            && let Some(first) = self.first_that_fits()
+        {
             self.send_off(first, State::Granted);
         }
     }
 
-    /// `place` is in this line.
-    #[inline]
-    fn send_off(&self, place: NonNull<Place>, state: State) {
-        // SAFETY: it is in this line, so it is alive until user code runs, which is last.
-        let ticket = unsafe {
-            self.0.line.borrow_mut().remove(place);
-            &place.as_ref().value.ticket
-        };
-        let (task, waker) = (ticket.leave_task(), ticket.waker.take());
-        ticket.state.set(state);
-        if state == State::Granted {
-            self.take(ticket.amount, task);
+    #[inline(always)]
+    fn send_off_alone(&self, waiter: Waiter, state: State) {
+        self.0.alone.set(None);
+        waiter.ticket().state.set(state);
+        if let Some(waker) = waiter.ticket().waker.take() {
+            waker.wake();
         }
+    }
+
+    #[inline(always)]
+    fn send_off(&self, waiter: Waiter, state: State) {
+        self.unseat(waiter, state);
+        let ticket = waiter.ticket();
+        if state == State::Granted {
+            self.take(ticket.amount, || ticket.owner());
+        }
+        let waker = ticket.waker.take();
+        // From here on user code may run, and drop the ticket.
         self.update_loan();
-        waker.into_iter().for_each(Waker::wake);
+        if let Some(waker) = waker {
+            waker.wake();
+        }
+    }
+
+    #[inline(always)]
+    fn seat(&self, waiter: Waiter, task: Option<Task>) {
+        waiter.sit(self, task);
+        self.0.seated.set(self.0.seated.get() + 1);
+        // SAFETY: the seat is new, and only `unseat` gives it up.
+        unsafe { self.0.line.borrow_mut().insert(waiter) };
+    }
+
+    /// `waiter` is in this line.
+    #[inline(always)]
+    fn unseat(&self, waiter: Waiter, state: State) {
+        // SAFETY: the caller says so.
+        unsafe { self.0.line.borrow_mut().remove(waiter) };
+        self.0.seated.set(self.0.seated.get() - 1);
+        waiter.stand();
+        waiter.ticket().state.set(state);
+    }
+
+    #[inline]
+    fn seat_lone_waiter(&self) {
+        if let Some(waiter) = self.0.alone.take() {
+            std::hint::cold_path();
+            self.seat(waiter, waiter.ticket().owner().local().ok());
+        }
+    }
+
+    #[inline(never)]
+    fn join_line(&self, waiter: Waiter, task: Option<Task>) {
+        self.seat_lone_waiter();
+        self.seat(waiter, task);
+        self.update_loan();
+        if self.available() > 0 {
+            self.serve();
+        }
     }
 
     /// Has a lock's holder run as urgently as its first waiter.
-    #[inline]
+    #[inline(always)]
     fn update_loan(&self) {
         if let Some(lock) = &self.0.lock {
-            let loan = lock.holder.get().zip(self.first_urgency());
+            let loan = self.first_urgency().map(|urgency| (lock.holder.get(), urgency));
             let old = lock.loan.replace(loan);
             if old != loan {
                 TaskRef::move_loan(old, loan);
@@ -211,91 +223,99 @@ impl Units {
 }
 
 /// A wait for units. Dropping it leaves the line, and passes on any units that it was granted.
-pub(crate) struct Claim(Place);
+pub(crate) struct Claim<'a> {
+    units: &'a Units,
+    /// An idle ticket holds nothing, which saves every wait the tests of its destructor.
+    ticket: ManuallyDrop<Ticket>,
+    _pinned: PhantomPinned,
+}
 
-impl Claim {
-    /// Polls on behalf of `task`. True if the units were granted, false if the wait was dismissed.
-    #[inline]
-    pub(crate) fn poll(self: Pin<&Self>, task: Option<Task>, waker: &Waker) -> Poll<bool> {
-        let ticket = &self.0.value.ticket;
-        if let State::Idle | State::InLine = ticket.state.get() {
-            let _old = ticket.waker.replace(Some(waker.clone()));
-            if ticket.state.get() == State::Idle || ticket.task.get() != task {
-                self.join(task);
-            }
+impl<'a> Claim<'a> {
+    #[inline(always)]
+    pub(crate) fn new(units: &'a Units, amount: usize) -> Self {
+        Self { units, ticket: ManuallyDrop::new(Ticket::new(amount)), _pinned: PhantomPinned }
+    }
+
+    /// What it is for, unless it has begun to wait.
+    #[inline(always)]
+    pub(crate) fn request(&self) -> Option<(&'a Units, usize)> {
+        (self.ticket.state.get() == State::Idle).then_some((self.units, self.ticket.amount))
+    }
+
+    /// Begins to wait on behalf of `task`, which could not take the units.
+    #[inline(always)]
+    pub(crate) fn begin(self: Pin<&Self>, task: Option<Task>, waker: &Waker) {
+        let (queue, ticket, waker) = (&*self.units.0, &*self.ticket, Wakeup::new(waker));
+        assert!(ticket.state.get() == State::Idle);
+        ticket.set_owner(task);
+        mem::forget(ticket.waker.replace(Some(waker)));
+        // SAFETY: it is pinned, and `drop` withdraws it.
+        let waiter = unsafe { Waiter::new(ticket) };
+        if queue.alone.get().is_none()
+            && queue.seated.get() == 0
+            && queue.lock.is_none()
+            && queue.available.get() < ticket.amount
+        {
+            ticket.state.set(State::Alone);
+            queue.alone.set(Some(waiter));
+        } else {
+            self.units.join_line(waiter, task);
         }
-        match ticket.state.get() {
-            State::Idle | State::InLine => Poll::Pending,
+    }
+
+    /// Goes on waiting. True if the units were granted, false if the wait was dismissed.
+    #[inline(always)]
+    pub(crate) fn poll(
+        self: Pin<&Self>,
+        task: impl FnOnce() -> Option<Task>,
+        waker: &Waker,
+    ) -> Poll<bool> {
+        match self.ticket.state.get() {
             State::Granted | State::Dismissed => {
-                Poll::Ready(ticket.state.replace(State::Idle) == State::Granted)
+                Poll::Ready(self.ticket.state.replace(State::Idle) == State::Granted)
+            }
+            _ => {
+                self.renew(task(), waker);
+                Poll::Pending
             }
         }
-    }
-
-    #[inline]
-    fn join(self: Pin<&Self>, task: Option<Task>) {
-        let (place, seat) = (NonNull::from(&self.0), &self.0.value);
-        let Ticket { units, state, in_task, .. } = &seat.ticket;
-        match state.get() {
-            State::Idle => {}
-            State::InLine => self.leave(),
-            // Cloning the waker was user code.
-            State::Granted | State::Dismissed => return,
-        }
-        state.set(State::InLine);
-        seat.urgency.set(Urgency::of(task));
-        seat.ticket.task.set(task);
-        in_task.value.set(place);
-        // SAFETY: the nodes are in no list. They are pinned, and `drop` takes them out.
-        unsafe {
-            units.0.line.borrow_mut().insert(place);
-            task.inspect(|task| task.claims().0.borrow_mut().push_back(NonNull::from(in_task)));
-        }
-        units.update_loan();
-        if units.available() > 0 {
-            units.serve();
-        }
-    }
-
-    /// The claim is in line.
-    fn leave(&self) {
-        let ticket = &self.0.value.ticket;
-        ticket.state.set(State::Idle);
-        ticket.leave_task();
-        // SAFETY: its state said that it is in this line.
-        unsafe { ticket.units.0.line.borrow_mut().remove(ticket.place()) };
     }
 
     #[cold]
-    fn cancel(&self) {
-        let ticket = &self.0.value.ticket;
-        match ticket.state.get() {
-            State::InLine => {
-                self.leave();
-                ticket.units.update_loan();
-                ticket.units.serve();
+    fn renew(self: Pin<&Self>, task: Option<Task>, waker: &Waker) {
+        if self.ticket.owner() == TaskRef::of(task) {
+            self.ticket.waker.set(Some(Wakeup::new(waker)));
+        } else {
+            // The future has moved to another task, which starts at the back.
+            self.withdraw();
+            self.begin(task, waker);
+        }
+    }
+
+    #[cold]
+    fn withdraw(&self) {
+        let Self { units, ticket, .. } = self;
+        let _waker = ticket.waker.take();
+        match ticket.state.replace(State::Idle) {
+            State::Alone => units.0.alone.set(None),
+            State::Seated => {
+                // SAFETY: a seated ticket is pinned, and this is its withdrawal.
+                units.unseat(unsafe { Waiter::new(ticket) }, State::Idle);
+                units.update_loan();
+                units.serve();
             }
-            State::Granted => ticket.units.give(ticket.amount),
+            State::Granted => units.give(ticket.amount),
             State::Idle | State::Dismissed => {}
         }
     }
 }
 
-impl Drop for Claim {
-    #[inline]
+impl Drop for Claim<'_> {
+    #[inline(always)]
     fn drop(&mut self) {
-        if self.0.value.ticket.state.get() != State::Idle {
-            self.cancel();
+        if self.ticket.state.get() != State::Idle {
+            self.withdraw();
         }
-    }
-}
-
-/// The claims that one task has in line.
-pub(super) struct Claims(RefCell<List<Cell<NonNull<Place>>>>);
-
-impl Default for Claims {
-    fn default() -> Self {
-        Self(RefCell::new(List::EMPTY))
     }
 }
 
@@ -304,53 +324,32 @@ impl Default for Claims {
 pub(super) struct Unserved(Option<Units>);
 
 impl Unserved {
+    /// Moves a seated waiter to where `urgency` belongs. No user code runs.
+    pub(super) fn reorder(&mut self, waiter: Waiter, urgency: Urgency) {
+        let seat = &waiter.seat().value;
+        let units = &seat.units;
+        if seat.urgency.get() == urgency {
+            return;
+        }
+        // SAFETY: a seat is in the line of its units, and goes straight back.
+        unsafe {
+            let mut line = units.0.line.borrow_mut();
+            line.remove(waiter);
+            seat.urgency.set(urgency);
+            line.insert(waiter);
+        }
+        units.update_loan();
+        if units.first_that_fits().is_some() {
+            let rest =
+                units.0.next_unserved.take().unwrap_or_else(|| Self(self.0.replace(units.clone())));
+            units.0.next_unserved.set(Some(rest));
+        }
+    }
+
     pub(super) fn serve(mut self) {
         while let Some(units) = self.0 {
             self = units.0.next_unserved.take().unwrap_or_default();
             units.serve();
-        }
-    }
-
-    fn add(&mut self, units: &Units) {
-        let rest =
-            units.0.next_unserved.take().unwrap_or_else(|| Self(self.0.replace(units.clone())));
-        units.0.next_unserved.set(Some(rest));
-    }
-}
-
-impl Claims {
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.borrow().first().is_none()
-    }
-
-    /// Moves each claim to where `urgency` belongs. No user code runs.
-    pub(super) fn reorder(&self, urgency: Urgency, unserved: &mut Unserved) {
-        for node in self.0.borrow().iter() {
-            // SAFETY: a claim in its task's list is alive, pinned, and in its queue's line.
-            let units = unsafe {
-                let place = node.as_ref().value.get();
-                let Seat { urgency: placed_by, ticket, .. } = &place.as_ref().value;
-                if placed_by.get() == urgency {
-                    continue;
-                }
-                let mut line = ticket.units.0.line.borrow_mut();
-                line.remove(place);
-                placed_by.set(urgency);
-                line.insert(place);
-                &ticket.units
-            };
-            units.update_loan();
-            if units.first_that_fits().is_some() {
-                unserved.add(units);
-            }
-        }
-    }
-
-    /// Lets go of the claims that outlive their task. They stay in line.
-    pub(super) fn disown(&self) {
-        while let Some(node) = { self.0.borrow().first() } {
-            // SAFETY: a claim in its task's list is alive.
-            unsafe { node.as_ref().value.get().as_ref() }.value.ticket.leave_task();
         }
     }
 }

@@ -106,11 +106,13 @@ impl Scheduler {
         }
     }
 
+    /// Wakes a task that has a deadline.
     #[inline(never)]
     pub(super) fn release_job(&self, task: Task) {
         debug_assert_eq!(task.state.get(), State::Blocked);
         let release = self.firing.get().unwrap_or_else(|| self.clock.now());
         self.edit_job(task, |deadline| deadline.on_wake(release));
+        self.ready.push(task, self.clock.last());
     }
 
     #[inline(never)]

@@ -21,6 +21,7 @@ static VTABLE: RawWakerVTable =
 /// # Safety
 ///
 /// `header` is the data pointer of a waker from [`Task::waker`].
+#[inline(always)]
 unsafe fn wake(header: *const ()) {
     // SAFETY: `Task::waker` got the pointer from `into_raw`.
     unsafe { Remote::from_raw(NonNull::new_unchecked(header.cast_mut().cast())) }.wake();
@@ -30,6 +31,43 @@ unsafe fn wake(header: *const ()) {
 #[inline]
 pub(crate) fn is_task_waker(waker: &Waker) -> bool {
     ptr::eq(waker.vtable(), &VTABLE)
+}
+
+/// A stored waker. If it is a task's, as nearly all are, no use of it makes an indirect call.
+pub(crate) struct Wakeup(ManuallyDrop<Waker>);
+
+impl Wakeup {
+    #[inline]
+    pub(crate) fn new(waker: &Waker) -> Self {
+        // SAFETY: a task's waker owns nothing, so a copy is a clone.
+        let copy = is_task_waker(waker).then(|| unsafe { Waker::new(waker.data(), &VTABLE) });
+        Self(ManuallyDrop::new(copy.unwrap_or_else(|| waker.clone())))
+    }
+
+    #[inline(always)]
+    pub(crate) fn wake(self) {
+        Self::wake_by_ref(&self.0);
+    }
+
+    #[inline(always)]
+    pub(crate) fn wake_by_ref(waker: &Waker) {
+        if is_task_waker(waker) {
+            // SAFETY: only `Task::waker` makes wakers with this table.
+            unsafe { wake(waker.data()) };
+        } else {
+            waker.wake_by_ref();
+        }
+    }
+}
+
+impl Drop for Wakeup {
+    #[inline]
+    fn drop(&mut self) {
+        if !is_task_waker(&self.0) {
+            // SAFETY: it is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.0) };
+        }
+    }
 }
 
 impl Task {
@@ -50,7 +88,7 @@ impl Task {
 }
 
 impl Remote {
-    #[inline]
+    #[inline(always)]
     pub(super) fn wake(self) {
         if ptr::eq(ENTERED.get(), self.home()) {
             // SAFETY: a scheduler is entered only through its lease, which cannot change thread.

@@ -68,12 +68,12 @@ pub fn spawn(
 
 impl Builder {
     /// Starts a step task. See [`step::spawn`](spawn).
-    #[inline]
+    #[inline(always)]
     pub fn spawn_step(
-        self,
+        mut self,
         step: impl FnMut(&mut Context<'_>) -> io::Result<Step> + 'static,
     ) -> Result<JoinHandle<io::Result<()>>, SpawnError> {
-        self.spawn_body(|_| Ok(StepTask::new(step)))
+        self.spawn_body(|_| Ok(|| StepTask::new(step)))
     }
 
     /// As [`spawn_step`](Self::spawn_step), waiting for room as

@@ -81,10 +81,16 @@ impl<T> Channel<T> {
         self.dismiss_receivers_if_spent();
     }
 
-    /// Waits for a place. False if the channel is closed.
-    #[inline]
-    async fn take_place(&self) -> bool {
-        wait::take(&self.places, 1, || self.is_closed.get()).await && !self.is_closed.get()
+    /// Waits for a place, and tells `then` whether it has one or the channel is closed.
+    #[inline(always)]
+    fn take_place<R>(&self, then: impl FnOnce(bool) -> R) -> impl Future<Output = R> {
+        wait::take(
+            &self.places,
+            1,
+            || self.is_closed.get(),
+            #[inline(always)]
+            move |taken| then(taken && !self.is_closed.get()),
+        )
     }
 
     fn try_take_place(&self) -> Result<(), TrySendError<()>> {
@@ -95,14 +101,14 @@ impl<T> Channel<T> {
     }
 
     /// The caller has a place.
-    #[inline]
+    #[inline(always)]
     fn push(&self, message: T) {
         self.buffer.borrow_mut().push_back(message);
         self.messages.give(1);
     }
 
     /// The caller has the right to a message.
-    #[inline]
+    #[inline(always)]
     fn pop(&self) -> T {
         let message = self.buffer.borrow_mut().pop_front().expect("each unit stands for a message");
         self.places.give(1);
@@ -129,12 +135,18 @@ impl<T> Sender<T> {
     /// If it is cancelled, the message was not sent, and is dropped with the future. To keep it,
     /// [`reserve`](Self::reserve) first.
     #[inline]
-    pub async fn send(&self, message: T) -> Result<(), SendError<T>> {
-        if !self.0.take_place().await {
-            return Err(SendError(message));
-        }
-        self.0.push(message);
-        Ok(())
+    pub fn send(&self, message: T) -> impl Future<Output = Result<(), SendError<T>>> {
+        let channel = &*self.0;
+        channel.take_place(
+            #[inline(always)]
+            move |has_place| {
+                if !has_place {
+                    return Err(SendError(message));
+                }
+                channel.push(message);
+                Ok(())
+            },
+        )
     }
 
     /// Sends `message` if that needs no wait. Otherwise the error holds it.
@@ -152,8 +164,8 @@ impl<T> Sender<T> {
     /// # Cancel safety
     ///
     /// If it is cancelled, it has taken nothing.
-    pub async fn reserve(&self) -> Result<SendPermit<'_, T>, SendError<()>> {
-        self.0.take_place().await.then(|| self.permit()).ok_or(SendError(()))
+    pub fn reserve(&self) -> impl Future<Output = Result<SendPermit<'_, T>, SendError<()>>> {
+        self.0.take_place(|has_place| has_place.then(|| self.permit()).ok_or(SendError(())))
     }
 
     /// As [`reserve`](Self::reserve), if that needs no wait.
@@ -203,12 +215,15 @@ impl<T> Receiver<T> {
     ///
     /// If it is cancelled, no message was taken.
     #[inline]
-    pub async fn recv(&self) -> Result<T, RecvError> {
+    pub fn recv(&self) -> impl Future<Output = Result<T, RecvError>> {
         let channel = &*self.0;
-        wait::take(&channel.messages, 1, || channel.is_spent())
-            .await
-            .then(|| channel.pop())
-            .ok_or(RecvError)
+        wait::take(
+            &channel.messages,
+            1,
+            || channel.is_spent(),
+            #[inline(always)]
+            move |taken| if taken { Ok(channel.pop()) } else { Err(RecvError) },
+        )
     }
 
     /// Takes a message if that needs no wait.

@@ -64,7 +64,7 @@ impl Event {
     #[inline]
     pub async fn wait(&self) {
         let amount = if self.is_manual { wait::UNREACHABLE } else { 1 };
-        wait::take(&self.units, amount, || self.is_manual && self.is_set()).await;
+        wait::take(&self.units, amount, || self.is_manual && self.is_set(), drop).await;
     }
 
     /// As [`wait`](Self::wait), but gives false where that would wait.

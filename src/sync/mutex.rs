@@ -66,9 +66,8 @@ impl<T: ?Sized> Mutex<T> {
     ///
     /// If it is cancelled, it does not hold the lock, and the holder loses its urgency.
     #[inline]
-    pub async fn lock(&self) -> MutexGuard<'_, T> {
-        wait::take(&self.lock, 1, || false).await;
-        self.guard()
+    pub fn lock(&self) -> impl Future<Output = MutexGuard<'_, T>> {
+        wait::take(&self.lock, 1, || false, |_| self.guard())
     }
 
     /// Takes the lock, if it is free.

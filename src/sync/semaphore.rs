@@ -61,8 +61,8 @@ impl Semaphore {
     ///
     /// If it is cancelled, it has taken nothing.
     #[inline]
-    pub async fn consume(&self, count: usize) {
-        wait::take(&self.units, count, || false).await;
+    pub fn consume(&self, count: usize) -> impl Future<Output = ()> {
+        wait::take(&self.units, count, || false, drop)
     }
 
     /// Uses up `count` units if they are free, and no waiter is as urgent as the caller.
@@ -88,9 +88,8 @@ impl Semaphore {
     ///
     /// If it is cancelled, it has taken nothing.
     #[inline]
-    pub async fn acquire_many(&self, count: usize) -> Permit<'_> {
-        wait::take(&self.units, count, || false).await;
-        Permit { units: &self.units, count }
+    pub fn acquire_many(&self, count: usize) -> impl Future<Output = Permit<'_>> {
+        wait::take(&self.units, count, || false, move |_| Permit { units: &self.units, count })
     }
 
     /// Takes one unit, if that needs no wait.
@@ -122,7 +121,7 @@ impl Semaphore {
     pub fn acquire_many_owned(&self, count: usize) -> impl Future<Output = OwnedPermit> + use<> {
         let units = self.units.clone();
         async move {
-            wait::take(&units, count, || false).await;
+            wait::take(&units, count, || false, drop).await;
             OwnedPermit { units, count }
         }
     }

@@ -35,6 +35,7 @@ mod platform;
 #[cfg_attr(any(target_os = "linux", target_os = "android"), path = "timerfd_alarm.rs")]
 #[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "timeout_alarm.rs")]
 mod alarm;
+mod ticks;
 
 #[cfg_attr(any(target_os = "linux", target_os = "android"), path = "mmsg_batch/mod.rs")]
 #[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "looped_batch.rs")]
@@ -60,6 +61,7 @@ pub(crate) use platform::{
 #[cfg(unix)]
 pub(crate) use platform::{pipe, without_sigpipe};
 pub(crate) use platform::{process, signal, stdio};
+pub(crate) use ticks::{TICKS_PER_READING, ticks};
 
 /// How an attempt to start or renew a [`Watch`] went.
 pub(crate) enum Watched<T> {

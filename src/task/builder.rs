@@ -40,7 +40,7 @@ impl Builder {
     /// Names the task, for the reports of a panic or a stack overflow.
     #[inline]
     pub fn name(mut self, name: impl Into<Cow<'static, str>>) -> Self {
-        self.options.name = Some(name.into());
+        self.options.rare().name = Some(name.into());
         self
     }
 
@@ -60,14 +60,14 @@ impl Builder {
     /// stopped; it is [counted](super::TaskRef::deadline_misses).
     #[inline]
     pub fn deadline(mut self, deadline: Duration) -> Self {
-        self.options.deadline = Some(deadline);
+        self.options.rare().deadline = Some(deadline);
         self
     }
 
     /// Starts the task with an absolute deadline, as [`set_deadline`](super::set_deadline) gives.
     #[inline]
     pub fn deadline_at(mut self, deadline: Instant) -> Self {
-        self.options.deadline_at = Some(deadline.into());
+        self.options.rare().deadline_at = Some(deadline.into());
         self
     }
 
@@ -75,14 +75,14 @@ impl Builder {
     /// with a deadline still go before it, and keep their own order.
     #[inline]
     pub fn at_front(mut self) -> Self {
-        self.options.at_front = true;
+        self.options.rare().at_front = true;
         self
     }
 
     /// Has the task cancelled when `token` is. If that has happened, the task never starts.
     #[inline]
     pub fn cancel_on(mut self, token: &CancelToken) -> Self {
-        self.options.token = Some(token.clone());
+        self.options.rare().token = Some(token.clone());
         self
     }
 
@@ -95,22 +95,26 @@ impl Builder {
     }
 
     /// Starts an async task. See [`task::spawn`](super::spawn).
-    #[inline]
+    #[inline(always)]
     pub fn spawn<F: Future + 'static>(
-        self,
+        mut self,
         future: F,
     ) -> Result<JoinHandle<F::Output>, SpawnError> {
-        self.spawn_body(|_| Ok(Async { future }))
+        self.spawn_body(|_| Ok(|| Async { future }))
     }
 
-    #[inline]
-    pub(crate) fn spawn_body<B: Body + 'static>(
-        self,
-        body: impl FnOnce(&Driver) -> Result<B, SpawnError>,
+    /// `prepare` takes what the body needs from the runtime, and returns what assembles it.
+    #[inline(always)]
+    pub(crate) fn spawn_body<B: Body + 'static, M: FnOnce() -> B>(
+        &mut self,
+        prepare: impl FnOnce(&Driver) -> Result<M, SpawnError>,
     ) -> Result<JoinHandle<B::Output>, SpawnError> {
-        driver::with(|driver| {
-            let driver = driver.ok_or(SpawnError::NoRuntime)?;
-            driver.sched.spawn(self.options, body(driver)?)
-        })
+        driver::with(
+            #[inline(always)]
+            |driver| {
+                let driver = driver.ok_or(SpawnError::NoRuntime)?;
+                driver.sched.spawn(&mut self.options, prepare(driver)?)
+            },
+        )
     }
 }

@@ -4,6 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use crate::driver::{self, Driver};
+use crate::sched::Wakeup;
 
 /// Goes to the back of this task's priority level.
 ///
@@ -32,7 +33,7 @@ impl<F: FnOnce() -> bool + Unpin> Future for GiveWay<F> {
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         if self.0.take().is_some_and(|test| test()) {
-            cx.waker().wake_by_ref();
+            Wakeup::wake_by_ref(cx.waker());
             return Poll::Pending;
         }
         Poll::Ready(())

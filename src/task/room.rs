@@ -73,7 +73,7 @@ pub(crate) async fn when_room<B: Body, R>(
     while let Some((short, room)) = driver::with(|driver| shortage(driver?)) {
         // It may have been woken for the one resource, and now lack the other.
         pass_on = Some(PassOn::new());
-        wait::take(&room, short.bytes(), || false).await;
+        wait::take(&room, short.bytes(), || false, drop).await;
     }
     let spawned = spawn();
     drop(pass_on);
