@@ -106,9 +106,8 @@ fn new_fiber<F: FnOnce() -> T, T>(
 
 #[inline]
 fn stack_bytes<F, T>(driver: &Driver, asked: Option<usize>) -> usize {
-    // The closure and its result are copied a few times on the stack. Users size their stacks for
-    // their own frames, so a stack that those copies could fill by a quarter gets room on top.
-    let bytes = asked.unwrap_or(driver.stacks.default_size());
-    let carried = (size_of::<F>() + size_of::<T>()).saturating_mul(16);
-    if carried > bytes.max(16 * 1024) / 4 { bytes.saturating_add(carried) } else { bytes }
+    // The closure and its result are copied up to eight times on the stack in a debug build. That
+    // must leave at least half of it for the fiber's own frames.
+    let carried = (size_of::<F>() + size_of::<T>()).saturating_mul(8);
+    asked.unwrap_or(driver.stacks.default_size()).max(carried.saturating_mul(2))
 }

@@ -106,7 +106,7 @@ pub fn scope<'env, R>(
     let waited =
         if output.is_ok() && children.count.get() > 0 { super::wait(all_ended) } else { Ok(()) };
     children.cancel();
-    while children.count.get() > 0 {
+    while children.count.get() > 0 || children.parent.outlasts_any() {
         fiber.suspend_regardless();
     }
     let output = output.unwrap_or_else(|payload| panic::resume_unwind(payload));
@@ -277,6 +277,10 @@ impl Drop for Membership<'_> {
             // SAFETY: the first poll put it there.
             unsafe { children.started.borrow_mut().remove(NonNull::from(&self.node)) };
         }
+        // A child that has dropped a group lasts until that group's tasks have ended.
+        let child =
+            driver::with(|driver| driver?.sched.current()).filter(|child| child.outlasts_any());
+        child.inspect(|child| child.hold_up(children.parent));
         if children.count.replace(children.count.get() - 1) == 1 {
             children.parent.waker().wake_by_ref();
         }

@@ -201,13 +201,14 @@ impl Runtime {
         self.driver.drive("shutdown", || {
             sched.cancel_all();
             let limit = sched.clock.now() + grace;
-            // Even with no grace, a task that only has to be dropped ends in time.
-            self.driver.run_round();
             while sched.has_tasks() && sched.clock.now() < limit {
                 if self.driver.run_ready_until(limit) == 0 {
                     self.driver.idle(limit);
                 }
             }
+            // A task that only has to be dropped ends in time, even if others took the whole grace.
+            sched.level_all();
+            self.driver.run_round();
         });
         ShutdownReport { unfinished: sched.live_names() }
     }

@@ -126,8 +126,8 @@ impl Scheduler {
     /// Wakes a producer whose task would fit now.
     #[inline(never)]
     pub(crate) fn offer_room(&self) {
-        if let Some(room) = self.room() {
-            room.dismiss_one(self.blocks.largest(true));
+        if let (Some(room), largest @ 1..) = (self.room(), self.blocks.largest(true)) {
+            room.dismiss_one(largest);
         }
     }
 

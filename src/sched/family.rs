@@ -49,9 +49,24 @@ impl TaskRef {
         // Two tasks that drop each other's groups must not wait for each other.
         let mut elders =
             std::iter::successors(Some(parent), |&task| family(task).outlasted_by.get());
-        if family(child).outlasts.get() == 0 || elders.all(|elder| elder != child) {
-            family(child).outlasted_by.set(Some(parent));
-            family(parent).outlasts.set(family(parent).outlasts.get() + 1);
+        if !child.outlasts_any() || elders.all(|elder| elder != child) {
+            child.hold_up(parent);
+        }
+    }
+}
+
+impl Task {
+    /// Whether the task's end is held up by others.
+    pub(crate) fn outlasts_any(self) -> bool {
+        self.extras.get().is_some_and(|extras| extras.family.outlasts.get() > 0)
+    }
+
+    /// Has `elder` outlast this task.
+    pub(crate) fn hold_up(self, elder: Self) {
+        let family = |task: Self| &task.home.slots.extras_of(task).family;
+        if family(self).outlasted_by.get().is_none() {
+            family(self).outlasted_by.set(Some(elder));
+            family(elder).outlasts.set(family(elder).outlasts.get() + 1);
         }
     }
 }
@@ -80,7 +95,8 @@ impl Scheduler {
             let outlasts = &self.slots.extras_of(parent).family.outlasts;
             outlasts.set(outlasts.get() - 1);
             if parent.state.get() != State::Outlasting {
-                return;
+                // It may be at the end of a scope.
+                return self.wake(parent);
             }
             task = parent;
         }

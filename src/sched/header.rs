@@ -175,7 +175,8 @@ impl Task {
 
     /// The deadline that the task is ranked by: its own, or one that it was lent.
     pub(super) fn due(self) -> Time {
-        let lent = self.extras.get().and_then(|extras| extras.loans.due());
+        let lent =
+            self.extras.get().and_then(|extras| extras.loans.best.get()).map(|loan| loan.due);
         self.deadline().due().min(lent.unwrap_or(Time::NEVER))
     }
 

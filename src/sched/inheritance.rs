@@ -2,11 +2,12 @@
 
 use std::cell::Cell;
 use std::cmp::Ordering;
+use std::iter;
 
 use super::header::Task;
 use super::lane::{Lane, Order};
 use super::units::Unserved;
-use super::{Priority, TaskRef, Time};
+use super::{Priority, TaskRef, Time, Units};
 
 /// A task's rank among waiters. The greater goes first.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,58 +43,92 @@ impl PartialOrd for Urgency {
     }
 }
 
-/// The urgency that a task has been lent: one loan for each contended lock that it holds.
+/// Who has a lock, and what it lends.
+#[derive(Default)]
+pub(super) struct Lock {
+    pub(super) holder: Cell<Option<TaskRef>>,
+    /// The task in whose [`Loans`] the lock is, and the urgency of its first waiter.
+    loan: Cell<Option<(TaskRef, Urgency)>>,
+    next: Cell<Option<Units>>,
+}
+
+/// The locks that a task holds while others wait for them.
 #[derive(Default)]
 pub(super) struct Loans {
-    by_priority: [Cell<u32>; Priority::LEVELS],
-    with_deadline: Cell<u32>,
-    /// The earliest deadline lent since there were none. With several loans it can stay too early
-    /// until the last is repaid, which errs towards releasing them.
-    due: Cell<Option<Time>>,
+    first: Cell<Option<Units>>,
+    /// The most urgent loan when the task was last ranked, unless that was below its own priority.
+    pub(super) best: Cell<Option<Urgency>>,
 }
 
 impl Loans {
-    pub(super) fn priority(&self) -> Priority {
-        let level = self.by_priority.iter().rposition(|loans| loans.get() > 0);
-        Priority::from_bits(level.unwrap_or(0) as u8)
-    }
-
-    pub(super) fn due(&self) -> Option<Time> {
-        self.due.get()
+    /// Brings [`best`](Self::best) up to date.
+    pub(super) fn review(&self, own: Priority) -> Option<Urgency> {
+        let locks = iter::successors(copy(&self.first), |units| copy(&units.as_lock().next));
+        let best =
+            locks.filter_map(|units| units.as_lock().loan.get()).map(|(_, urgency)| urgency).max();
+        self.best.set(best.filter(|best| best.lane.priority() >= own));
+        self.best.get()
     }
 
     pub(super) fn clear(&self) {
-        self.by_priority.iter().chain([&self.with_deadline]).for_each(|loans| loans.set(0));
-        self.due.set(None);
+        while let Some(units) = self.first.take() {
+            self.first.set(units.as_lock().next.take());
+        }
+        self.best.set(None);
     }
 
     #[inline]
-    fn count(&self, loan: Urgency, change: i32) {
-        let adjust = |loans: &Cell<u32>| loans.set(loans.get().wrapping_add_signed(change));
-        adjust(&self.by_priority[usize::from(loan.lane.priority().level())]);
-        if loan.lane.is(Order::EarliestDeadline) {
-            adjust(&self.with_deadline);
-            let due = self.due().map_or(loan.due, |due| due.min(loan.due));
-            self.due.set((self.with_deadline.get() > 0).then_some(due));
+    fn add(&self, lock: &Units) {
+        lock.as_lock().next.set(self.first.replace(Some(lock.clone())));
+    }
+
+    #[inline]
+    fn remove(&self, lock: &Units) {
+        // Locks are mostly released newest first, so this seldom goes far.
+        let (mut before, mut rest) = (None::<Units>, copy(&self.first));
+        while let Some(units) = rest {
+            if units.is(lock) {
+                let link = before.as_ref().map_or(&self.first, |before| &before.as_lock().next);
+                return link.set(units.as_lock().next.take());
+            }
+            rest = copy(&units.as_lock().next);
+            before = Some(units);
         }
     }
 }
 
-impl TaskRef {
-    /// Repays one loan and makes another. A task that has ended owes and is lent nothing.
+#[inline]
+fn copy(link: &Cell<Option<Units>>) -> Option<Units> {
+    let units = link.take();
+    link.set(units.clone());
+    units
+}
+
+impl Units {
+    /// Has this lock lend `urgency` to its holder, in place of what it lent before.
     #[inline]
-    pub(super) fn move_loan(old: Option<(Self, Urgency)>, new: Option<(Self, Urgency)>) {
-        let book = |loan: Option<(Self, Urgency)>, change| {
-            let (debtor, urgency) = loan?;
-            let task = debtor.local().ok()?;
-            task.home.slots.extras_of(task).loans.count(urgency, change);
-            // A loan that is no more urgent than the task's own priority changes nothing.
-            (urgency.lane > Lane::new(task.base_priority.get(), Order::Fifo)).then_some(debtor)
+    pub(super) fn lend(&self, urgency: Option<Urgency>) {
+        let lock = self.as_lock();
+        let new = lock.holder.get().zip(urgency);
+        let old = lock.loan.replace(new);
+        if old == new {
+            return;
+        }
+        // A task that has ended owes nothing, and is lent nothing.
+        let debtor = |loan: Option<(TaskRef, Urgency)>| Some((loan?.0.local().ok()?, loan?.1));
+        let loans = |task: Task| &task.home.slots.extras_of(task).loans;
+        let (old, new) = (debtor(old), debtor(new));
+        old.inspect(|&(task, _)| loans(task).remove(self));
+        new.inspect(|&(task, _)| loans(task).add(self));
+
+        // A loan that is no more urgent than the task's own priority changes nothing.
+        let matters = |&(task, urgency): &(Task, Urgency)| {
+            urgency.lane > Lane::new(task.base_priority.get(), Order::Fifo)
         };
-        for debtor in [book(old, -1), book(new, 1)].into_iter().flatten() {
-            if let Ok(task) = debtor.local() {
-                task.home.rerank(task);
-            }
+        let changed =
+            [old, new].map(|loan| loan.filter(matters).map(|(task, _)| TaskRef::new(task)));
+        for task in changed.iter().flatten().filter_map(|debtor| debtor.local().ok()) {
+            task.home.rerank(task);
         }
     }
 }

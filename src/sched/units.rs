@@ -14,6 +14,7 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Poll, Waker};
 
+use super::inheritance::Lock;
 use super::line::Line;
 use super::ticket::{State, Ticket, Waiter};
 use super::{Task, TaskRef, Urgency, Wakeup};
@@ -34,12 +35,6 @@ struct Queue {
     next_unserved: Cell<Option<Unserved>>,
 }
 
-/// Who has a lock, and the urgency that it has been lent.
-struct Lock {
-    holder: Cell<TaskRef>,
-    loan: Cell<Option<(TaskRef, Urgency)>>,
-}
-
 impl Units {
     pub(crate) fn new(available: usize, limit: usize) -> Self {
         Self::build(available, limit, None)
@@ -47,7 +42,7 @@ impl Units {
 
     /// One unit, whose holder is lent the urgency of those who wait for it.
     pub(crate) fn lock() -> Self {
-        Self::build(1, 1, Some(Lock { holder: Cell::new(TaskRef::ENDED), loan: Cell::new(None) }))
+        Self::build(1, 1, Some(Lock::default()))
     }
 
     fn build(available: usize, limit: usize, lock: Option<Lock>) -> Self {
@@ -83,7 +78,7 @@ impl Units {
     fn take(&self, amount: usize, taker: impl FnOnce() -> TaskRef) {
         self.0.available.set(self.available() - amount);
         if let Some(lock) = &self.0.lock {
-            lock.holder.set(taker());
+            lock.holder.set(Some(taker()));
         }
     }
 
@@ -213,12 +208,24 @@ impl Units {
     #[inline(always)]
     fn update_loan(&self) {
         if let Some(lock) = &self.0.lock {
-            let loan = self.first_urgency().map(|urgency| (lock.holder.get(), urgency));
-            let old = lock.loan.replace(loan);
-            if old != loan {
-                TaskRef::move_loan(old, loan);
-            }
+            // A holder that waits for its own lock must not keep itself urgent.
+            let is_other = |waiter: &Waiter| Some(waiter.ticket().owner()) != lock.holder.get();
+            let first = match self.first() {
+                Some(first) if !is_other(&first) => self.0.line.borrow().find(is_other),
+                first => first,
+            };
+            self.lend(first.map(|first| first.seat().value.urgency.get()));
         }
+    }
+
+    #[inline]
+    pub(super) fn as_lock(&self) -> &Lock {
+        self.0.lock.as_ref().expect("only locks lend")
+    }
+
+    #[inline]
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
     }
 }
 

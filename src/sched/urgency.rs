@@ -84,11 +84,12 @@ impl Scheduler {
     /// Moves a task, and its claims, to where they belong now. This may run wakers.
     pub(super) fn rerank(&self, task: Task) {
         let extras = task.extras.get();
-        let lent = extras.map_or(Priority::LOWEST, |extras| extras.loans.priority());
+        let own = task.base_priority.get();
+        let lent = extras.and_then(|extras| extras.loans.review(own)).map(|loan| loan.lane);
         let has_deadline =
-            task.deadline().is_set() || extras.is_some_and(|extras| extras.loans.due().is_some());
+            task.deadline().is_set() || lent.is_some_and(|lane| lane.is(Order::EarliestDeadline));
         let order = if has_deadline { Order::EarliestDeadline } else { Order::Fifo };
-        let lane = Lane::new(task.base_priority.get().max(lent), order);
+        let lane = Lane::new(lent.map_or(own, Lane::priority), order);
         if lane == task.lane.get() && !has_deadline {
             return;
         }
