@@ -14,7 +14,8 @@ fn files_and_directories_are_made_moved_and_removed() {
         fs::create_dir(&root).await.and(fs::create_dir_all(&dir).await).unwrap();
         fs::write(&first, "text").await.unwrap();
         assert_eq!(File::create_new(&first).await.unwrap_err().kind(), ErrorKind::AlreadyExists);
-        assert_eq!(fs::copy(&first, &second).await.unwrap(), 4);
+        let copied = std::fs::copy(&first, root.join("by-std")).unwrap();
+        assert_eq!(fs::copy(&first, &second).await.unwrap(), copied);
         fs::rename(&second, &third).await.unwrap();
         assert!(!fs::try_exists(&second).await.unwrap());
         fs::hard_link(&third, &second).await.unwrap();
