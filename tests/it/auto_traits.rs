@@ -65,3 +65,33 @@ const _: fn(&mut File, &TcpStream, &mut fs::ReadDir) = |file, stream, entries| {
     value_crosses_threads((file.write_all(&[]), blocking::run(|| ())));
     value_crosses_threads((TcpStream::connect("localhost:1"), onbeat::net::lookup_host("")));
 };
+
+const _: () = {
+    use onbeat::sync::{self, Counter, Event, Mutex, OwnedPermit, Semaphore, oneshot, watch};
+
+    let () = <task::Group<()> as StaysOnItsThread<_>>::CHECK;
+    let () = <fiber::Scope<'static, 'static> as StaysOnItsThread<_>>::CHECK;
+    let () = <fiber::NoSuspend as StaysOnItsThread<_>>::CHECK;
+    let () = <Mutex<()> as StaysOnItsThread<_>>::CHECK;
+    let () = <Semaphore as StaysOnItsThread<_>>::CHECK;
+    let () = <OwnedPermit as StaysOnItsThread<_>>::CHECK;
+    let () = <Event as StaysOnItsThread<_>>::CHECK;
+    let () = <Counter as StaysOnItsThread<_>>::CHECK;
+    let () = <sync::Sender<()> as StaysOnItsThread<_>>::CHECK;
+    let () = <oneshot::Sender<()> as StaysOnItsThread<_>>::CHECK;
+    let () = <watch::Sender<()> as StaysOnItsThread<_>>::CHECK;
+
+    is_error::<sync::SendError<()>>();
+    is_error::<sync::TrySendError<()>>();
+    is_error::<sync::RecvError>();
+    is_error::<sync::TryRecvError>();
+    is_error::<task::AccessError>();
+    is_error::<task::Failure<io::Error>>();
+    is_error::<task::Failures<io::Error>>();
+    is_error::<fiber::TimedOut<()>>();
+    is_error::<onbeat::runtime::Exhausted>();
+};
+
+const _: fn(&task::CancelToken) = |token| {
+    value_crosses_threads((token.child(), token.cancelled(), token.run_until_cancelled(async {})));
+};
