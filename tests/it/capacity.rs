@@ -101,6 +101,14 @@ fn stacks_run_out_by_size_and_come_back_when_their_fiber_ends() {
 }
 
 #[test]
+fn a_fiber_that_asks_for_no_size_gets_a_fixed_stack_although_its_closure_is_large() {
+    let runtime = fixed_runtime(Capacity::new().tasks(1, 2048).stacks(1, 64 * KIB));
+    let carried = [1_u8; 1500];
+    let fiber = runtime.spawn_fiber(move || black_box(carried).len()).unwrap();
+    assert_eq!(runtime.block_on(fiber).unwrap(), 1500);
+}
+
+#[test]
 fn scratch_runs_out_and_comes_back() {
     task_local!(static LOCAL: Cell<u64> = Cell::new(7));
     let runtime = fixed_runtime(Capacity::new().tasks(2, 512).scratch(1, 256));

@@ -70,6 +70,17 @@ fn clean_up_that_never_waits_for_long_cannot_outlast_the_grace() {
 }
 
 #[test]
+fn urgent_clean_up_does_not_put_the_blame_on_tasks_that_only_have_to_be_dropped() {
+    each_form(|form| {
+        let runtime = settings().starvation_share(0).build().unwrap();
+        form.spawn_on(&runtime, hold(()));
+        let busy = || while fiber::yield_now().is_ok() {};
+        on_cancel(&runtime, at(Priority::HIGH).name("busy"), busy);
+        assert_eq!(runtime.shutdown(MS).unfinished, [Some("busy".into())]);
+    });
+}
+
+#[test]
 fn a_destructor_that_panics_during_the_grace_is_contained() {
     each_form(|form| {
         let (runtime, panics) = hooked_runtime();

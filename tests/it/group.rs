@@ -165,6 +165,29 @@ fn a_cancelled_parent_ends_after_all_its_descendants() {
 }
 
 #[test]
+fn a_fiber_scope_ends_after_the_groups_of_its_tasks() {
+    virtual_runtime().block_on(async {
+        let log = Log::new();
+        let parent = fiber::spawn(move || {
+            let _cancelled = fiber::scope(|scope| {
+                let child = async {
+                    let mut group = Tasks::new();
+                    group.spawn_with(|| Ok(tree(0, 0, log))).unwrap();
+                    group.join_all().await;
+                };
+                drop(scope.spawn(child).unwrap());
+            });
+            log.push("scope");
+        });
+        let parent = parent.unwrap();
+        settle().await;
+        parent.cancel();
+        parent.await.unwrap();
+        assert_eq!(log.take(), ["leaf", "scope"]);
+    });
+}
+
+#[test]
 fn a_line_of_descendants_longer_than_any_stack_ends_in_order() {
     fn descend(depth: u32) -> Handle {
         Form::Async.spawn(async move {

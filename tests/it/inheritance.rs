@@ -197,6 +197,39 @@ fn a_deadline_is_lent_and_taken_back() {
     });
 }
 
+#[test]
+fn of_two_lent_deadlines_the_one_that_is_left_counts() {
+    on_virtual_clock(|form| async move {
+        let racers = || [at(Priority::LOW), due(Priority::HIGH, 5 * MS)];
+        let waiters = [MS, 9 * MS].map(|after| due(Priority::HIGH, after));
+        assert!(holder_beats_rival(form, racers(), &waiters, &[1]).await);
+        assert!(!holder_beats_rival(form, racers(), &waiters, &[0]).await);
+    });
+}
+
+#[test]
+fn the_deadline_of_a_lesser_waiter_does_not_count_at_a_higher_priority() {
+    on_virtual_clock(|form| async move {
+        let (rival, lesser) = (due(Priority::HIGH, 5 * MS), due(Priority::LOW, MS));
+        let racers = [due(Priority::HIGH, 9 * MS), rival.clone()];
+        assert!(!holder_beats_rival(form, racers, std::slice::from_ref(&lesser), &[]).await);
+        let waiters = [lesser, at(Priority::HIGH)];
+        assert!(!holder_beats_rival(form, [at(Priority::LOW), rival], &waiters, &[]).await);
+    });
+}
+
+#[test]
+fn a_task_that_waits_for_its_own_lock_does_not_keep_a_loan_alive() {
+    on_virtual_clock(|form| async move {
+        let [lock] = locks();
+        let both = futures_lite::future::zip(async { hold(lock.lock().await).await }, lock.lock());
+        let holder = form.spawn_with(at(Priority::LOW), async { drop(both.await) });
+        settle().await;
+        cancel(&take(form, at(Priority::HIGH), &[lock]).await).await;
+        assert_eq!(priority(&holder), Priority::LOW);
+    });
+}
+
 /// A task of the model. It has a lock of its own, and asks for that of an earlier task.
 struct Modelled {
     handle: Handle,
