@@ -40,6 +40,7 @@ pub mod fiber;
 pub mod fs;
 pub mod io;
 pub mod net;
+pub mod pool;
 pub mod process;
 pub mod runtime;
 pub mod signal;

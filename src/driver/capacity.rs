@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 
+use super::commands::BYTES_PER_COMMAND;
 use super::stacks;
 use crate::sched::{BYTES_PER_SLOT, GRAIN, SizeClass};
 use crate::{reactor, sys};
@@ -10,6 +11,8 @@ use crate::{reactor, sys};
 /// What each task gets of scratch, unless the capacity says otherwise: enough for a wait on any
 /// of the synchronisation types, with a small message.
 const DEFAULT_SCRATCH: usize = 384;
+
+const DEFAULT_COMMANDS: usize = 16;
 
 /// All that a runtime will ever have. With [one](crate::runtime::Builder::capacity), everything is
 /// allocated and touched when the runtime is built, and running out is an ordinary error.
@@ -37,6 +40,7 @@ pub struct Capacity {
     scratch: Option<Vec<(usize, usize)>>,
     stacks: Vec<(usize, usize)>,
     descriptors: usize,
+    commands: Option<usize>,
 }
 
 /// The bytes that a [`Capacity`] needs.
@@ -66,6 +70,7 @@ pub(super) struct Plan {
     pub(super) descriptors: usize,
     /// Waits for descriptors, all at once.
     pub(super) waits: usize,
+    pub(super) commands: usize,
     pub(super) footprint: Footprint,
 }
 
@@ -111,6 +116,13 @@ impl Capacity {
         self
     }
 
+    /// Sets how many commands of each priority can wait in the queue of a
+    /// [handle](crate::runtime::Handle), or in the backlog of a pool's worker. The default is 16.
+    pub fn commands(mut self, count: usize) -> Self {
+        self.commands = Some(count);
+        self
+    }
+
     /// How many bytes this capacity needs.
     ///
     /// # Errors
@@ -125,6 +137,9 @@ impl Capacity {
             .checked_plan()
             .ok_or_else(|| impossible("it needs more bytes than an address space has"))?;
         let [tasks, stacks] = [count(&plan.tasks), count(&plan.stacks)];
+        if plan.commands == 0 {
+            return Err(impossible("a command queue needs room for at least one command"));
+        }
         if stacks > tasks {
             return Err(impossible(&format!(
                 "it has {stacks} stacks, but room for only {tasks} tasks to use them"
@@ -143,6 +158,7 @@ impl Capacity {
         let stacks = merge(&self.stacks, stacks::fixed_size)?;
         let waits = self.descriptors.checked_mul(2)?.checked_add(count(&tasks) + 1)?;
 
+        let commands = self.commands.unwrap_or(DEFAULT_COMMANDS);
         let slack = if stacks.is_empty() { 0 } else { sys::stack::region_slack() };
         let footprint = Footprint {
             tasks: task_bytes
@@ -151,13 +167,22 @@ impl Capacity {
             stacks: sum(&stacks, sys::stack::stride)?.checked_add(slack)?,
             tables: (count(&tasks) + 1)
                 .checked_mul(BYTES_PER_SLOT)?
+                .checked_add(commands.checked_mul(BYTES_PER_COMMAND)?)?
                 .checked_add(reactor::bytes_for(self.descriptors, waits)?)?,
         };
         isize::try_from(
             footprint.tasks.checked_add(footprint.stacks)?.checked_add(footprint.tables)?,
         )
         .ok()?;
-        Some(Plan { tasks, scratch, stacks, descriptors: self.descriptors, waits, footprint })
+        Some(Plan {
+            tasks,
+            scratch,
+            stacks,
+            descriptors: self.descriptors,
+            waits,
+            commands,
+            footprint,
+        })
     }
 }
 

@@ -59,6 +59,8 @@ impl Driver {
     }
 
     pub(super) fn drive_unchecked<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.host_waits.set(false);
+        self.sched.end_sleep();
         self.is_running.set(true);
         self.owner_is_unwinding.set(std::thread::panicking());
         self.enter(|| {

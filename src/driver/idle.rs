@@ -1,5 +1,6 @@
 //! Waiting, when no task is ready.
 
+use std::cell::Cell;
 use std::hint;
 use std::time::Duration;
 
@@ -17,16 +18,21 @@ const TRIM_TIME: Duration = Duration::from_micros(20);
 
 impl Driver {
     /// Returns once a task is ready, or `limit` has come.
+    #[inline]
     pub(crate) fn idle(&self, limit: Time) {
+        self.idle_unless(limit, &Cell::new(false));
+    }
+
+    /// As [`idle`](Self::idle), and also returns once `interrupted` is set.
+    pub(super) fn idle_unless(&self, limit: Time, interrupted: &Cell<bool>) {
         let clock = &self.sched.clock;
         let poll_until = match self.config.poll_before_sleep {
             Duration::ZERO => Time::ZERO,
             span => clock.now() + span,
         };
         loop {
-            let resume_at = self.pace.resume_at.get().unwrap_or(Time::NEVER);
             let timer = self.sched.timers().refresh();
-            let wake_at = timer.min(resume_at).min(self.trim_stacks(timer)).min(limit);
+            let wake_at = self.wake_at(timer).min(limit);
             if wake_at == Time::NEVER && clock.last() >= poll_until {
                 self.sleep(Timeout::None);
             } else if clock.is_virtual() {
@@ -36,15 +42,22 @@ impl Driver {
             }
 
             let now = clock.last();
-            self.sched.take_remote_wakes();
             if self.fire_due(now).is_some() || self.reactor.is_backlogged() {
                 self.look(now, false);
             }
-            if self.sched.top().is_some() || now >= limit {
+            self.sched.take_remote_wakes();
+            self.ask_intakes(false);
+            if self.sched.top().is_some() || now >= limit || interrupted.get() {
                 self.pace.begin_batch(now);
                 return;
             }
         }
+    }
+
+    /// When the loop next has something to do by itself, given its first `timer`.
+    #[inline]
+    pub(super) fn wake_at(&self, timer: Time) -> Time {
+        timer.min(self.pace.resume_at.get().unwrap_or(Time::NEVER)).min(self.trim_stacks(timer))
     }
 
     /// Gives back the memory of one stack, if any has stayed idle since a burst and `timer` is not
@@ -100,6 +113,9 @@ impl Driver {
     }
 
     fn sleep(&self, timeout: Timeout) {
-        self.sched.sleep_unless_woken(|| self.poll_io(timeout));
+        if self.sched.begin_sleep() {
+            self.poll_io(timeout);
+        }
+        self.sched.end_sleep();
     }
 }

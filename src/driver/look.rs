@@ -71,6 +71,7 @@ impl Driver {
         }
         self.pace.begin_batch(now);
         self.look(now, self.io_is_due(now, ROUTINE_IO_GAP));
+        self.ask_intakes(true);
         if was_guards_turn {
             return None;
         }
@@ -111,16 +112,17 @@ impl Driver {
     /// Looks for whatever has happened, and says whether a task is ready.
     pub(crate) fn look_now(&self) -> bool {
         self.look(self.sched.clock.now(), true);
+        self.ask_intakes(false);
         self.sched.top().is_some()
     }
 
     /// As [`look_above`](Self::look_above) the running task, from inside it.
     #[inline]
     pub(super) fn look_above_current(&self) {
+        self.take_news();
         if let Some(lane) = self.sched.current_lane()
             && self.sched.may_be_outranked(lane)
         {
-            self.sched.take_remote_wakes();
             self.look_above(lane);
         }
     }
@@ -152,7 +154,7 @@ impl Driver {
         // A flood must not keep the loop here: hearing from each descriptor once is enough.
         let mut drains = None;
         loop {
-            self.sched.take_remote_wakes();
+            self.take_news();
             if with_io {
                 self.poll_io(Timeout::Zero);
             }

@@ -2,11 +2,15 @@
 
 pub(crate) mod budget;
 mod capacity;
+mod commands;
 mod context;
 pub(crate) mod files;
 mod helpers;
+mod host;
 mod idle;
+mod intake;
 mod look;
+mod park;
 mod shelf;
 mod stacks;
 pub(crate) mod wait;
@@ -16,14 +20,20 @@ use std::io;
 use std::time::Duration;
 
 pub use capacity::{Capacity, Footprint};
+pub(crate) use commands::{CommandQueues, Destination};
 pub(crate) use context::{with, with_or_panic};
 pub(crate) use helpers::{Crew, Job, Ticket};
+pub use host::HostWait;
+pub(crate) use intake::{Arrival, Command, Intake, Start, Unspawned, pack};
+pub(crate) use park::park_on;
 pub(crate) use shelf::{PooledStack, StackNumber};
 pub use stacks::StackMark;
 pub(crate) use stacks::{StackPool, StackReservation};
 
 use crate::reactor::{Interest, Reactor};
-use crate::sched::{Lease, PanicHook, Phase, StarvationGuard, Task, Time};
+use crate::sched::{
+    Exhausted, Lane, Lease, PanicHook, Phase, Priority, StarvationGuard, Task, Time, Units,
+};
 use crate::sys::{self, OverflowCheck, RawDescriptor};
 
 /// How often a fiber is resumed at shutdown before it is given up.
@@ -38,6 +48,7 @@ pub(crate) struct Config {
     pub(crate) spin_before_timer: Duration,
     pub(crate) poll_before_sleep: Duration,
     pub(crate) stack_size: Option<usize>,
+    pub(crate) command_capacity: usize,
     pub(crate) virtual_clock: bool,
     pub(crate) on_panic: Option<PanicHook>,
     pub(crate) helpers: helpers::HelperConfig,
@@ -53,6 +64,7 @@ impl Default for Config {
             spin_before_timer: Duration::ZERO,
             poll_before_sleep: Duration::ZERO,
             stack_size: None,
+            command_capacity: 1024,
             virtual_clock: false,
             on_panic: None,
             helpers: helpers::HelperConfig::default(),
@@ -72,6 +84,10 @@ pub(crate) struct Driver {
     /// Lent to each step call in turn, to list its ready descriptors.
     pub(crate) ready_descriptors: RefCell<Vec<(RawDescriptor, Interest)>>,
     pub(crate) config: Config,
+    pub(crate) commands: commands::Commands,
+    intakes: intake::Intakes,
+    /// A host loop waits on the runtime's behalf.
+    host_waits: Cell<bool>,
     helpers: helpers::Helpers,
     files: files::Files,
     budget: budget::Budget,
@@ -93,6 +109,9 @@ impl Driver {
             stacks: StackPool::growing(config.stack_size),
             ready_descriptors: RefCell::default(),
             config,
+            commands: commands::Commands::default(),
+            intakes: intake::Intakes::default(),
+            host_waits: Cell::new(false),
             helpers: helpers::Helpers::default(),
             files: files::Files::default(),
             budget: budget::Budget::default(),
@@ -128,6 +147,8 @@ impl Driver {
             self.sched.fix(&plan.tasks, &plan.scratch, task_region)?;
             self.stacks =
                 StackPool::fixed(self.config.stack_size, &plan.stacks, stack_region, check)?;
+            self.config.command_capacity = plan.commands;
+            self.prepare_commands()?;
             self.reactor.fix(plan.descriptors, plan.waits)?;
             sys::reserve_touched(self.ready_descriptors.get_mut(), 2 * plan.waits)
         })();
@@ -140,6 +161,21 @@ impl Driver {
         })
     }
 
+    /// What a fixed capacity lacks just now for a task of `bytes`, with a stack of the size that
+    /// `stack` gives, and where to wait for it. A task that could never fit lacks nothing.
+    #[inline]
+    pub(crate) fn shortage(
+        &self,
+        bytes: usize,
+        stack: impl FnOnce() -> Option<usize>,
+    ) -> Option<(Exhausted, Units)> {
+        let room = self.sched.room()?;
+        let of_tasks = self.sched.shortage(bytes).map(|short| (short, room));
+        let of_stacks = stack().and_then(|bytes| self.stacks.shortage(bytes));
+        let is_hopeless = of_tasks.iter().chain(&of_stacks).any(|(short, _)| short.is_too_large());
+        of_tasks.or(of_stacks).filter(|_| !is_hopeless)
+    }
+
     /// Takes the task to poll next, which the caller must do. `None` if none is ready.
     #[inline(always)]
     fn next(&self) -> Option<Task> {
@@ -149,11 +185,8 @@ impl Driver {
         {
             return Some(starved);
         }
-        self.sched.take_remote_wakes();
-        let Some(mut lane) = self.sched.top() else {
-            self.guard.borrow_mut().on_idle();
-            return None;
-        };
+        self.take_news();
+        let mut lane = self.sched.top().or_else(|| self.before_idling())?;
         // The rule that bounds an urgent task's wait by one poll.
         if self.sched.may_be_outranked(lane) {
             lane = self.look_before_turn_of(lane)?;
@@ -161,25 +194,58 @@ impl Driver {
         Some(self.sched.pop(lane))
     }
 
-    /// Polls tasks until none is ready.
-    #[inline(never)]
-    pub(crate) fn run_ready(&self) {
-        while let Some(task) = self.next() {
+    /// The lane of what the intakes give to a loop that has nothing else.
+    #[inline]
+    fn before_idling(&self) -> Option<Lane> {
+        self.guard.borrow_mut().on_idle();
+        self.ask_intakes(false);
+        self.sched.top()
+    }
+
+    /// The priority of the most urgent task that is ready or running.
+    #[inline]
+    pub(crate) fn best_priority(&self) -> Option<Priority> {
+        self.sched.top().max(self.sched.current_lane()).map(Lane::priority)
+    }
+
+    /// Polls tasks while `goes_on` says so and any is ready.
+    #[inline(always)]
+    pub(crate) fn run_ready(&self, goes_on: impl Fn() -> bool) {
+        while goes_on()
+            && let Some(task) = self.next()
+        {
             self.sched.run(task);
         }
+    }
+
+    /// Runs until a handle says to stop, or nothing is ready and `may_sleep` says no.
+    #[inline(never)]
+    pub(crate) fn run_until_stopped(&self, may_sleep: &dyn Fn() -> bool) {
+        let stop = &self.commands.stop_requested;
+        self.take_news();
+        loop {
+            self.run_ready(|| !stop.get());
+            if stop.take() || !may_sleep() {
+                return;
+            }
+            self.idle_unless(Time::NEVER, stop);
+        }
+    }
+
+    /// Makes one poll if a task is ready, and returns how many that is.
+    pub(crate) fn run_one(&self) -> usize {
+        self.next().map(|task| self.sched.run(task)).into_iter().count()
     }
 
     /// Makes at most as many polls as there are ready tasks now, and returns how many.
     pub(crate) fn run_round(&self) -> usize {
         let turns = 0..self.sched.counts().ready;
-        turns.map_while(|_| self.next()).map(|task| self.sched.run(task)).count()
+        turns.take_while(|_| self.run_one() > 0).count()
     }
 
     /// Polls tasks until none is ready, or `limit` has come.
     pub(crate) fn run_ready_until(&self, limit: Time) -> usize {
-        let in_time =
-            std::iter::from_fn(|| (self.sched.clock.now() < limit).then(|| self.next())?);
-        in_time.map(|task| self.sched.run(task)).count()
+        (0..).take_while(|_| self.sched.clock.now() < limit && self.run_one() > 0).count()
     }
 
     /// Runs tasks until it is `root`'s turn. The caller must then poll it.
@@ -198,6 +264,7 @@ impl Driver {
     pub(crate) fn shut_down(&self) {
         self.sched.set_phase(Phase::Closing);
         self.drive_unchecked(|| {
+            self.close_intakes();
             for round in (0..).take_while(|_| self.sched.has_tasks()) {
                 if round > 0 {
                     // A stubborn urgent fiber must not use up the turns of the others.

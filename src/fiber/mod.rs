@@ -44,11 +44,10 @@ pub use error::WaitError;
 pub use io::Io;
 pub use limits::{NoSuspend, TimedOut, no_suspend, shield, timeout, timeout_at};
 pub use scope::{Scope, ScopedBuilder, scope};
-use switch::Fiber;
-pub(crate) use switch::check_overflow;
+pub(crate) use switch::{Fiber, check_overflow};
 pub use wait::{checkpoint, wait, yield_now};
 
-use crate::driver::Driver;
+use crate::driver::{Driver, StackReservation};
 use crate::task::{Builder, JoinHandle, SpawnError, when_room};
 
 /// Starts a fiber on the current runtime, at the spawning task's priority.
@@ -100,12 +99,20 @@ fn new_fiber<F: FnOnce() -> T, T>(
     asked: Option<usize>,
     work: F,
 ) -> Result<impl FnOnce() -> Fiber<F, T> + use<F, T>, SpawnError> {
-    let stack = driver.stacks.reserve(stack_bytes::<F, T>(driver, asked), check_overflow)?;
+    let stack = reserve_stack::<F, T>(driver, asked)?;
     Ok(|| Fiber::new(work, stack))
 }
 
 #[inline]
-fn stack_bytes<F, T>(driver: &Driver, asked: Option<usize>) -> usize {
+pub(crate) fn reserve_stack<F, T>(
+    driver: &Driver,
+    asked: Option<usize>,
+) -> Result<StackReservation, SpawnError> {
+    driver.stacks.reserve(stack_bytes::<F, T>(driver, asked), check_overflow)
+}
+
+#[inline]
+pub(crate) fn stack_bytes<F, T>(driver: &Driver, asked: Option<usize>) -> usize {
     // The closure and its result are copied up to eight times on the stack in a debug build. That
     // must leave at least half of it for the fiber's own frames.
     let carried = (size_of::<F>() + size_of::<T>()).saturating_mul(8);

@@ -17,7 +17,7 @@ use super::WaitError;
 use super::switch::{Running, is_unwinding};
 use crate::driver::{self, Driver};
 use crate::sched::list::{List, Node};
-use crate::sched::{Async, Body, Task};
+use crate::sched::{Async, Body, Outcome, Task};
 use crate::step::{self, Step, StepTask};
 use crate::task::{Builder, JoinHandle, SpawnError, TaskRef};
 
@@ -251,7 +251,7 @@ struct Membership<'scope> {
 impl<B: Body> Body for Child<'_, B> {
     type Output = B::Output;
 
-    fn poll(self: Pin<&mut Self>, task: Task) -> Poll<B::Output> {
+    fn poll(self: Pin<&mut Self>, task: Task) -> Poll<Outcome<B::Output>> {
         let this = self.project();
         let Membership { children, node } = &*this.membership;
         if node.value.replace(Some(TaskRef::new(task))).is_none() {

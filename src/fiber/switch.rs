@@ -15,7 +15,7 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 use super::WaitError;
 use super::wait::Limits;
 use crate::driver::{self, PooledStack, StackNumber, StackReservation};
-use crate::sched::{Body, Task, Time};
+use crate::sched::{Body, JoinError, Outcome, Task, Time};
 use crate::sys::stack::Stack;
 
 thread_local! {
@@ -36,7 +36,7 @@ struct Frame {
     limits: Cell<*const Cell<Limits>>,
 }
 
-pub(super) struct Fiber<F, T> {
+pub(crate) struct Fiber<F, T> {
     state: State<F, T>,
     stack: StackReservation,
 }
@@ -53,7 +53,7 @@ impl<F, T> Unpin for Fiber<F, T> {}
 
 impl<F: FnOnce() -> T, T> Fiber<F, T> {
     #[inline]
-    pub(super) fn new(work: F, stack: StackReservation) -> Self {
+    pub(crate) fn new(work: F, stack: StackReservation) -> Self {
         Self { state: State::New(work), stack }
     }
 }
@@ -62,7 +62,7 @@ impl<F: FnOnce() -> T, T> Body for Fiber<F, T> {
     type Output = T;
 
     #[inline]
-    fn poll(mut self: Pin<&mut Self>, task: Task) -> Poll<T> {
+    fn poll(mut self: Pin<&mut Self>, task: Task) -> Poll<Outcome<T>> {
         // `corosensei` takes only small closures, so the fiber fetches its own from here.
         let work = Cell::new(None);
         if let State::New(_) = self.state {
@@ -108,7 +108,7 @@ impl<F: FnOnce() -> T, T> Body for Fiber<F, T> {
                 number,
             });
         }
-        Poll::Ready(result.unwrap_or_else(|payload| panic::resume_unwind(payload)))
+        Poll::Ready(result.map_err(|payload| JoinError::panicked(task.name(), payload)))
     }
 
     #[inline]

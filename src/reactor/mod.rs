@@ -30,6 +30,8 @@ pub(crate) use waiters::WaitKey;
 
 use crate::sys::{Alarm, RawDescriptor, Watch};
 
+const CLOSED_BY_OTHERS: &str = "the runtime's own descriptors were closed by other code";
+
 const DOORBELL: Token = Token(usize::MAX);
 const ALARM: Token = Token(usize::MAX - 1);
 
@@ -67,10 +69,24 @@ pub(crate) enum Timeout {
     None,
 }
 
+impl Timeout {
+    /// Sets the alarm, and returns the timeout that the poll itself needs.
+    #[inline]
+    fn arm(self, alarm: &mut Alarm) -> io::Result<Option<Duration>> {
+        match self {
+            Self::Zero => Ok(Some(Duration::ZERO)),
+            Self::Until { until, delay } => alarm.set(Some((until, delay))),
+            Self::None => alarm.set(None),
+        }
+    }
+}
+
 /// One runtime's poller. It stays on the runtime's thread.
 pub(crate) struct Reactor {
     home: Arc<Home>,
     poller: RefCell<Poller>,
+    /// A second descriptor of the poller, which the table shares until the reactor goes.
+    pub(crate) registry: Arc<mio::Registry>,
     borrows: RefCell<slab::Slab<borrowed::Borrow>>,
     /// Descriptors whose calls fail for now, though they are ready.
     paused: RefCell<Vec<(Arc<Home>, SlotKey, Interest)>>,
@@ -122,8 +138,10 @@ impl Reactor {
         let poll = mio::Poll::new()?;
         let doorbell = Doorbell(mio::Waker::new(poll.registry(), DOORBELL)?);
         let alarm = Alarm::new(poll.registry(), ALARM)?;
+        let registry = Arc::new(poll.registry().try_clone()?);
         let reactor = Self {
-            home: Arc::new(Home(Mutex::new(Table::new(poll.registry().try_clone()?)))),
+            home: Arc::new(Home(Mutex::new(Table::new(Arc::clone(&registry))))),
+            registry,
             poller: RefCell::new(Poller {
                 poll,
                 events: mio::Events::with_capacity(EVENTS_PER_POLL),
@@ -148,14 +166,10 @@ impl Reactor {
     pub(crate) fn poll(&self, timeout: Timeout, on_return: impl FnOnce()) {
         let mut poller = self.poller.borrow_mut();
         let Poller { poll, events, alarm } = &mut *poller;
-        let timeout = match timeout {
-            Timeout::Zero => Ok(Some(Duration::ZERO)),
-            Timeout::Until { until, delay } => alarm.set(Some((until, delay))),
-            Timeout::None => alarm.set(None),
-        };
+        let timeout = timeout.arm(alarm);
         match timeout.and_then(|timeout| poll.poll(events, timeout)) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => events.clear(),
-            polled => polled.expect("the runtime's own descriptors were closed by other code"),
+            polled => polled.expect(CLOSED_BY_OTHERS),
         }
         on_return();
         self.is_backlogged.set(false);
@@ -173,6 +187,11 @@ impl Reactor {
         }
         drop(poller);
         self.home.wake_fired(table);
+    }
+
+    /// Has the poller's descriptor become readable at the end of `timeout`, where the system can.
+    pub(crate) fn set_alarm(&self, timeout: Timeout) {
+        timeout.arm(&mut self.poller.borrow_mut().alarm).expect(CLOSED_BY_OTHERS);
     }
 
     /// Whether the last poll may have left events behind.

@@ -1,6 +1,7 @@
 //! The watched descriptors of one reactor.
 
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
@@ -88,7 +89,7 @@ impl Slot {
 
 pub(super) struct Table {
     /// `None` once the reactor is gone.
-    registry: Option<Registry>,
+    registry: Option<Arc<Registry>>,
     slots: Slab<Slot>,
     by_descriptor: FxHashMap<RawDescriptor, SlotKey>,
     pub(super) waiters: Waiters,
@@ -100,7 +101,7 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub(super) fn new(registry: Registry) -> Self {
+    pub(super) fn new(registry: Arc<Registry>) -> Self {
         static STARTS: AtomicU64 = AtomicU64::new(0);
         Self {
             registry: Some(registry),

@@ -9,6 +9,8 @@ use crate::driver::{Capacity, Config, Driver, Regions};
 use crate::fiber;
 use crate::task::JoinError;
 
+const MAX_COMMANDS: usize = 1 << 20;
+
 /// Builds a [`Runtime`]. The defaults suit real-time work and use no CPU while idle.
 ///
 /// ```
@@ -80,6 +82,14 @@ impl Builder {
         self
     }
 
+    /// How many commands of each priority can wait in the queue of a [handle](super::Handle): from
+    /// 1 to 1,048,576, and by default 1,024. A queue takes about 100 bytes for each, from its first
+    /// use. A fixed capacity has [its own number](Capacity::commands).
+    pub fn command_capacity(mut self, commands: usize) -> Self {
+        self.config.command_capacity = commands;
+        self
+    }
+
     /// Gives the runtime a fixed capacity. All of it is allocated and touched by
     /// [`build`](Self::build), and it never grows.
     pub fn capacity(mut self, capacity: Capacity) -> Self {
@@ -144,6 +154,11 @@ impl Builder {
         let percent = self.config.starvation_percent;
         if percent > 100 {
             let message = format!("the starvation share is a percentage, so {percent} is too much");
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+        }
+        let commands = self.config.command_capacity;
+        if !(1..=MAX_COMMANDS).contains(&commands) {
+            let message = format!("`command_capacity` is from 1 to {MAX_COMMANDS}, not {commands}");
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
         let mut driver = Driver::new(self.config)?;

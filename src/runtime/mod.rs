@@ -1,8 +1,12 @@
 //! The runtime, which its owner drives.
 
 mod builder;
+mod forms;
+mod handle;
 mod helpers;
+mod host;
 mod report;
+mod spawner;
 
 use std::pin::pin;
 use std::task::{Context, Poll};
@@ -10,13 +14,15 @@ use std::time::Duration;
 use std::{fmt, io};
 
 pub use builder::Builder;
+pub use handle::Handle;
 pub use report::{ShutdownReport, UsageReport};
+pub use spawner::{Refused, Spawner};
 
 use crate::driver::Driver;
-pub use crate::driver::{Capacity, Footprint, StackMark};
+pub use crate::driver::{Capacity, Footprint, HostWait, StackMark};
 use crate::fiber;
 use crate::sched::Time;
-pub use crate::sched::{Exhausted, Resource, TaskCounts, Usage};
+pub use crate::sched::{Exhausted, RemoteJoinHandle, Resource, TaskCounts, Usage};
 use crate::step::{self, Step};
 use crate::task::{self, JoinHandle, SpawnError};
 
@@ -40,7 +46,7 @@ use crate::task::{self, JoinHandle, SpawnError};
 /// # std::io::Result::Ok(())
 /// ```
 pub struct Runtime {
-    driver: Driver,
+    pub(crate) driver: Driver,
 }
 
 impl Runtime {
@@ -80,16 +86,18 @@ impl Runtime {
         })
     }
 
-    /// Runs until every task has ended, which is at once if there are none.
+    /// Runs until every task has ended, which is at once if there are none, or until a handle says
+    /// to [stop](Handle::stop).
     #[track_caller]
     pub fn run(&self) {
-        self.driver.drive("run", || {
-            self.driver.run_ready();
-            while self.driver.sched.has_tasks() {
-                self.driver.idle(Time::NEVER);
-                self.driver.run_ready();
-            }
-        });
+        let driver = &self.driver;
+        driver.drive("run", || driver.run_until_stopped(&|| driver.sched.has_tasks()));
+    }
+
+    /// Runs until a handle says to [stop](Handle::stop), even while there is no task.
+    #[track_caller]
+    pub fn run_until_stopped(&self) {
+        self.driver.drive("run_until_stopped", || self.driver.run_until_stopped(&|| true));
     }
 
     /// Runs until no task is ready, no timer is due and no I/O has arrived. It never sleeps.
@@ -97,7 +105,7 @@ impl Runtime {
     pub fn run_until_idle(&self) {
         self.driver.drive("run_until_idle", || {
             while self.driver.look_now() {
-                self.driver.run_ready();
+                self.driver.run_ready(|| true);
             }
         });
     }
@@ -135,7 +143,9 @@ impl Runtime {
     /// # std::io::Result::Ok(())
     /// ```
     pub fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
-        self.driver.enter(work)
+        let output = self.driver.enter(work);
+        self.driver.alert_host();
+        output
     }
 
     /// Starts an async task on this runtime. See [`task::spawn`].
@@ -177,6 +187,7 @@ impl Runtime {
             scratch,
             stacks: self.driver.stacks.usage(),
             descriptors: Usage { in_use, peak, limit },
+            commands: self.driver.command_usage(),
         }
     }
 
@@ -199,6 +210,7 @@ impl Runtime {
     pub fn shutdown(self, grace: Duration) -> ShutdownReport {
         let Driver { sched, .. } = &self.driver;
         self.driver.drive("shutdown", || {
+            self.driver.close_intakes();
             sched.cancel_all();
             let limit = sched.clock.now() + grace;
             while sched.has_tasks() && sched.clock.now() < limit {

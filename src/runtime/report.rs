@@ -16,6 +16,8 @@ pub struct UsageReport {
     pub stacks: Vec<(usize, Usage)>,
     /// Descriptors. Without a fixed capacity, one counts from its first wait.
     pub descriptors: Usage,
+    /// The fullest of the command queues, of which each priority has one.
+    pub commands: Usage,
 }
 
 /// How a [`shutdown`](super::Runtime::shutdown) went.

@@ -14,13 +14,13 @@ use super::{
     Exhausted, JoinError, JoinHandle, Lease, Options, Phase, Resource, Scheduler, SpawnError,
 };
 
-pub(super) type Outcome<T> = Result<T, JoinError>;
+pub(crate) type Outcome<T> = Result<T, JoinError>;
 
 /// What a task runs. Each task form is one of these.
 pub(crate) trait Body {
     type Output;
 
-    fn poll(self: Pin<&mut Self>, task: Task) -> Poll<Self::Output>;
+    fn poll(self: Pin<&mut Self>, task: Task) -> Poll<Outcome<Self::Output>>;
 
     /// Whether cancellation must poll the body until it ends, rather than drop it.
     #[inline]
@@ -41,8 +41,8 @@ impl<F: Future> Body for Async<F> {
     type Output = F::Output;
 
     #[inline]
-    fn poll(self: Pin<&mut Self>, task: Task) -> Poll<F::Output> {
-        self.project().future.poll(&mut Context::from_waker(&task.waker()))
+    fn poll(self: Pin<&mut Self>, task: Task) -> Poll<Outcome<F::Output>> {
+        self.project().future.poll(&mut Context::from_waker(&task.waker())).map(Ok)
     }
 }
 
@@ -132,7 +132,7 @@ impl Scheduler {
 
     /// Tells the hook, or else stderr, of a panic that no join handle will deliver.
     #[cold]
-    pub(super) fn report(&self, panic: JoinError) {
+    pub(crate) fn report(&self, panic: JoinError) {
         if panic.is_cancelled() {
             return;
         }
@@ -162,7 +162,7 @@ unsafe fn poll<B: Body>(task: Task) -> Poll<()> {
         {
             return Poll::Ready(Err(JoinError::CANCELLED));
         }
-        body.poll(task).map(Ok)
+        body.poll(task)
     }));
     let mut outcome = match polled {
         Ok(Poll::Pending) => return Poll::Pending,
@@ -193,7 +193,7 @@ unsafe fn poll<B: Body>(task: Task) -> Poll<()> {
 
 /// Drops an outcome that nobody wants, reporting any panic in it or from it.
 #[inline]
-fn discard<T>(task: Task, outcome: Outcome<T>) {
+pub(super) fn discard<T>(task: Task, outcome: Outcome<T>) {
     let dropped = outcome.and_then(|output| {
         catch_unwind(AssertUnwindSafe(|| drop(output))).map_err(|payload| panic_of(task, payload))
     });

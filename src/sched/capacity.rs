@@ -119,6 +119,7 @@ impl Scheduler {
     }
 
     /// Where producers wait for task storage, each claiming the bytes that it needs.
+    #[inline]
     pub(crate) fn room(&self) -> Option<Units> {
         self.room.borrow().clone()
     }

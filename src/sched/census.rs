@@ -86,13 +86,19 @@ impl Scheduler {
         self.census.all.lanes().top().is_some()
     }
 
+    /// How many tasks have yet to end, with the root.
+    #[inline]
+    pub(crate) fn live(&self) -> usize {
+        self.census.all.sum(|_| true)
+    }
+
     pub(crate) fn counts(&self) -> TaskCounts {
         self.take_remote_wakes();
         let root = self.root.get();
         let root_is_ready = root.is_some_and(|root| root.state.get() == State::Ready);
         let running = self.current().filter(|&task| Some(task) != root);
 
-        let live = self.census.all.sum(|_| true) - usize::from(root.is_some());
+        let live = self.live() - usize::from(root.is_some());
         let ready = self.ready.len() - usize::from(root_is_ready);
         TaskCounts { live, ready, blocked: live - ready - usize::from(running.is_some()) }
     }

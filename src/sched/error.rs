@@ -77,14 +77,18 @@ impl From<TaskError> for io::Error {
     }
 }
 
-/// Why a task gave no output: it was cancelled, or it panicked.
-pub struct JoinError(Option<Box<Panic>>);
+/// Why a task gave no output: it was cancelled, or it panicked. A task that was sent to another
+/// thread may also have failed to start.
+pub struct JoinError(Option<Box<Fault>>);
 
-struct Panic {
-    task: Option<Cow<'static, str>>,
-    message: Option<String>,
-    /// In a mutex only so that the error is `Sync`.
-    payload: Mutex<Box<dyn Any + Send>>,
+enum Fault {
+    Panic {
+        task: Option<Cow<'static, str>>,
+        message: Option<String>,
+        /// In a mutex only so that the error is `Sync`.
+        payload: Mutex<Box<dyn Any + Send>>,
+    },
+    Refused(SpawnError),
 }
 
 impl JoinError {
@@ -96,7 +100,15 @@ impl JoinError {
             Some(&text) => Some(text.to_owned()),
             None => payload.downcast_ref::<String>().cloned(),
         };
-        Self(Some(Box::new(Panic { task, message, payload: Mutex::new(payload) })))
+        Self(Some(Box::new(Fault::Panic { task, message, payload: Mutex::new(payload) })))
+    }
+
+    #[cold]
+    pub(crate) fn refused(error: SpawnError) -> Self {
+        match error {
+            SpawnError::ShuttingDown => Self::CANCELLED,
+            error => Self(Some(Box::new(Fault::Refused(error)))),
+        }
     }
 
     /// Whether the task was cancelled.
@@ -106,35 +118,48 @@ impl JoinError {
 
     /// Whether the task panicked.
     pub fn is_panic(&self) -> bool {
-        self.0.is_some()
+        matches!(self.0.as_deref(), Some(Fault::Panic { .. }))
+    }
+
+    /// Why the thread that the task was sent to could not start it, if that is what happened.
+    pub fn spawn_error(&self) -> Option<&SpawnError> {
+        let Fault::Refused(error) = self.0.as_deref()? else { return None };
+        Some(error)
     }
 
     /// The name of the task that panicked, if it had one.
     pub fn task_name(&self) -> Option<&str> {
-        self.0.as_ref()?.task.as_deref()
+        let Fault::Panic { task, .. } = self.0.as_deref()? else { return None };
+        task.as_deref()
     }
 
     /// The panic's payload, as [`std::panic::resume_unwind`] takes it.
     ///
     /// # Errors
     ///
-    /// Gives the error back if the task was cancelled.
+    /// Gives the error back if the task did not panic.
     pub fn try_into_panic(self) -> Result<Box<dyn Any + Send>, Self> {
-        let panic = self.0.ok_or(Self::CANCELLED)?;
-        Ok(panic.payload.into_inner().unwrap_or_else(PoisonError::into_inner))
+        match *self.0.ok_or(Self::CANCELLED)? {
+            Fault::Panic { payload, .. } => {
+                Ok(payload.into_inner().unwrap_or_else(PoisonError::into_inner))
+            }
+            Fault::Refused(error) => Err(Self::refused(error)),
+        }
     }
 }
 
 impl fmt::Display for JoinError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(panic) = &self.0 else {
-            return f.write_str("task was cancelled");
-        };
-        match &panic.task {
-            Some(name) => write!(f, "task {name:?} panicked")?,
-            None => f.write_str("task panicked")?,
+        match self.0.as_deref() {
+            None => f.write_str("task was cancelled"),
+            Some(Fault::Refused(error)) => write!(f, "task could not start: {error}"),
+            Some(Fault::Panic { task, message, .. }) => {
+                f.write_str("task ")?;
+                task.iter().try_for_each(|name| write!(f, "{name:?} "))?;
+                f.write_str("panicked")?;
+                message.iter().try_for_each(|message| write!(f, ": {message}"))
+            }
         }
-        panic.message.iter().try_for_each(|message| write!(f, ": {message}"))
     }
 }
 

@@ -11,7 +11,7 @@ use std::task::Poll;
 
 use super::blocks::{Block, SizeClass};
 use super::family::Family;
-use super::inbox::{AtomicBool, AtomicPtr, Linked};
+use super::inbox::Linked;
 use super::inheritance::Loans;
 use super::lane::Lane;
 use super::locals::Locals;
@@ -19,6 +19,7 @@ use super::roster::Entry;
 use super::ticket::Claims;
 use super::token::Member;
 use super::{CancelToken, Deadline, Priority, Scheduler, Shared, Time, Wakeup};
+use crate::sys::sync::{AtomicBool, AtomicPtr};
 
 /// ```text
 ///         spawn          pop            returns Ready           output taken

@@ -2,11 +2,11 @@
 #![allow(unsafe_code)]
 
 use std::ptr::{self, NonNull};
+use std::sync::PoisonError;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::fence;
-pub(super) use std::sync::atomic::{AtomicBool, AtomicPtr};
-use std::sync::{Mutex, PoisonError};
 use std::task::Waker;
+
+use crate::sys::sync::{AtomicBool, AtomicPtr, Mutex, fence};
 
 /// A reference to something immortal that carries its own link, and belongs to one inbox.
 pub(super) trait Linked: Copy + Send {

@@ -82,6 +82,30 @@ impl<T> JoinHandle<T> {
         Some(unsafe { &*Self::outcome(task) })
     }
 
+    /// Gives up the handle of a task that has not ended, without detaching it. `joiner` is woken at
+    /// its end, and must then [`reclaim`](Self::reclaim) it.
+    #[inline]
+    pub(super) fn leave_to(mut self, joiner: Waker) {
+        self.task.take().inspect(|task| task.joiner.set(Some(Wakeup::from(joiner))));
+    }
+
+    /// Shows `receive` the outcome and its task, and then frees the slot.
+    ///
+    /// # Safety
+    ///
+    /// This is the one call for a task that [`leave_to`](Self::leave_to) left, made by its joiner.
+    #[inline]
+    pub(super) unsafe fn reclaim(task: TaskRef, receive: impl FnOnce(Task, Outcome<T>)) {
+        let header = task.header().expect("a task that was left has a header");
+        // SAFETY: a joiner is woken by the tenant, once the task is done.
+        let (task, outcome) = unsafe {
+            let task = header.assume_local();
+            (task, Self::outcome(task).read())
+        };
+        receive(task, outcome);
+        Scheduler::release(task);
+    }
+
     /// Valid to read while the task is `Outlasting` or `Done`.
     #[inline]
     fn outcome(task: Task) -> *const Outcome<T> {

@@ -26,7 +26,7 @@ impl Lane {
     }
 
     #[inline]
-    pub(super) fn priority(self) -> Priority {
+    pub(crate) fn priority(self) -> Priority {
         Priority::from_bits(self.0 >> 2)
     }
 

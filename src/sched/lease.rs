@@ -100,6 +100,8 @@ impl Scheduler {
             current: Cell::new(None),
             root: Cell::new(None),
             phase: Cell::new(Phase::Open),
+            signal: Default::default(),
+            has_news: Cell::new(false),
             firing: Cell::new(None),
             on_panic: RefCell::new(None),
         }))

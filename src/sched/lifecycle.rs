@@ -29,6 +29,10 @@ pub(crate) struct RareOptions {
 }
 
 impl Options {
+    pub(crate) fn has_rare(&self) -> bool {
+        self.rare.is_some()
+    }
+
     #[inline]
     pub(crate) fn rare(&mut self) -> &mut RareOptions {
         self.rare.get_or_insert_default()

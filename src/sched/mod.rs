@@ -19,6 +19,7 @@
 //!
 //! No user code runs while a `RefCell` here is borrowed or a lock is held.
 
+mod baton;
 mod blocks;
 mod body;
 mod capacity;
@@ -39,9 +40,12 @@ mod lifecycle;
 mod line;
 pub(crate) mod list;
 mod locals;
+mod mailbox;
 mod pooled;
 mod priority;
 mod ready;
+mod remote_join;
+mod ring;
 mod roster;
 mod slots;
 mod starvation;
@@ -54,12 +58,13 @@ mod urgency;
 mod waker;
 mod wheel;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
 
+pub(crate) use baton::Baton;
 pub(crate) use blocks::{GRAIN, SizeClass};
-pub(crate) use body::{Async, Body, bytes_of};
+pub(crate) use body::{Async, Body, Outcome, bytes_of};
 pub(crate) use capacity::BYTES_PER_SLOT;
 pub use capacity::{Exhausted, Resource, Usage};
 pub use census::TaskCounts;
@@ -74,14 +79,18 @@ pub(crate) use lane::{Band, Lane};
 pub(crate) use lease::Lease;
 pub(crate) use lifecycle::Options;
 pub use locals::AccessError;
+pub(crate) use mailbox::Mailbox;
 pub(crate) use pooled::Pooled;
 pub use priority::Priority;
+pub(crate) use remote_join::Promise;
+pub use remote_join::RemoteJoinHandle;
+pub(crate) use ring::{Ring, Stall};
 pub(crate) use starvation::StarvationGuard;
 pub use task_ref::TaskRef;
 pub(crate) use timer::{Timer, TimerQueue};
 pub use token::CancelToken;
 pub(crate) use units::{Claim, Units};
-pub(crate) use waker::{Wakeup, is_task_waker};
+pub(crate) use waker::{Signal, Wakeup, is_task_waker};
 
 /// Hears of each panic that no join handle will deliver.
 pub(crate) type PanicHook = Rc<dyn Fn(JoinError)>;
@@ -102,6 +111,10 @@ pub(crate) struct Scheduler {
     /// The slot that stands for the future of `block_on`, which its caller polls.
     root: Cell<Option<Task>>,
     phase: Cell<Phase>,
+    /// A header that is never a task, which other threads put in the inbox to be noticed.
+    signal: OnceCell<Task>,
+    /// Something may have changed in the sources of commands.
+    pub(crate) has_news: Cell<bool>,
     /// While a timer's waker runs: when the timer was due, which is when its job was released.
     firing: Cell<Option<Time>>,
     on_panic: RefCell<Option<PanicHook>>,

@@ -41,6 +41,12 @@ impl Priority {
         self.0
     }
 
+    /// All of them, from the least urgent.
+    #[inline]
+    pub(crate) fn all() -> impl DoubleEndedIterator<Item = Self> {
+        (0..Self::LEVELS as u8).map(Self)
+    }
+
     /// The priority in the low three bits of `bits`.
     #[inline]
     pub(crate) const fn from_bits(bits: u8) -> Self {

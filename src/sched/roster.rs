@@ -4,11 +4,11 @@
 use std::cell::Cell;
 use std::pin::Pin;
 use std::ptr::NonNull;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, PoisonError};
 
 use super::list::{List, Node};
+use crate::sys::sync::{AtomicBool, Mutex, MutexGuard};
 
 /// A node is in the list exactly while its cell holds a value. Both belong to the lock's holder.
 type Seat<T> = Cell<Option<T>>;
@@ -54,6 +54,10 @@ impl<T> Roster<T> {
             seats.remove(node);
             node.as_ref().value.take()
         }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        lock(&self.seats).iter().count()
     }
 
     /// Refuses all later joins. Whoever closes a roster then empties it.

@@ -90,6 +90,11 @@ impl TaskRef {
     }
 
     #[inline]
+    pub(super) fn header(&self) -> Option<Remote> {
+        self.header
+    }
+
+    #[inline]
     fn owns(&self, identity: u64) -> bool {
         identity / SERIAL == self.serial && identity & ENDED == 0
     }

@@ -6,7 +6,7 @@ use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
-use super::header::{Remote, Task};
+use super::header::{Header, Remote, Task};
 use super::inbox::Linked;
 use super::{Lease, Scheduler};
 
@@ -57,6 +57,13 @@ impl Wakeup {
         } else {
             waker.wake_by_ref();
         }
+    }
+}
+
+impl From<Waker> for Wakeup {
+    #[inline]
+    fn from(waker: Waker) -> Self {
+        Self(ManuallyDrop::new(waker))
     }
 }
 
@@ -133,15 +140,48 @@ impl Scheduler {
 
     #[inline(never)]
     fn drain_inbox(&self) {
+        self.has_news.set(true);
         // SAFETY: the inbox holds this scheduler's headers, and only its tenant has `&self`.
         self.shared.inbox.drain(|header| self.wake(unsafe { header.assume_local() }));
     }
 
-    /// Calls `sleep`, which the doorbell must interrupt, unless a remote wake is waiting.
-    pub(crate) fn sleep_unless_woken(&self, sleep: impl FnOnce()) {
-        if self.shared.inbox.try_sleep() {
-            sleep();
-        }
+    /// Has the next remote wake ring the doorbell. False if one is waiting already. Either way,
+    /// [`end_sleep`](Self::end_sleep) must follow.
+    #[inline]
+    pub(crate) fn begin_sleep(&self) -> bool {
+        self.shared.inbox.try_sleep() && !self.has_news.get()
+    }
+
+    #[inline]
+    pub(crate) fn end_sleep(&self) {
         self.shared.inbox.awake();
+    }
+
+    /// If `signal` is this scheduler's, does at no cost what raising it would, and returns true.
+    #[inline]
+    pub(crate) fn take_note_if_own(&self, signal: Signal) -> bool {
+        let is_own = ptr::eq(signal.0.home(), self);
+        self.has_news.set(self.has_news.get() || is_own);
+        is_own
+    }
+}
+
+/// Tells a scheduler, from any thread, that it [has news](Scheduler::has_news).
+#[derive(Clone, Copy)]
+pub(crate) struct Signal(Remote);
+
+impl Signal {
+    pub(crate) fn raise(self) {
+        self.0.wake_from_outside();
+    }
+}
+
+impl Lease {
+    pub(crate) fn signal(&self) -> Signal {
+        Signal(
+            self.signal
+                .get_or_init(|| Task(Box::leak(Box::new(Header::new(self.leaked())))))
+                .remote(),
+        )
     }
 }

@@ -8,7 +8,7 @@ use super::Step;
 use super::context::{Context, Reasons};
 use super::waits::Waits;
 use crate::driver::{self, Driver};
-use crate::sched::{Body, Task, Time, Timer};
+use crate::sched::{Body, Outcome, Task, Time, Timer};
 
 pin_project_lite::pin_project! {
     pub(crate) struct StepTask<F> {
@@ -31,7 +31,7 @@ impl<F: FnMut(&mut Context<'_>) -> io::Result<Step>> Body for StepTask<F> {
     type Output = io::Result<()>;
 
     #[inline]
-    fn poll(self: Pin<&mut Self>, task: Task) -> Poll<io::Result<()>> {
+    fn poll(self: Pin<&mut Self>, task: Task) -> Poll<Outcome<io::Result<()>>> {
         let this = self.project();
         driver::with_or_panic("a step task", |driver| {
             loop {
@@ -53,6 +53,7 @@ impl<F: FnMut(&mut Context<'_>) -> io::Result<Step>> Body for StepTask<F> {
                 return Poll::Pending;
             }
         })
+        .map(Ok)
     }
 }
 

@@ -4,7 +4,8 @@
 //! primitive allocates; using one never does. A waiter that is handed a permit, a lock or a message
 //! and is cancelled before it runs passes that on to the next.
 //!
-//! These types use no atomics and are not `Send`: share them by reference or in an `Rc`. An async
+//! These types use no atomics and are not `Send`: share them by reference or in an `Rc`. Only
+//! [`remote`] works between threads. An async
 //! task awaits them, a fiber uses [`fiber::wait`](crate::fiber::wait), and a step task
 //! [`wait_on`](crate::step::Context::wait_on).
 //!
@@ -17,6 +18,7 @@ mod error;
 mod event;
 mod mutex;
 pub mod oneshot;
+pub mod remote;
 mod semaphore;
 pub mod watch;
 

@@ -24,3 +24,11 @@ pub(crate) fn start_helper(name: &str, work: impl FnOnce() + Send + 'static) -> 
         Err(error) => Err(io::Error::other(format!("cannot start the thread {name}: {error}"))),
     }
 }
+
+/// Starts a thread that runs users' tasks.
+pub(crate) fn start_worker<R: Send + 'static>(
+    builder: thread::Builder,
+    work: impl FnOnce() -> R + Send + 'static,
+) -> io::Result<thread::JoinHandle<R>> {
+    builder.spawn(work)
+}

@@ -35,6 +35,7 @@ mod platform;
 #[cfg_attr(any(target_os = "linux", target_os = "android"), path = "timerfd_alarm.rs")]
 #[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "timeout_alarm.rs")]
 mod alarm;
+pub(crate) mod sync;
 mod ticks;
 
 #[cfg_attr(any(target_os = "linux", target_os = "android"), path = "mmsg_batch/mod.rs")]
@@ -50,7 +51,7 @@ use std::fmt;
 
 pub(crate) use alarm::Alarm;
 pub(crate) use batch::Batcher;
-pub(crate) use helper::{spawn_helper, start_helper};
+pub(crate) use helper::{spawn_helper, start_helper, start_worker};
 pub(crate) use platform::descriptor;
 use platform::with_signals_blocked;
 pub use platform::{AsDescriptor, RawDescriptor};

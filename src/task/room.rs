@@ -57,12 +57,8 @@ pub(crate) async fn when_room<B: Body, R>(
     stack: Option<&dyn Fn(&Driver) -> usize>,
     spawn: impl FnOnce() -> R,
 ) -> R {
-    let shortage = |driver: &Driver| {
-        let of_tasks = driver.sched.shortage(bytes_of::<B>()).zip(driver.sched.room());
-        let of_stacks = stack.and_then(|bytes| driver.stacks.shortage(bytes(driver)));
-        let is_hopeless = of_tasks.iter().chain(&of_stacks).any(|(short, _)| short.is_too_large());
-        of_tasks.or(of_stacks).filter(|_| !is_hopeless)
-    };
+    let shortage =
+        |driver: &Driver| driver.shortage(bytes_of::<B>(), || stack.map(|bytes| bytes(driver)));
     if WAITING.get() > 0 && driver::with(|driver| shortage(driver?)).is_none() {
         // The room may have been offered to one of them, which goes first if it is as urgent.
         yield_now().await;

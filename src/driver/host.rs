@@ -1,0 +1,54 @@
+//! Waiting that a host's loop does on the runtime's behalf.
+
+use std::time::Duration;
+
+use super::Driver;
+use crate::reactor::Timeout;
+use crate::sched::Time;
+
+/// What a host should do next, as [`prepare_wait`](crate::Runtime::prepare_wait) says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use = "the descriptor stays silent about work that is ready already"]
+pub enum HostWait {
+    /// There is work now. Make a turn without waiting.
+    Ready,
+    /// Wait until the runtime's descriptor is readable, and then make a turn.
+    Idle {
+        /// The time until the next timer. On Linux the descriptor becomes readable then, to the
+        /// nanosecond; on other systems the host must wait no longer than this.
+        timeout: Option<Duration>,
+    },
+}
+
+impl Driver {
+    /// Arms the alarm and the doorbell, unless there is work. They stay armed until the next drive.
+    pub(crate) fn prepare_wait(&self) -> HostWait {
+        if self.look_now() || self.reactor.is_backlogged() {
+            return HostWait::Ready;
+        }
+        let timer = self.sched.timers().refresh();
+        let wake_at = self.wake_at(timer);
+        let now = self.sched.clock.now();
+        let timeout =
+            (wake_at != Time::NEVER && !self.sched.clock.is_virtual()).then(|| wake_at - now);
+        self.reactor.set_alarm(
+            timeout
+                .map_or(Timeout::None, |delay| Timeout::Until { until: wake_at.as_nanos(), delay }),
+        );
+        // Trimming a stack looks for I/O, and submitting to the ring can complete an operation.
+        let has_work = self.serve_ring() || self.sched.top().is_some();
+        if has_work || wake_at <= now || !self.sched.begin_sleep() {
+            return HostWait::Ready;
+        }
+        self.host_waits.set(true);
+        HostWait::Idle { timeout }
+    }
+
+    /// Has a host that is waiting come back, as code that it ran may have spawned or armed something.
+    #[inline]
+    pub(crate) fn alert_host(&self) {
+        if self.host_waits.take() {
+            self.sched.signal().raise();
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! The work that has been placed on one worker and has not started.
+//!
+//! What the worker's own tasks spawn is taken newest first, which walks a tree of tasks depth first
+//! and keeps it small. Thieves take the oldest, which is the largest subtree. What other threads
+//! place here is taken in order of arrival.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::sched::{Priority, Stall};
+use crate::sys::sync::{AtomicUsize, Mutex, MutexGuard};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    Own = 0,
+    Placed = 1,
+}
+
+/// Which work of a priority to take.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pick {
+    /// The worker's own newest, or else the oldest that was placed.
+    Hottest,
+    /// The oldest of this origin, or else of the other.
+    Oldest(Origin),
+}
+
+pub(super) struct Backlog<T> {
+    queues: Mutex<Queues<T>>,
+    /// For each priority.
+    capacity: usize,
+    /// The length, above a bit for each priority that has work. It is written under the lock.
+    summary: AtomicUsize,
+}
+
+struct Queues<T> {
+    /// By priority and origin.
+    levels: [[VecDeque<T>; 2]; Priority::LEVELS],
+    is_closed: bool,
+}
+
+const ONE: usize = 1 << Priority::LEVELS;
+
+impl<T> Backlog<T> {
+    pub(super) fn new(capacity: usize) -> Self {
+        Self {
+            queues: Mutex::new(Queues { levels: Default::default(), is_closed: false }),
+            capacity,
+            summary: AtomicUsize::new(0),
+        }
+    }
+
+    /// Makes room for all that it can hold, which `reserve` touches.
+    pub(super) fn prepare(&self, reserve: impl Fn(usize) -> io::Result<Vec<T>>) -> io::Result<()> {
+        self.lock()
+            .levels
+            .iter_mut()
+            .flatten()
+            .try_for_each(|queue| reserve(self.capacity).map(|room| *queue = room.into()))
+    }
+
+    #[inline]
+    fn lock(&self) -> MutexGuard<'_, Queues<T>> {
+        self.queues.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Without the lock, so it may be stale.
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.summary.load(Relaxed) / ONE
+    }
+
+    /// The priority of the most urgent work. Without the lock, so it may be stale.
+    #[inline]
+    pub(super) fn top(&self) -> Option<Priority> {
+        (self.summary.load(Relaxed) % ONE)
+            .checked_ilog2()
+            .map(|level| Priority::from_bits(level as u8))
+    }
+
+    /// The priority of the least urgent work. Without the lock, so it may be stale.
+    pub(super) fn bottom(&self) -> Option<Priority> {
+        let levels = self.summary.load(Relaxed) % ONE;
+        (levels != 0).then(|| Priority::from_bits(levels.trailing_zeros() as u8))
+    }
+
+    /// Orders the caller with every push and take: what it wrote before is seen by later ones, and
+    /// it sees earlier ones.
+    pub(super) fn synchronise(&self) {
+        drop(self.lock());
+    }
+
+    /// Whether a push would be told to come back later.
+    pub(super) fn is_full(&self, priority: Priority) -> bool {
+        let queues = self.lock();
+        let [own, placed] = &queues.levels[usize::from(priority.level())];
+        !queues.is_closed && own.len() + placed.len() == self.capacity
+    }
+
+    #[inline]
+    pub(super) fn push(
+        &self,
+        priority: Priority,
+        origin: Origin,
+        work: T,
+    ) -> Result<(), (Stall, T)> {
+        let mut queues = self.lock();
+        if queues.is_closed {
+            return Err((Stall::Closed, work));
+        }
+        let level = &mut queues.levels[usize::from(priority.level())];
+        if level[0].len() + level[1].len() == self.capacity {
+            return Err((Stall::Later, work));
+        }
+        level[origin as usize].push_back(work);
+        self.summary.store((self.summary.load(Relaxed) + ONE) | 1 << priority.level(), Relaxed);
+        Ok(())
+    }
+
+    /// Takes work of `priority`, if there is some and it `fits`. That must not be user code.
+    #[inline]
+    pub(super) fn take(
+        &self,
+        priority: Priority,
+        pick: Pick,
+        fits: impl Fn(&T) -> bool,
+    ) -> Option<T> {
+        let mut queues = self.lock();
+        let [own, placed] = &mut queues.levels[usize::from(priority.level())];
+        let fits = |work: &mut T| fits(work);
+        let work = match pick {
+            Pick::Hottest => own.pop_back_if(fits).or_else(|| placed.pop_front_if(fits)),
+            Pick::Oldest(Origin::Own) => {
+                own.pop_front_if(fits).or_else(|| placed.pop_front_if(fits))
+            }
+            Pick::Oldest(Origin::Placed) => {
+                placed.pop_front_if(fits).or_else(|| own.pop_front_if(fits))
+            }
+        }?;
+        let emptied = usize::from(own.is_empty() && placed.is_empty()) << priority.level();
+        self.summary.store((self.summary.load(Relaxed) - ONE) & !emptied, Relaxed);
+        Some(work)
+    }
+
+    pub(super) fn close(&self) {
+        self.lock().is_closed = true;
+    }
+}

@@ -1,0 +1,145 @@
+//! A runtime, as other threads see it.
+
+use std::fmt;
+use std::ops::Deref;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use super::{Runtime, Spawner};
+use crate::driver::{self, CommandQueues, Driver, park_on};
+use crate::sched::{Body, Outcome, RemoteJoinHandle, Task};
+use crate::task::{self, JoinError, JoinHandle, SpawnError};
+
+/// Lets any thread use a [`Runtime`]. It is a [`Spawner`], and can also cancel and stop.
+///
+/// A handle does not keep its runtime alive. Once that is gone, work is given back.
+///
+/// ```
+/// let runtime = onbeat::Runtime::new()?;
+/// let handle = runtime.handle();
+///
+/// let client = std::thread::spawn(move || {
+///     let answer = handle.call(|| 6 * 7)?.join()?;
+///     handle.stop();
+///     std::io::Result::Ok(answer)
+/// });
+/// runtime.run_until_stopped();
+/// assert_eq!(client.join().unwrap()?, 42);
+/// # std::io::Result::Ok(())
+/// ```
+#[derive(Clone)]
+pub struct Handle {
+    spawner: Spawner,
+    pub(crate) queues: Arc<CommandQueues>,
+}
+
+impl Handle {
+    fn new(driver: &Driver) -> Self {
+        let queues = Arc::clone(driver.command_queues());
+        Self { spawner: Spawner::new(queues.clone()), queues }
+    }
+
+    /// The handle of the runtime that this thread is inside.
+    pub fn current() -> Option<Self> {
+        driver::with(|driver| driver.map(Self::new))
+    }
+
+    /// Has [`Runtime::run`] or [`Runtime::run_until_stopped`] return after the poll that is under
+    /// way, or the next of them at once. Tasks stay as they are. This needs no place in any queue.
+    pub fn stop(&self) {
+        self.queues.stop();
+    }
+
+    /// Cancels every task, and all that was sent before this call and is still queued. This needs
+    /// no place in any queue.
+    pub fn cancel_all(&self) {
+        self.queues.cancel_all();
+    }
+
+    /// Whether the runtime has shut down, or is shutting down.
+    pub fn is_closed(&self) -> bool {
+        self.queues.is_closed()
+    }
+}
+
+impl Deref for Handle {
+    type Target = Spawner;
+
+    fn deref(&self) -> &Spawner {
+        &self.spawner
+    }
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handle").field("is_closed", &self.is_closed()).finish_non_exhaustive()
+    }
+}
+
+impl Runtime {
+    /// A handle for other threads.
+    pub fn handle(&self) -> Handle {
+        Handle::new(&self.driver)
+    }
+}
+
+impl<T> RemoteJoinHandle<T> {
+    /// Blocks a plain thread until the task has ended.
+    ///
+    /// # Panics
+    ///
+    /// Inside a task, which must await the handle instead.
+    #[track_caller]
+    pub fn join(self) -> Result<T, JoinError> {
+        park_on("RemoteJoinHandle::join", self, || None)
+    }
+
+    /// Starts a task on the current runtime that stands for this one, so that it can be in a
+    /// [`Group`](task::Group). Cancelling that cancels this, and it ends when this has.
+    ///
+    /// ```
+    /// # async fn sum(pool: &onbeat::pool::Pool) -> std::io::Result<u32> {
+    /// let mut squares = onbeat::task::Group::new();
+    /// for number in 0..10 {
+    ///     let remote = pool.call(move || number * number)?;
+    ///     squares.spawn_with(|| remote.into_local())?;
+    /// }
+    /// squares.join_all().await.into_iter().map(|square| Ok(square?)).sum()
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`task::spawn`]. The remote task is then cancelled.
+    pub fn into_local(self) -> Result<JoinHandle<T>, SpawnError>
+    where
+        T: 'static,
+    {
+        let stand_in = StandIn(self);
+        task::Builder::new().spawn_body(|_| Ok(|| stand_in))
+    }
+}
+
+struct StandIn<T>(RemoteJoinHandle<T>);
+
+impl<T> Body for StandIn<T> {
+    type Output = T;
+
+    fn poll(mut self: Pin<&mut Self>, task: Task) -> Poll<Outcome<T>> {
+        if task.is_cancelled() {
+            self.0.cancel();
+        }
+        Pin::new(&mut self.0).poll(&mut Context::from_waker(&task.waker()))
+    }
+
+    fn must_end_itself(&self) -> bool {
+        true
+    }
+}
+
+impl<T> Drop for StandIn<T> {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}

@@ -1,0 +1,91 @@
+//! A ring with waiters at both ends: what cross-thread channels and command queues are made of.
+
+use std::collections::TryReserveError;
+
+use super::baton::Baton;
+use super::ring::{Marks, Ring, Stall};
+
+pub(crate) struct Mailbox<T> {
+    pub(crate) ring: Ring<T>,
+    pub(crate) producers: Baton,
+    pub(crate) consumers: Baton,
+}
+
+impl<T> Mailbox<T> {
+    pub(crate) fn new(capacity: usize) -> Result<Self, TryReserveError> {
+        Ok(Self {
+            ring: Ring::new(capacity)?,
+            producers: Baton::default(),
+            consumers: Baton::default(),
+        })
+    }
+
+    /// Also says whether a consumer had left a mark.
+    #[inline]
+    pub(crate) fn push(&self, value: T) -> Result<bool, (Stall, T)> {
+        self.ring.push(value).map(|marks| self.wake(marks))
+    }
+
+    #[inline]
+    pub(crate) fn pop(&self) -> Result<T, Stall> {
+        let (value, marks) = self.ring.pop()?;
+        self.wake(marks);
+        Ok(value)
+    }
+
+    #[inline]
+    fn wake(&self, marks: Marks) -> bool {
+        if marks.producer_waits() {
+            self.producers.pass();
+        }
+        if marks.consumer_waits() {
+            self.consumers.pass();
+        }
+        marks.consumer_waits()
+    }
+
+    /// Waits for room. If the mailbox is closed, gives the value back.
+    pub(crate) async fn send(&self, value: T) -> Result<(), T> {
+        let mut value = Some(value);
+        let attempt = || match self.push(value.take()?) {
+            Ok(_) => Some(Ok(())),
+            Err((Stall::Closed, refused)) => Some(Err(refused)),
+            Err((Stall::Later, refused)) => {
+                value = Some(refused);
+                None
+            }
+        };
+        self.producers.until(attempt, || self.ring.mark_producer()).await
+    }
+
+    /// Waits for a value. `None` once the mailbox is closed and empty.
+    pub(crate) async fn recv(&self) -> Option<T> {
+        let attempt = || match self.pop() {
+            Err(Stall::Later) => None,
+            popped => Some(popped.ok()),
+        };
+        self.consumers.until(attempt, || self.ring.mark_consumer()).await
+    }
+
+    pub(crate) fn wake_everybody(&self) {
+        self.producers.pass_to_all();
+        self.consumers.pass_to_all();
+    }
+
+    pub(crate) fn close(&self) {
+        self.ring.close();
+        self.wake_everybody();
+    }
+
+    /// Closes the mailbox and empties it, also of what is being pushed right now.
+    pub(crate) fn drain(&self, mut discard: impl FnMut(T)) {
+        self.close();
+        loop {
+            match self.pop() {
+                Ok(value) => discard(value),
+                Err(Stall::Closed) => return,
+                Err(Stall::Later) => crate::sys::sync::let_others_run(),
+            }
+        }
+    }
+}

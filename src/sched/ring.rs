@@ -1,0 +1,191 @@
+//! A bounded queue for many producers and consumers, in which nobody ever waits for anybody.
+//!
+//! `crossbeam`'s `ArrayQueue` yields until a preempted thread has finished its push or pop, which a
+//! real-time thread cannot afford. Here a slot that is still being written counts as empty, and one
+//! that is still being read as full.
+//!
+//! A position is a lap and an index. A slot's stamp is the position that may write it next, plus one
+//! while it holds that position's value. Whoever would wait for a slot leaves a [mark](Marks) in its
+//! stamp, and whoever changes the stamp finds it, so going to sleep needs no fence on the fast path.
+#![allow(unsafe_code)]
+
+use std::collections::TryReserveError;
+use std::mem::MaybeUninit;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+
+use crossbeam_utils::CachePadded;
+
+use crate::sys::sync::{AtomicU64, UnsafeCell};
+
+/// In the tail.
+const CLOSED: u64 = 1 << 63;
+/// In a stamp.
+const CONSUMER_WAITS: u64 = 1 << 63;
+const PRODUCER_WAITS: u64 = 1 << 62;
+const POSITION: u64 = PRODUCER_WAITS - 1;
+
+/// Who was waiting for the slot that an operation changed. The caller must wake them.
+#[derive(Clone, Copy)]
+#[must_use]
+pub(crate) struct Marks(u64);
+
+impl Marks {
+    #[inline]
+    pub(crate) fn consumer_waits(self) -> bool {
+        self.0 & CONSUMER_WAITS != 0
+    }
+
+    #[inline]
+    pub(crate) fn producer_waits(self) -> bool {
+        self.0 & PRODUCER_WAITS != 0
+    }
+}
+
+/// Why a ring did not take or give a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stall {
+    /// It is full, or empty, for now.
+    Later,
+    /// It is closed; and for a consumer, it will never have another value.
+    Closed,
+}
+
+struct Slot<T> {
+    stamp: AtomicU64,
+    value: UnsafeCell<MaybeUninit<T>>,
+}
+
+pub(crate) struct Ring<T> {
+    head: CachePadded<AtomicU64>,
+    tail: CachePadded<AtomicU64>,
+    /// A power of two above the capacity.
+    lap: u64,
+    slots: Box<[Slot<T>]>,
+}
+
+// SAFETY: a slot's value belongs to the one thread that has claimed its position.
+unsafe impl<T: Send> Sync for Ring<T> {}
+
+impl<T> Ring<T> {
+    pub(crate) const SLOT_BYTES: usize = size_of::<Slot<T>>();
+
+    /// Makes and touches `capacity` slots, which is at least one.
+    pub(crate) fn new(capacity: usize) -> Result<Self, TryReserveError> {
+        assert!(capacity > 0);
+        let mut slots = Vec::new();
+        slots.try_reserve_exact(capacity)?;
+        slots.extend((0..capacity as u64).map(|index| Slot {
+            stamp: AtomicU64::new(index),
+            value: UnsafeCell::new(MaybeUninit::zeroed()),
+        }));
+        let [head, tail] = [0, 0].map(|start| CachePadded::new(AtomicU64::new(start)));
+        Ok(Self { head, tail, lap: (capacity as u64 + 1).next_power_of_two(), slots: slots.into() })
+    }
+
+    pub(crate) fn capacity(&self) -> usize {
+        self.slots.len()
+    }
+
+    #[inline]
+    fn slot(&self, position: u64) -> &Slot<T> {
+        &self.slots[(position & (self.lap - 1)) as usize]
+    }
+
+    #[inline]
+    fn after(&self, position: u64) -> u64 {
+        let is_last = (position & (self.lap - 1)) + 1 == self.slots.len() as u64;
+        if is_last { (position | (self.lap - 1)) + 1 } else { position + 1 }
+    }
+
+    /// The position of `end` and its slot's stamp, at a moment when that was not stale. `ready` is
+    /// how far above the position the stamp is when the slot can be claimed.
+    #[inline]
+    fn peek(&self, end: &AtomicU64, ready: u64) -> (u64, u64) {
+        loop {
+            let position = end.load(Acquire);
+            let stamp = self.slot(position & POSITION).stamp.load(Acquire);
+            if stamp & POSITION <= (position & POSITION) + ready {
+                return (position, stamp);
+            }
+            crate::sys::sync::spin_loop();
+        }
+    }
+
+    #[inline]
+    pub(crate) fn push(&self, value: T) -> Result<Marks, (Stall, T)> {
+        loop {
+            let (tail, stamp) = self.peek(&self.tail, 0);
+            if tail & CLOSED != 0 {
+                return Err((Stall::Closed, value));
+            } else if stamp & POSITION != tail {
+                return Err((Stall::Later, value));
+            } else if self.tail.compare_exchange(tail, self.after(tail), AcqRel, Relaxed).is_ok() {
+                let slot = self.slot(tail);
+                // SAFETY: the stamp said that the slot is empty, and we have claimed its position.
+                slot.value.with_mut(|place| unsafe { place.write(MaybeUninit::new(value)) });
+                return Ok(Marks(slot.stamp.swap(tail + 1, AcqRel)));
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn pop(&self) -> Result<(T, Marks), Stall> {
+        loop {
+            let (head, stamp) = self.peek(&self.head, 1);
+            if stamp & POSITION != head + 1 {
+                return Err(if self.is_spent(head) { Stall::Closed } else { Stall::Later });
+            } else if self.head.compare_exchange(head, self.after(head), AcqRel, Relaxed).is_ok() {
+                let slot = self.slot(head);
+                // SAFETY: the stamp said that the slot is full, and we have claimed its position.
+                let value = slot.value.with_mut(|place| unsafe { (*place).assume_init_read() });
+                return Ok((value, Marks(slot.stamp.swap(head + self.lap, AcqRel))));
+            }
+        }
+    }
+
+    /// Has the operation that lets `pop` go on find a mark. False if it can go on now.
+    pub(crate) fn mark_consumer(&self) -> bool {
+        let (head, stamp) = self.peek(&self.head, 1);
+        stamp & POSITION != head + 1
+            && !self.is_spent(head)
+            && self.mark(head, stamp, CONSUMER_WAITS)
+    }
+
+    /// Has the operation that lets `push` go on find a mark. False if it can go on now.
+    pub(crate) fn mark_producer(&self) -> bool {
+        let (tail, stamp) = self.peek(&self.tail, 0);
+        tail & CLOSED == 0 && stamp & POSITION != tail && self.mark(tail, stamp, PRODUCER_WAITS)
+    }
+
+    fn mark(&self, position: u64, stamp: u64, mark: u64) -> bool {
+        self.slot(position).stamp.compare_exchange(stamp, stamp | mark, AcqRel, Acquire).is_ok()
+    }
+
+    /// Refuses later pushes. The caller must wake everybody.
+    pub(crate) fn close(&self) {
+        self.tail.fetch_or(CLOSED, AcqRel);
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.tail.load(Acquire) & CLOSED != 0
+    }
+
+    fn is_spent(&self, head: u64) -> bool {
+        self.tail.load(Acquire) == head | CLOSED
+    }
+
+    /// About how many values it holds.
+    pub(crate) fn len(&self) -> usize {
+        let count = |end: &AtomicU64| {
+            let position = end.load(Relaxed) & POSITION;
+            position / self.lap * self.slots.len() as u64 + position % self.lap
+        };
+        (count(&self.tail).saturating_sub(count(&self.head)) as usize).min(self.capacity())
+    }
+}
+
+impl<T> Drop for Ring<T> {
+    fn drop(&mut self) {
+        while self.pop().is_ok() {}
+    }
+}

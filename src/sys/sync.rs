@@ -1,0 +1,24 @@
+//! The primitives of the code that is model-checked. The models put loom's in their place.
+
+pub(crate) use std::hint::spin_loop;
+pub(crate) use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, fence};
+pub(crate) use std::sync::{Mutex, MutexGuard};
+
+/// `std`'s, with the shape of loom's.
+pub(crate) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
+
+impl<T> UnsafeCell<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(value.into())
+    }
+
+    #[inline]
+    pub(crate) fn with_mut<R>(&self, work: impl FnOnce(*mut T) -> R) -> R {
+        work(self.0.get())
+    }
+}
+
+/// A sleep, as a yield gives nothing to the threads that a real-time one has preempted.
+pub(crate) fn let_others_run() {
+    std::thread::sleep(std::time::Duration::from_micros(50));
+}
