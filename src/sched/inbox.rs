@@ -3,10 +3,10 @@
 
 use std::ptr::{self, NonNull};
 use std::sync::PoisonError;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::task::Waker;
 
-use crate::sys::sync::{AtomicBool, AtomicPtr, Mutex, fence};
+use crate::sys::sync::{AtomicBool, AtomicPtr, Mutex};
 
 /// A reference to something immortal that carries its own link, and belongs to one inbox.
 pub(super) trait Linked: Copy + Send {
@@ -25,19 +25,18 @@ pub(super) trait Linked: Copy + Send {
 
 /// Many threads push, and the loop's thread drains. Pushing never allocates and cannot fail.
 pub(super) struct Inbox<L: Linked> {
+    /// Null, an item, or `ASLEEP`. With both in one word, a push cannot miss that the loop sleeps.
     newest: AtomicPtr<L::Target>,
-    asleep: AtomicBool,
     /// Interrupts the loop's sleep.
     doorbell: Mutex<Option<Waker>>,
 }
 
 impl<L: Linked> Inbox<L> {
+    /// There is no item, and the next push must ring the doorbell.
+    const ASLEEP: *mut L::Target = ptr::without_provenance_mut(1);
+
     pub(super) fn new() -> Self {
-        Self {
-            newest: AtomicPtr::new(ptr::null_mut()),
-            asleep: AtomicBool::new(false),
-            doorbell: Mutex::new(None),
-        }
+        Self { newest: AtomicPtr::new(ptr::null_mut()), doorbell: Mutex::new(None) }
     }
 
     pub(super) fn set_doorbell(&self, doorbell: Option<Waker>) {
@@ -51,13 +50,11 @@ impl<L: Linked> Inbox<L> {
         if queued.swap(true, AcqRel) {
             return;
         }
-        let _ = self.newest.fetch_update(Release, Relaxed, |newest| {
-            next.store(newest, Relaxed);
+        let replaced = self.newest.fetch_update(Release, Relaxed, |newest| {
+            next.store(if newest == Self::ASLEEP { ptr::null_mut() } else { newest }, Relaxed);
             Some(item.into_raw().as_ptr())
         });
-        // With the fence in `try_sleep`: the loop sees the item, or we see that it sleeps.
-        fence(SeqCst);
-        if self.asleep.load(Relaxed) && self.asleep.swap(false, Relaxed) {
+        if replaced == Ok(Self::ASLEEP) {
             let doorbell = self.doorbell.lock().unwrap_or_else(PoisonError::into_inner);
             doorbell.iter().for_each(Waker::wake_by_ref);
         }
@@ -65,24 +62,30 @@ impl<L: Linked> Inbox<L> {
 
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        self.newest.load(Relaxed).is_null()
+        self.newest.load(Relaxed) <= Self::ASLEEP
     }
 
     /// Asks the next push to ring the doorbell. False if there is work already.
     /// Either way, [`awake`](Self::awake) must follow.
     pub(super) fn try_sleep(&self) -> bool {
-        self.asleep.store(true, Relaxed);
-        fence(SeqCst);
-        self.is_empty()
+        self.newest.compare_exchange(ptr::null_mut(), Self::ASLEEP, Relaxed, Relaxed).is_ok()
     }
 
+    #[inline]
     pub(super) fn awake(&self) {
-        self.asleep.store(false, Relaxed);
+        // Only this thread writes `ASLEEP`, so it cannot miss it here.
+        if self.newest.load(Relaxed) == Self::ASLEEP {
+            let _has_items =
+                self.newest.compare_exchange(Self::ASLEEP, ptr::null_mut(), Relaxed, Relaxed);
+        }
     }
 
     /// Hands over everything queued so far, oldest first.
     pub(super) fn drain(&self, mut receive: impl FnMut(L)) {
-        // SAFETY: `newest` and the links only ever hold null or a pointer from `into_raw`.
+        if self.is_empty() {
+            return;
+        }
+        // SAFETY: now `newest` and the links hold only null or pointers from `into_raw`.
         let item_at = |raw| NonNull::new(raw).map(|raw| unsafe { L::from_raw(raw) });
 
         let mut rest = self.newest.swap(ptr::null_mut(), Acquire);

@@ -78,6 +78,8 @@ impl Loop {
     fn turn(&self, poll: impl FnMut(&'static Header)) {
         if self.inbox.try_sleep() {
             self.bell.wait();
+        } else {
+            thread::yield_now();
         }
         self.inbox.awake();
         self.inbox.drain(poll);
