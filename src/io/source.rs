@@ -2,12 +2,13 @@
 
 use std::future::poll_fn;
 use std::io;
+use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use super::{AsDescriptor, Interest};
 use crate::driver::budget::Deferred;
 use crate::driver::{self, Driver};
-use crate::reactor::{Drained, Registration, WaitKey, Waiter};
+use crate::reactor::{Cache, Drained, Registration, WaitKey, Waiter};
 use crate::sched::is_task_waker;
 use crate::sys::raw_descriptor;
 
@@ -21,10 +22,28 @@ pub(crate) struct Call<T> {
     pub(crate) was_short_read: bool,
 }
 
-impl<T> From<io::Result<T>> for Call<T> {
-    #[inline]
-    fn from(result: io::Result<T>) -> Self {
-        Self { result, was_short_read: false }
+/// What a closure that makes a system call may return.
+pub(crate) trait Outcome {
+    type Value;
+
+    fn into_call(self) -> Call<Self::Value>;
+}
+
+impl<T> Outcome for Call<T> {
+    type Value = T;
+
+    #[inline(always)]
+    fn into_call(self) -> Self {
+        self
+    }
+}
+
+impl<T> Outcome for io::Result<T> {
+    type Value = T;
+
+    #[inline(always)]
+    fn into_call(self) -> Call<T> {
+        Call { result: self, was_short_read: false }
     }
 }
 
@@ -63,6 +82,26 @@ impl Drop for Wait<'_> {
     }
 }
 
+/// The future of [`Source::io`]. It is always inlined, as every frame between a task and its system
+/// call costs a mispredicted return.
+struct Operation<'a, T, F> {
+    source: &'a Source<T>,
+    wait: Wait<'a>,
+    call: F,
+}
+
+impl<T, F> Unpin for Operation<'_, T, F> {}
+
+impl<T, C: Outcome, F: FnMut(&T) -> C> Future for Operation<'_, T, F> {
+    type Output = io::Result<C::Value>;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let Self { source, wait, call } = self.get_mut();
+        source.poll_with(wait.interest, Some(&mut wait.key), cx, call)
+    }
+}
+
 impl<T: AsDescriptor> Source<T> {
     /// Fails if the current runtime has no room for another descriptor.
     pub(crate) fn new(io: T) -> io::Result<Self> {
@@ -88,22 +127,17 @@ impl<T> Source<T> {
     /// Makes `call` until it does not block, waiting for `interest` in between. It is made only
     /// inside a poll that then returns its result, so dropping the future loses nothing.
     #[inline]
-    pub(crate) fn io<R, C: Into<Call<R>>>(
+    pub(crate) fn io<R, C: Outcome<Value = R>>(
         &self,
         interest: Interest,
-        mut call: impl FnMut(&T) -> C,
+        call: impl FnMut(&T) -> C,
     ) -> impl Future<Output = io::Result<R>> {
-        let mut wait = self.wait(interest);
-        poll_fn(move |cx| {
-            // Names the whole guard, or the closure would take only its key.
-            let wait = &mut wait;
-            self.poll_with(interest, Some(&mut wait.key), cx, &mut call)
-        })
+        Operation { source: self, wait: self.wait(interest), call }
     }
 
     /// As [`io`](Self::io), for the traits whose methods have no future to keep a wait in.
-    #[inline]
-    pub(crate) fn poll_io<R, C: Into<Call<R>>>(
+    #[inline(always)]
+    pub(crate) fn poll_io<R, C: Outcome<Value = R>>(
         &self,
         interest: Interest,
         cx: &Context<'_>,
@@ -124,12 +158,12 @@ impl<T> Source<T> {
 
     /// Makes `call` once.
     #[inline]
-    pub(crate) fn try_io<R, C: Into<Call<R>>>(
+    pub(crate) fn try_io<R, C: Outcome<Value = R>>(
         &self,
         interest: Interest,
         call: impl FnOnce(&T) -> C,
     ) -> io::Result<R> {
-        let call = call(&self.io).into();
+        let call = call(&self.io).into_call();
         if call.drained() != Drained::No {
             driver::with(|driver| {
                 driver.inspect(|driver| {
@@ -186,62 +220,82 @@ impl<T> Source<T> {
         Wait { registration: &self.registration, interest, key: None }
     }
 
-    #[inline]
-    fn poll_with<R, C: Into<Call<R>>>(
+    #[inline(always)]
+    fn poll_with<R, C: Outcome<Value = R>>(
         &self,
         interest: Interest,
         mut key: Option<&mut Option<WaitKey>>,
         cx: &Context<'_>,
         mut call: impl FnMut(&T) -> C,
     ) -> Poll<io::Result<R>> {
-        self.budgeted(interest, cx, |driver| {
-            let mut cache = self.registration.cache(interest);
-            for _ in 0..CALLS_PER_POLL {
-                if cache.is_drained() {
-                    let waiter =
-                        key.as_deref_mut().map_or(Waiter::Keyless(is_task_waker), Waiter::Keyed);
-                    let here = driver
-                        .inspect(|driver| driver.sched.note_io_wait())
-                        .map(|driver| &driver.reactor);
-                    cache = ready!(self.registration.poll_edge(
-                        here,
-                        interest,
-                        cache,
-                        waiter,
-                        cx.waker()
-                    ))?;
-                    self.registration.set_cache(interest, cache);
+        self.budgeted(
+            interest,
+            cx,
+            #[inline(always)]
+            |driver| {
+                let mut cache = self.registration.cache(interest);
+                for _ in 0..CALLS_PER_POLL {
+                    if cache.is_drained() {
+                        cache = ready!(poll_edge(
+                            &self.registration,
+                            driver,
+                            interest,
+                            cache,
+                            key.as_deref_mut(),
+                            cx
+                        ))?;
+                    }
+                    let call = call(&self.io).into_call();
+                    let drained = call.drained();
+                    if drained != Drained::No {
+                        cache = cache.with(drained);
+                        self.registration.set_cache(interest, cache);
+                    }
+                    if drained != Drained::WouldBlock {
+                        return Poll::Ready(call.result);
+                    }
                 }
-                let call = call(&self.io).into();
-                let drained = call.drained();
-                if drained != Drained::No {
-                    cache = cache.with(drained);
-                    self.registration.set_cache(interest, cache);
-                }
-                if drained != Drained::WouldBlock {
-                    return Poll::Ready(call.result);
-                }
-            }
-            cx.waker().wake_by_ref();
-            Poll::Pending
-        })
+                cx.waker().wake_by_ref();
+                Poll::Pending
+            },
+        )
     }
 
     /// Polls an operation if the task's budget allows, and charges the task when it completes.
-    #[inline]
+    #[inline(always)]
     fn budgeted<R>(
         &self,
         interest: Interest,
         cx: &Context<'_>,
         poll: impl FnOnce(Option<&Driver>) -> Poll<R>,
     ) -> Poll<R> {
-        driver::with(|driver| {
-            if let Some(driver) = driver {
-                ready!(driver.poll_proceed_to_io(&self.deferred[interest as usize], cx));
-            }
-            let output = ready!(poll(driver));
-            driver.inspect(|driver| driver.spend());
-            Poll::Ready(output)
-        })
+        driver::with(
+            #[inline(always)]
+            |driver| {
+                if let Some(driver) = driver {
+                    ready!(driver.poll_proceed_to_io(&self.deferred[interest as usize], cx));
+                }
+                let output = ready!(poll(driver));
+                driver.inspect(|driver| driver.spend());
+                Poll::Ready(output)
+            },
+        )
     }
+}
+
+/// The part of an operation that is the same for all, and is kept out of line.
+#[inline(never)]
+fn poll_edge(
+    registration: &Registration,
+    driver: Option<&Driver>,
+    interest: Interest,
+    known: Cache,
+    key: Option<&mut Option<WaitKey>>,
+    cx: &Context<'_>,
+) -> Poll<io::Result<Cache>> {
+    let waiter = key.map_or(Waiter::Keyless(is_task_waker), Waiter::Keyed);
+    let here = driver.inspect(|driver| driver.sched.note_io_wait()).map(|driver| &driver.reactor);
+    let fresh = ready!(registration.poll_edge(here, interest, known, waiter, cx.waker()))?;
+    registration.set_cache(interest, fresh);
+    Poll::Ready(Ok(fresh))
 }

@@ -1,6 +1,6 @@
 //! A TCP connection.
 
-use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -79,18 +79,18 @@ ip_methods!(TcpStream);
 impl Stream for std::net::TcpStream {
     const SHORT_READ_DRAINS: bool = tcp::SHORT_READ_DRAINS;
 
-    #[inline]
-    fn sys_read(mut self: &Self, buf: &mut [u8]) -> io::Result<usize> {
-        Read::read(&mut self, buf)
+    #[inline(always)]
+    fn sys_read(&self, buf: &mut [u8]) -> io::Result<usize> {
+        tcp::read(self, buf)
     }
 
     fn sys_read_vectored(mut self: &Self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
         Read::read_vectored(&mut self, bufs)
     }
 
-    #[inline]
-    fn sys_write(mut self: &Self, buf: &[u8]) -> io::Result<usize> {
-        Write::write(&mut self, buf)
+    #[inline(always)]
+    fn sys_write(&self, buf: &[u8]) -> io::Result<usize> {
+        tcp::write(self, buf)
     }
 
     fn sys_write_vectored(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::cmp::Ordering;
-use std::iter;
+use std::{iter, ptr};
 
 use super::header::Task;
 use super::lane::{Lane, Order};
@@ -105,6 +105,29 @@ fn copy(link: &Cell<Option<Units>>) -> Option<Units> {
 }
 
 impl Units {
+    /// Whether `task` can wait for this lock without a seat or a loan, as it has nothing to lend.
+    /// That stops being so when any rank changes, so a scheduler allows it for one lock at a time,
+    /// and [formalises](Self::formalise) that one first.
+    #[inline]
+    pub(super) fn may_wait_alone(&self, task: Task) -> bool {
+        let holder = self.as_lock().holder.get().and_then(|holder| holder.local().ok());
+        let lends_nothing = holder.is_some_and(|holder| {
+            ptr::eq(holder.home, task.home)
+                && task.lane.get() <= Lane::new(holder.base_priority.get(), Order::Fifo)
+        });
+        if lends_nothing {
+            let informal = &task.home.informal_lock;
+            let same = informal.take().filter(|last| {
+                if !last.is(self) {
+                    last.formalise();
+                }
+                last.is(self)
+            });
+            informal.set(same.or_else(|| Some(self.clone())));
+        }
+        lends_nothing
+    }
+
     /// Has this lock lend `urgency` to its holder, in place of what it lent before.
     #[inline]
     pub(super) fn lend(&self, urgency: Option<Urgency>) {

@@ -77,6 +77,7 @@ impl Drop for Lease {
     fn drop(&mut self) {
         self.shared.inbox.set_doorbell(None);
         self.timers().clear();
+        self.informal_lock.take();
         self.room.take().inspect(Units::dismiss_all);
         self.0.let_go();
     }
@@ -97,6 +98,7 @@ impl Scheduler {
             blocks: Default::default(),
             scratch: Default::default(),
             room: RefCell::new(None),
+            informal_lock: Cell::new(None),
             current: Cell::new(None),
             root: Cell::new(None),
             phase: Cell::new(Phase::Open),

@@ -106,6 +106,8 @@ pub(crate) struct Scheduler {
     scratch: blocks::Blocks,
     /// With a fixed capacity: the producers that wait for a block.
     room: RefCell<Option<Units>>,
+    /// The one lock that may have a waiter who lends it nothing and has no seat.
+    informal_lock: Cell<Option<Units>>,
     /// The task being polled.
     current: Cell<Option<Task>>,
     /// The slot that stands for the future of `block_on`, which its caller polls.

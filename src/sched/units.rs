@@ -70,7 +70,7 @@ impl Units {
 
     #[cold]
     fn may_overtake(&self, amount: usize, task: Option<Task>) -> bool {
-        self.seat_lone_waiter();
+        self.formalise();
         amount == 0 || self.first_urgency() < Some(Urgency::of(task))
     }
 
@@ -89,6 +89,7 @@ impl Units {
             && let Some(rest) = available.checked_sub(waiter.ticket().amount)
         {
             self.0.available.set(rest);
+            self.take(0, || waiter.ticket().owner());
             return self.send_off_alone(waiter, State::Granted);
         }
         self.0.available.set(available);
@@ -186,6 +187,12 @@ impl Units {
         waiter.ticket().state.set(state);
     }
 
+    /// Has a lock's lone waiter lend its urgency like any other.
+    pub(super) fn formalise(&self) {
+        self.seat_lone_waiter();
+        self.update_loan();
+    }
+
     #[inline]
     fn seat_lone_waiter(&self) {
         if let Some(waiter) = self.0.alone.take() {
@@ -260,8 +267,8 @@ impl<'a> Claim<'a> {
         let waiter = unsafe { Waiter::new(ticket) };
         if queue.alone.get().is_none()
             && queue.seated.get() == 0
-            && queue.lock.is_none()
             && queue.available.get() < ticket.amount
+            && (queue.lock.is_none() || task.is_some_and(|task| self.units.may_wait_alone(task)))
         {
             ticket.state.set(State::Alone);
             queue.alone.set(Some(waiter));

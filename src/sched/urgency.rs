@@ -2,7 +2,7 @@
 
 use super::header::{Flag, State, Task};
 use super::lane::{Lane, Order};
-use super::{Deadline, Priority, Scheduler};
+use super::{Deadline, Priority, Scheduler, Units};
 
 impl Scheduler {
     /// The lane of the most urgent ready task.
@@ -83,6 +83,7 @@ impl Scheduler {
 
     /// Moves a task, and its claims, to where they belong now. This may run wakers.
     pub(super) fn rerank(&self, task: Task) {
+        self.informal_lock.take().inspect(Units::formalise);
         let extras = task.extras.get();
         let own = task.base_priority.get();
         let lent = extras.and_then(|extras| extras.loans.review(own)).map(|loan| loan.lane);

@@ -9,6 +9,10 @@ use crate::sched::Wakeup;
 /// Goes to the back of this task's priority level.
 ///
 /// Tasks of the same or a greater priority run first. Lesser ones do not: to let them, wait.
+///
+/// # Cancel safety
+///
+/// It changes nothing.
 #[inline]
 pub fn yield_now() -> impl Future<Output = ()> + Send + Sync + Unpin {
     GiveWay(Some(|| true))
@@ -19,6 +23,10 @@ pub fn yield_now() -> impl Future<Output = ()> + Send + Sync + Unpin {
 ///
 /// It costs about one reading of the clock. Call it every few microseconds of a long computation:
 /// the longest stretch between two such calls is how long an urgent task may have to wait.
+///
+/// # Cancel safety
+///
+/// It changes nothing.
 #[inline]
 pub fn checkpoint() -> impl Future<Output = ()> + Send + Sync + Unpin {
     GiveWay(Some(|| driver::with(|driver| driver.is_some_and(Driver::should_give_way))))

@@ -49,9 +49,13 @@ impl Tasks for OnbeatStep {
     fn echo(stream: std::net::TcpStream, size: usize, urgency: Urgency) -> impl Future {
         let stream = TcpStream::from_std(stream).unwrap();
         let mut buf = vec![0; size];
-        let mut unsent = 0..0;
+        let (mut unsent, mut is_drained) = (0..0, false);
         let step = move |cx: &mut Context<'_>| loop {
             let reading = unsent.is_empty();
+            // After a short read, as in the floor, there is no need to ask again.
+            if reading && std::mem::take(&mut is_drained) {
+                return cx.wait_readable(&stream).map(|_| Step::Wait);
+            }
             let progress = if reading {
                 stream.try_read(&mut buf)
             } else {
@@ -59,7 +63,7 @@ impl Tasks for OnbeatStep {
             };
             match progress {
                 Ok(0) => return Ok(Step::Done),
-                Ok(len) if reading => unsent = 0..len,
+                Ok(len) if reading => (unsent, is_drained) = (0..len, len < buf.len()),
                 Ok(len) => unsent.start += len,
                 Err(error) if error.kind() != ErrorKind::WouldBlock => {
                     panic!("echo failed: {error}")

@@ -199,7 +199,7 @@ impl UdpSocket {
 
     fn recv_batch_call(&self, batch: &mut RecvBatch) -> Call<usize> {
         if self.batcher.coalesces() && batch.slot_size < RecvBatch::OFFLOAD_SLOT {
-            return Err(needs_batch()).into();
+            return Call { result: Err(needs_batch()), was_short_read: false };
         }
         let slots = batch.slots.chunks_exact_mut(batch.slot_size);
         let room = slots.len();

@@ -13,7 +13,7 @@ use crate::sys::without_sigpipe;
 /// `IOV_MAX` on every supported system.
 const MAX_SLICES: usize = 1024;
 /// Darwin refuses to move more than this in one call.
-const MAX_BYTES: usize = i32::MAX as usize - 1;
+pub(super) const MAX_BYTES: usize = i32::MAX as usize - 1;
 
 pub(crate) fn set_nonblocking(io: &impl AsFd, nonblocking: bool) -> io::Result<()> {
     // Not `FIONBIO`, which Darwin passes to drivers that may refuse it.

@@ -3,6 +3,10 @@
 use std::io::{self, IoSlice};
 use std::os::fd::AsFd;
 
+use std::net::TcpStream;
+
+use super::descriptor::MAX_BYTES;
+use rustix::net::{RecvFlags, SendFlags, recv, send};
 use socket2::{SockRef, Socket};
 
 use super::descriptor::with_slices_that_fit;
@@ -27,6 +31,24 @@ pub(crate) fn silence_sigpipe(stream: &impl AsFd) -> io::Result<()> {
 #[cfg(not(target_vendor = "apple"))]
 pub(crate) fn silence_sigpipe(_: &impl AsFd) -> io::Result<()> {
     Ok(())
+}
+
+/// On Linux this is an inline system call. That skips libc's cancellation point, and the returns
+/// that the processor mispredicts after each call into the kernel.
+#[inline(always)]
+pub(crate) fn read(stream: &TcpStream, buf: &mut [u8]) -> io::Result<usize> {
+    let len = buf.len().min(MAX_BYTES);
+    Ok(recv(stream, &mut buf[..len], RecvFlags::empty())?.0)
+}
+
+/// As [`read`].
+#[inline(always)]
+pub(crate) fn write(stream: &TcpStream, buf: &[u8]) -> io::Result<usize> {
+    Ok(send(
+        stream,
+        &buf[..buf.len().min(MAX_BYTES)],
+        SendFlags::from_bits_retain(libc::MSG_NOSIGNAL as u32),
+    )?)
 }
 
 pub(crate) fn write_vectored(stream: &impl AsFd, slices: &[IoSlice<'_>]) -> io::Result<usize> {

@@ -1,6 +1,6 @@
 //! TCP calls and error codes on Windows.
 
-use std::io::{self, IoSlice, Write};
+use std::io::{self, IoSlice, Read, Write};
 use std::net::TcpStream;
 use std::os::windows::io::AsSocket;
 
@@ -15,6 +15,14 @@ pub(crate) const REUSE_ADDRESS_BY_DEFAULT: bool = false;
 
 pub(crate) fn silence_sigpipe(_: &impl AsSocket) -> io::Result<()> {
     Ok(())
+}
+
+pub(crate) fn read(mut stream: &TcpStream, buf: &mut [u8]) -> io::Result<usize> {
+    stream.read(buf)
+}
+
+pub(crate) fn write(mut stream: &TcpStream, buf: &[u8]) -> io::Result<usize> {
+    stream.write(buf)
 }
 
 pub(crate) fn write_vectored(mut stream: &TcpStream, slices: &[IoSlice<'_>]) -> io::Result<usize> {
