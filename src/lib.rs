@@ -1,5 +1,6 @@
-//! A real-time I/O scheduler. One thread runs many network and timer operations, and the urgent
-//! ones run first: an urgent task waits for one poll of another task, not for a round of them all.
+//! A real-time I/O scheduler. One thread runs many network, file, timer, signal and process
+//! operations, and the urgent ones run first: an urgent task waits for one poll of another task, not
+//! for a round of them all.
 //!
 //! ```
 //! use std::time::Duration;
@@ -72,11 +73,14 @@ mod manual {
     }
 
     pages! {
+        readme: "../README.md",
         cancellation: "../docs/cancellation.md",
         files: "../docs/files.md",
         memory: "../docs/memory.md",
         network: "../docs/network.md",
         processes: "../docs/processes.md",
+        scheduling: "../docs/scheduling.md",
         synchronisation: "../docs/synchronisation.md",
+        tasks: "../docs/tasks.md",
     }
 }

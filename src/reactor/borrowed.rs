@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use super::limits::BORROWS_PER_WAIT;
-use super::table::{SlotKey, Table, to_mio};
+use super::slot::SlotKey;
+use super::table::{Table, to_mio};
 use super::{Home, Interest, Reactor, WaitKey};
 use crate::sys::{RawDescriptor, Watch};
 

@@ -6,7 +6,7 @@ use slab::Slab;
 
 use super::Reactor;
 use super::borrowed::Borrow;
-use super::table::{Slot, SlotKey};
+use super::slot::{Slot, SlotKey};
 use super::waiters::Record;
 use crate::sys::RawDescriptor;
 

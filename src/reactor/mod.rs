@@ -11,6 +11,7 @@ mod borrowed;
 mod cache;
 mod limits;
 mod registration;
+mod slot;
 mod table;
 mod waiters;
 
@@ -25,7 +26,8 @@ pub(crate) use cache::{Cache, Drained};
 pub(crate) use limits::bytes_for;
 use mio::Token;
 pub(crate) use registration::{Registration, Waiter};
-use table::{SlotKey, Table};
+use slot::SlotKey;
+use table::Table;
 pub(crate) use waiters::WaitKey;
 
 use crate::sys::{Alarm, RawDescriptor, Watch};

@@ -9,7 +9,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
 
-use super::table::{Slot, SlotKey, Table};
+use super::slot::{Slot, SlotKey};
+use super::table::Table;
 use super::{Cache, Drained, Home, Interest, Reactor, WaitKey};
 use crate::sys::RawDescriptor;
 

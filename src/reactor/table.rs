@@ -6,86 +6,16 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 
+use mio::Registry;
 use mio::event::Event;
-use mio::{Registry, Token};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
+use super::Interest;
 use super::limits::{Limits, touched_slab};
-use super::waiters::{WaitKey, WaitList, Waiters};
-use super::{Cache, Drained, Interest};
+use super::slot::{INDEX_BITS, Side, Slot, SlotKey};
+use super::waiters::{WaitKey, Waiters};
 use crate::sys::{self, RawDescriptor, Watch, Watched};
-
-/// A token is a slot's index below the low bits of its serial number, so an event for a closed
-/// descriptor does not reach the slot's next one.
-const INDEX_BITS: u32 = if usize::BITS == 64 { 32 } else { 22 };
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct SlotKey {
-    index: usize,
-    serial: u64,
-}
-
-impl SlotKey {
-    #[inline]
-    fn token(self) -> Token {
-        Token((self.serial as usize) << INDEX_BITS | self.index)
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Slot {
-    key: SlotKey,
-    descriptor: RawDescriptor,
-    /// `None` for a descriptor that is always ready.
-    watch: Option<Watch>,
-    /// One of our own I/O types holds the descriptor, so it cannot be closed behind our back.
-    pub(super) is_owned: bool,
-    /// Step tasks that have borrowed it.
-    pub(super) borrowers: usize,
-    /// A hang-up, an error or urgent data was reported, so a short read may leave something behind.
-    is_unsettled: bool,
-    sides: [Side; Interest::COUNT],
-}
-
-#[derive(Default)]
-struct Side {
-    is_watched: bool,
-    /// The last event, or zero if there has been none.
-    edge: u64,
-    /// What the owner last said, for the waits that have no cache of their own.
-    published: Cache,
-    waiters: WaitList,
-}
-
-impl Slot {
-    /// A cache that says nothing but what the last edge is.
-    #[inline]
-    pub(super) fn fresh_cache(&self, interest: Interest) -> Cache {
-        Cache::after(self.sides[interest as usize].edge)
-    }
-
-    /// Whether, given `known`, the next change to this side is sure to come as an event.
-    #[inline]
-    pub(super) fn is_quiet(&self, interest: Interest, known: Cache) -> bool {
-        let fresh = self.fresh_cache(interest);
-        self.watch.is_some()
-            && (self.sides[interest as usize].edge == 0
-                || known == fresh.with(Drained::WouldBlock)
-                || (known == fresh.with(Drained::ShortRead) && !self.is_unsettled))
-    }
-
-    /// Records that the side was drained after its last edge.
-    pub(super) fn publish(&mut self, interest: Interest, drained: Drained) -> Cache {
-        let cache = self.fresh_cache(interest).with(drained);
-        self.sides[interest as usize].published = cache;
-        cache
-    }
-
-    pub(super) fn has_waiters(&self) -> bool {
-        self.borrowers > 0 || self.sides.iter().any(|side| !side.waiters.is_empty())
-    }
-}
 
 pub(super) struct Table {
     /// `None` once the reactor is gone.

@@ -1,0 +1,78 @@
+//! What a reactor knows of one descriptor.
+
+use mio::Token;
+
+use super::waiters::WaitList;
+use super::{Cache, Drained, Interest};
+use crate::sys::{RawDescriptor, Watch};
+
+/// A token is a slot's index below the low bits of its serial number, so an event for a closed
+/// descriptor does not reach the slot's next one.
+pub(super) const INDEX_BITS: u32 = if usize::BITS == 64 { 32 } else { 22 };
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct SlotKey {
+    pub(super) index: usize,
+    pub(super) serial: u64,
+}
+
+impl SlotKey {
+    #[inline]
+    pub(super) fn token(self) -> Token {
+        Token((self.serial as usize) << INDEX_BITS | self.index)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Slot {
+    pub(super) key: SlotKey,
+    pub(super) descriptor: RawDescriptor,
+    /// `None` for a descriptor that is always ready.
+    pub(super) watch: Option<Watch>,
+    /// One of our own I/O types holds the descriptor, so it cannot be closed behind our back.
+    pub(super) is_owned: bool,
+    /// Step tasks that have borrowed it.
+    pub(super) borrowers: usize,
+    /// A hang-up, an error or urgent data was reported, so a short read may leave something behind.
+    pub(super) is_unsettled: bool,
+    pub(super) sides: [Side; Interest::COUNT],
+}
+
+#[derive(Default)]
+pub(super) struct Side {
+    pub(super) is_watched: bool,
+    /// The last event, or zero if there has been none.
+    pub(super) edge: u64,
+    /// What the owner last said, for the waits that have no cache of their own.
+    pub(super) published: Cache,
+    pub(super) waiters: WaitList,
+}
+
+impl Slot {
+    /// A cache that says nothing but what the last edge is.
+    #[inline]
+    pub(super) fn fresh_cache(&self, interest: Interest) -> Cache {
+        Cache::after(self.sides[interest as usize].edge)
+    }
+
+    /// Whether, given `known`, the next change to this side is sure to come as an event.
+    #[inline]
+    pub(super) fn is_quiet(&self, interest: Interest, known: Cache) -> bool {
+        let fresh = self.fresh_cache(interest);
+        self.watch.is_some()
+            && (self.sides[interest as usize].edge == 0
+                || known == fresh.with(Drained::WouldBlock)
+                || (known == fresh.with(Drained::ShortRead) && !self.is_unsettled))
+    }
+
+    /// Records that the side was drained after its last edge.
+    pub(super) fn publish(&mut self, interest: Interest, drained: Drained) -> Cache {
+        let cache = self.fresh_cache(interest).with(drained);
+        self.sides[interest as usize].published = cache;
+        cache
+    }
+
+    pub(super) fn has_waiters(&self) -> bool {
+        self.borrowers > 0 || self.sides.iter().any(|side| !side.waiters.is_empty())
+    }
+}
