@@ -17,6 +17,9 @@ impl Driver {
             return Some(starved);
         }
         self.take_news();
+        if let Some(task) = self.sched.pop_if_all_normal() {
+            return Some(task);
+        }
         let mut lane = self.sched.top().or_else(|| self.before_idling())?;
         // The rule that bounds an urgent task's wait by one poll.
         if self.sched.may_be_outranked(lane) {

@@ -35,7 +35,10 @@ impl Census {
 
     #[inline]
     pub(super) fn remove(&self, task: Task) {
-        self.all.remove(task.lane.get());
+        task.lane.get().specialised(
+            #[inline(always)]
+            |lane| self.all.remove(lane),
+        );
         if task.has(Flag::UsesIo) {
             self.using_io.remove(task.lane.get());
         }

@@ -35,6 +35,12 @@ impl Lane {
         self.0 & 3 == order as u8
     }
 
+    /// Calls `work`, which is compiled a second time for the lane that most tasks are in.
+    #[inline(always)]
+    pub(super) fn specialised(self, work: impl Fn(Self)) {
+        if self == Self::NORMAL { work(Self::NORMAL) } else { work(self) }
+    }
+
     #[inline]
     pub(crate) fn band(self) -> Band {
         Band(self.0 >> 1)
@@ -56,10 +62,12 @@ impl Band {
 }
 
 /// A set of lanes.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Lanes(u32);
 
 impl Lanes {
+    pub(super) const NORMAL: Self = Self(1 << Lane::NORMAL.0);
+
     #[inline]
     pub(super) fn with(self, lane: Lane) -> Self {
         Self(self.0 | 1 << lane.index())

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::Duration;
 
 use super::header::{Flag, State, Task, identity};
-use super::lane::{Lane, Order};
+use super::lane::{Lane, Lanes, Order};
 use super::{CancelToken, Deadline, Lease, Phase, Priority, Scheduler, TaskRef, Time};
 
 /// What a task is spawned with.
@@ -70,8 +70,13 @@ impl Scheduler {
         if let Some(rare) = &mut options.rare {
             return self.admit_with(task, rare);
         }
-        self.census.all.add(lane);
-        self.ready.push_new(task, lane, self.clock.last());
+        lane.specialised(
+            #[inline(always)]
+            |lane| {
+                self.census.all.add(lane);
+                self.ready.push_new(task, lane, self.clock.last());
+            },
+        );
     }
 
     #[inline(never)]
@@ -119,6 +124,18 @@ impl Scheduler {
     #[inline]
     pub(crate) fn pop(&self, lane: Lane) -> Task {
         self.ready.pop(lane)
+    }
+
+    /// The short way for a program that uses no priorities: with the lane a constant, the next
+    /// task's address does not wait for any arithmetic.
+    #[inline(always)]
+    pub(crate) fn pop_if_all_normal(&self) -> Option<Task> {
+        let is_all_normal =
+            self.ready.lanes() == Lanes::NORMAL && self.census.all.lanes() == Lanes::NORMAL;
+        is_all_normal.then(
+            #[inline(always)]
+            || self.ready.pop(Lane::NORMAL),
+        )
     }
 
     #[inline]

@@ -44,16 +44,19 @@ impl ReadyQueues {
     #[inline]
     pub(super) fn push(&self, task: Task, now: Time) {
         task.state.set(State::Ready);
-        let lane = task.lane.get();
-        self.link(lane, task, now);
-        if lane.is(Order::EarliestDeadline) {
-            self.push_deadline(task);
+        if task.lane.get() == Lane::NORMAL {
+            self.link(Lane::NORMAL, task, now)
+        } else {
+            self.push_ranked(task, now)
         }
     }
 
     #[inline(never)]
-    fn push_deadline(&self, task: Task) {
-        self.deadlines.borrow_mut().push(task);
+    fn push_ranked(&self, task: Task, now: Time) {
+        self.link(task.lane.get(), task, now);
+        if task.lane.get().is(Order::EarliestDeadline) {
+            self.deadlines.borrow_mut().push(task);
+        }
     }
 
     /// As [`push`](Self::push), for a task whose `lane` is known to be a FIFO one.
@@ -69,7 +72,7 @@ impl ReadyQueues {
     }
 
     /// Takes the next task of the top lane.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop(&self, lane: Lane) -> Task {
         if !lane.is(Order::Fifo) {
             return self.pop_out_of_order(lane);
