@@ -80,14 +80,17 @@ fn urgent() -> Vec<Row> {
 
 fn timers() -> Vec<Row> {
     let idle = |tuning| Lateness(Load::Idle, tuning);
+    let spinning = |micros| idle(Tuning::SpinBeforeTimer(micros));
     vec![
         Row::new("timer-idle", "Timer's lateness when idle, p99", Unit::Micros)
             .rounds(5, 320)
             .everyone(idle(Tuning::Timers))
-            .variant::<OnbeatAsync>("onbeat-spinning", Role::Onbeat, idle(Tuning::SpinBeforeTimer))
+            .variant::<OnbeatAsync>("onbeat-spin-40", Role::Onbeat, spinning(40))
+            .variant::<OnbeatAsync>("onbeat-spin-100", Role::Onbeat, spinning(100))
             .floor(floor::lateness_when_idle)
             .target("onbeat", LEVEL, BestPeer)
-            .target("onbeat-spinning", 10.0, BestPeer),
+            .target("onbeat-spin-40", 10.0, BestPeer)
+            .target("onbeat-spin-100", 10.0, BestPeer),
         Row::new("timer-arm", "Arm and cancel a boxed sleep, 10,000 live", Unit::Nanos)
             .subject::<OnbeatAsync>(ArmCancel(10_000))
             .async_peers(ArmCancel(10_000))

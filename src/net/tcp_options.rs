@@ -7,6 +7,7 @@ use socket2::{Socket, Type};
 
 use super::binding::Binding;
 use super::{TcpListener, TcpStream, ToSocketAddr};
+use crate::io::failed_to;
 use crate::sys::tcp;
 
 /// Makes a [`TcpListener`] or a [`TcpStream`] with options that cannot be changed afterwards.
@@ -81,7 +82,7 @@ impl TcpOptions {
     pub fn listen(&self, addr: impl ToSocketAddr) -> io::Result<TcpListener> {
         let addr = addr.to_socket_addr()?;
         let socket = self.open(addr, tcp::REUSE_ADDRESS_BY_DEFAULT)?;
-        socket.bind(&addr.into())?;
+        socket.bind(&addr.into()).map_err(|cause| failed_to(format!("bind {addr}"), cause))?;
         // Every system cuts a backlog down to its limit.
         socket
             .listen(self.backlog.and_then(|backlog| backlog.try_into().ok()).unwrap_or(i32::MAX))?;

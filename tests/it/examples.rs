@@ -117,3 +117,19 @@ fn producer_consumer_packs_as_soon_as_there_are_enough_parts() {
     let orders = [[made, made, packed, made, packed], [made, made, made, packed, packed]];
     assert!(orders.iter().any(|order| lines == order), "{lines:?}");
 }
+
+#[test]
+fn the_control_loop_ends_by_itself_with_two_histograms_and_work_done_in_both_runs() {
+    let lines = lines_of("control_loop");
+    let counts_of = |label: &str| -> Vec<u64> {
+        let row = lines.iter().find_map(|line| line.trim().strip_prefix(label)).unwrap();
+        row.split_whitespace().filter_map(|word| word.parse().ok()).collect()
+    };
+    assert!(
+        lines
+            .iter()
+            .any(|line| line.contains("without priorities  ") && line.ends_with("with priorities"))
+    );
+    assert_eq!(counts_of("median").len(), 2);
+    assert!(matches!(counts_of("requests served")[..], [(1..), (1..)]));
+}

@@ -54,14 +54,13 @@ pub enum Tuning {
     Timers,
     /// An urgent task's response beside other work.
     Latency,
-    /// Punctual timers, at the price of spinning for [`SPIN`] before each.
-    SpinBeforeTimer,
+    /// Punctual timers, at the price of spinning for so many microseconds before each.
+    SpinBeforeTimer(u8),
     /// Quick replies, at the price of polling for [`POLL`] before sleeping.
     PollBeforeSleep,
 }
 
 const HOUR: Duration = Duration::from_secs(3600);
-const SPIN: Duration = Duration::from_micros(40);
 const POLL: Duration = Duration::from_micros(100);
 
 #[derive(Clone, Copy)]

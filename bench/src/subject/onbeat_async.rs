@@ -8,7 +8,7 @@ use anyhow::Result;
 use onbeat::net::TcpStream;
 use onbeat::{Priority, task, time};
 
-use super::{Body, Output, POLL, Runtime, SPIN, Tuning, Urgency};
+use super::{Body, Output, POLL, Runtime, Tuning, Urgency};
 use crate::row::Role;
 
 pub struct OnbeatAsync;
@@ -17,7 +17,9 @@ pub struct OnbeatAsync;
 pub(super) fn block_on<T>(tuning: Tuning, main: impl Future<Output = Result<T>>) -> Result<T> {
     let builder = onbeat::Runtime::builder();
     let builder = match tuning {
-        Tuning::SpinBeforeTimer => builder.spin_before_timer(SPIN),
+        Tuning::SpinBeforeTimer(micros) => {
+            builder.spin_before_timer(Duration::from_micros(micros.into()))
+        }
         Tuning::PollBeforeSleep => builder.poll_before_sleep(POLL),
         _ => builder,
     };
