@@ -3,18 +3,26 @@
 
 use std::cell::Cell;
 use std::ptr;
+use std::rc::Rc;
 
 use super::Driver;
 
 thread_local! {
     static CURRENT: Cell<*const Driver> = const { Cell::new(ptr::null()) };
+    static IS_DRIVING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this thread is running some runtime's tasks, whichever it has entered since.
+pub(super) fn is_driving() -> bool {
+    IS_DRIVING.get()
 }
 
 /// Calls `work` with the current thread's driver, if it has one.
 #[inline(always)]
 pub(crate) fn with<R>(work: impl FnOnce(Option<&Driver>) -> R) -> R {
     // SAFETY: `enter` sets the pointer only while it borrows the driver, further up this stack or
-    // the stack that resumed this fiber. A fiber is only ever resumed by its own driver.
+    // the stack that resumed this fiber. A fiber is only ever resumed by its own driver, which
+    // is in an `Rc`, and so has not moved if `work` was suspended meanwhile.
     work(unsafe { CURRENT.get().as_ref() })
 }
 
@@ -39,33 +47,32 @@ impl<F: FnMut()> Drop for Finally<F> {
 
 impl Driver {
     /// Makes this the current thread's driver during `work`.
-    pub(crate) fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
-        let outer = CURRENT.replace(self);
+    pub(crate) fn enter<R>(self: &Rc<Self>, work: impl FnOnce() -> R) -> R {
+        let outer = CURRENT.replace(Rc::as_ptr(self));
         let _restore = Finally(|| CURRENT.set(outer));
         self.sched.enter(work)
     }
 
     /// Enters the driver to run its tasks. `what` names the public call.
     #[track_caller]
-    pub(crate) fn drive<R>(&self, what: &str, work: impl FnOnce() -> R) -> R {
-        let is_nested = self.is_running.get()
-            || with(|outer| outer.is_some_and(|outer| outer.is_running.get()));
+    pub(crate) fn drive<R>(self: &Rc<Self>, what: &str, work: impl FnOnce() -> R) -> R {
         assert!(
-            !is_nested,
+            !is_driving(),
             "`{what}` was called from inside a running onbeat runtime, which it would block: \
              await the work, or use `fiber::wait` in a fiber"
         );
         self.drive_unchecked(work)
     }
 
-    pub(super) fn drive_unchecked<R>(&self, work: impl FnOnce() -> R) -> R {
+    pub(super) fn drive_unchecked<R>(self: &Rc<Self>, work: impl FnOnce() -> R) -> R {
         self.host_waits.set(false);
         self.sched.end_sleep();
-        self.is_running.set(true);
+        let was_driving = IS_DRIVING.replace(true);
+        // Restored last: the root's locals have destructors, which must not drive either.
+        let _restore = Finally(|| IS_DRIVING.set(was_driving));
         self.owner_is_unwinding.set(std::thread::panicking());
         self.enter(|| {
             let _stop = Finally(|| {
-                self.is_running.set(false);
                 self.charge_guard();
                 if self.sched.top().is_none() {
                     self.guard.borrow_mut().on_idle();

@@ -56,7 +56,6 @@ pub(crate) struct Driver {
     budget: budget::Budget,
     pace: look::Pace,
     guard: RefCell<StarvationGuard>,
-    is_running: Cell<bool>,
     /// The owner drives the runtime while unwinding, so a panic says nothing of the running task.
     pub(crate) owner_is_unwinding: Cell<bool>,
 }
@@ -80,7 +79,6 @@ impl Driver {
             budget: budget::Budget::default(),
             pace: look::Pace::default(),
             guard: RefCell::new(guard),
-            is_running: Cell::new(false),
             owner_is_unwinding: Cell::new(false),
         })
     }

@@ -29,7 +29,7 @@ pub(crate) fn park_on<F: Future>(
     thread_local!(static WAKER: Waker = Arc::new(Unpark(thread::current())).into());
 
     assert!(
-        !super::with(|driver| driver.is_some_and(|driver| driver.is_running.get())),
+        !super::context::is_driving(),
         "`{what}` would block the onbeat runtime that called it: await instead, or use `fiber::wait`"
     );
     let (mut future, waker) = (pin!(future), WAKER.with(Waker::clone));

@@ -1,5 +1,7 @@
 //! Choosing the next task, and the loops that poll them.
 
+use std::rc::Rc;
+
 use super::Driver;
 use crate::sched::{Lane, Phase, Priority, Task, Time};
 
@@ -95,7 +97,7 @@ impl Driver {
     }
 
     /// Ends every task. A fiber cannot be unwound from outside, so it gets some turns to return.
-    pub(crate) fn shut_down(&self) {
+    pub(crate) fn shut_down(self: &Rc<Self>) {
         self.sched.set_phase(Phase::Closing);
         self.drive_unchecked(|| {
             self.close_intakes();

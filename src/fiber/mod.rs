@@ -32,6 +32,9 @@
 //! pointer into the stack, such as `scoped_tls::ScopedKey::set`: when two fibers interleave there,
 //! that crate reads freed memory, as it does under every stackful library. Use
 //! [task-locals](crate::task_local), or hold [`no_suspend`] there.
+//!
+//! Likewise, if the runtime itself lives in a thread-local, do not suspend inside another's `with`.
+//! The thread's end may destroy that value first, and dropping the runtime then resumes the fiber.
 
 mod error;
 mod io;

@@ -172,7 +172,7 @@ impl Builder {
             }
             None => {}
         }
-        Runtime { driver }.with_helpers()
+        Runtime { driver: driver.into() }.with_helpers()
     }
 }
 

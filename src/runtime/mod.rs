@@ -9,6 +9,7 @@ mod report;
 mod spawner;
 
 use std::pin::pin;
+use std::rc::Rc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 use std::{fmt, io};
@@ -46,7 +47,8 @@ use crate::task::{self, JoinHandle, SpawnError};
 /// # std::io::Result::Ok(())
 /// ```
 pub struct Runtime {
-    pub(crate) driver: Driver,
+    /// Never cloned. Suspended fibers point at it, so it must stay put when the runtime moves.
+    pub(crate) driver: Rc<Driver>,
 }
 
 impl Runtime {
@@ -208,7 +210,7 @@ impl Runtime {
     /// During the grace, [shields](fiber::shield) hold and clean-up may spawn tasks.
     #[track_caller]
     pub fn shutdown(self, grace: Duration) -> ShutdownReport {
-        let Driver { sched, .. } = &self.driver;
+        let sched = &self.driver.sched;
         self.driver.drive("shutdown", || {
             self.driver.close_intakes();
             sched.cancel_all();
