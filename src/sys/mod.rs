@@ -43,6 +43,7 @@ mod ticks;
 mod batch;
 
 mod helper;
+mod peek;
 pub(crate) mod socket;
 
 pub(crate) mod file;

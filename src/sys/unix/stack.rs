@@ -16,6 +16,7 @@ use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 use rustix::param::page_size;
 
 use super::pages;
+use crate::sys::peek::peek;
 
 /// Rust probes each page of a large frame. C need not, so the guard is wider than one small page.
 const GUARD_BYTES: usize = 16 * 1024;
@@ -141,7 +142,8 @@ pub(crate) fn touch(stack: &mut Stack) -> io::Result<()> {
     Ok(())
 }
 
-/// Gives an idle stack's memory back to the system. It reads as zeros afterwards.
+/// Gives an idle stack's memory back to the system, where that can be done. Locked pages and the
+/// caller's memory stay, with their contents.
 pub(crate) fn discard(stack: &mut Stack, _size: usize) {
     let (start, len) = stack.0.usable();
     if !stack.0.memory.is_region {
@@ -162,9 +164,9 @@ impl Extent {
         let (start, len) = self.usable();
         let untouched = pages::leading_absent(start, len);
         let mut addresses = (start.addr() + untouched..self.base.get()).step_by(size_of::<usize>());
-        // SAFETY: the words are mapped and aligned. They are read as a debugger would, and only
-        // compared with zero.
-        let is_used = |&address: &usize| unsafe { start.with_addr(address).cast::<usize>().read_volatile() } != 0;
+        // SAFETY: the words are mapped and aligned. The search stops at a return address at the
+        // latest, and so below anything that a fiber has lent to another thread.
+        let is_used = |&address: &usize| unsafe { peek(start.with_addr(address).cast()) } != 0;
         addresses.find(is_used).map_or(0, |deepest| self.base.get() - deepest)
     }
 }

@@ -10,6 +10,8 @@ use windows_sys::Win32::System::Memory::{
     MEM_COMMIT, MEMORY_BASIC_INFORMATION, PAGE_GUARD, PAGE_READWRITE, VirtualAlloc, VirtualQuery,
 };
 
+use crate::sys::peek::peek;
+
 const PAGE: usize = 4096;
 
 /// Where a stack is. It must not be used once the stack has been dropped or discarded.
@@ -89,9 +91,10 @@ impl Extent {
             }
             start += region.RegionSize.max(PAGE);
         }
-        // SAFETY: from its first plain page up, a stack is committed. The words are read as a
-        // debugger would, and only compared with zero.
-        let is_used = |&address: &usize| unsafe { ptr::with_exposed_provenance::<usize>(address).read_volatile() } != 0;
+        // SAFETY: from its first plain page up, a stack is committed. The search stops at a return
+        // address at the latest, and so below anything that a fiber has lent to another thread.
+        let is_used =
+            |&address: &usize| unsafe { peek(ptr::with_exposed_provenance(address)) } != 0;
         (start..self.0.end)
             .step_by(size_of::<usize>())
             .find(is_used)
