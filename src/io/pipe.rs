@@ -16,7 +16,7 @@
 use std::fmt;
 use std::fs::File;
 use std::io::{self, IoSlice, IoSliceMut, PipeReader, PipeWriter};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 
 use super::{Source, Stream, failed_to, open_nonblocking, stream_methods};
@@ -92,6 +92,7 @@ impl Writer {
 
     /// Gives up this end, in blocking mode as `std` and child processes expect.
     pub fn into_std(self) -> io::Result<PipeWriter> {
+        sys::pipe::keep_silent(self.as_fd(), false)?;
         self.source.into_inner().into_blocking()
     }
 
@@ -138,7 +139,10 @@ impl End {
     }
 
     fn to_write(fd: OwnedFd) -> io::Result<Self> {
-        Self::new(sys::pipe::can_write(&fd)?, fd, "not the writing end of a pipe or a FIFO")
+        let end =
+            Self::new(sys::pipe::can_write(&fd)?, fd, "not the writing end of a pipe or a FIFO")?;
+        sys::pipe::keep_silent(end.as_fd(), true)?;
+        Ok(end)
     }
 
     fn new(has_access: bool, fd: OwnedFd, complaint: &str) -> io::Result<Self> {

@@ -3,10 +3,12 @@
 
 use std::io;
 use std::mem::ManuallyDrop;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::{FileType, OFlags};
+
+pub(crate) use super::sigpipe::keep_silent;
 
 pub(crate) fn is_pipe(fd: &OwnedFd) -> io::Result<bool> {
     Ok(FileType::from_raw_mode(rustix::fs::fstat(fd)?.st_mode) == FileType::Fifo)
@@ -39,6 +41,7 @@ pub(crate) fn has_ended(fifo: &OwnedFd) -> io::Result<bool> {
 /// Closes a pipe's writing end but keeps its number, which then stands for a pipe with no reader.
 pub(crate) fn hang_up(writer: &OwnedFd) -> io::Result<()> {
     let (_, broken) = io::pipe()?;
+    keep_silent(broken.as_fd(), true)?;
     // SAFETY: the view is never dropped, and `dup` leaves its number open for the real owner.
     let mut view = ManuallyDrop::new(unsafe { OwnedFd::from_raw_fd(writer.as_raw_fd()) });
     cfg_select! {

@@ -14,6 +14,12 @@ pub(crate) fn without_sigpipe<R>(
     write()
 }
 
+/// Keeps a pipe that we own silent between writes too, or stops doing so. Where silence is a switch
+/// on the descriptor, one thread would otherwise put it back during another's write.
+pub(crate) fn keep_silent(pipe: BorrowedFd<'_>, is_silent: bool) -> io::Result<()> {
+    silence::keep(pipe, is_silent)
+}
+
 /// The signal goes to the thread that wrote, so it can be blocked, consumed and unblocked.
 #[cfg(not(target_vendor = "apple"))]
 mod silence {
@@ -21,6 +27,10 @@ mod silence {
     use std::{io, mem, ptr};
 
     use libc::{SIG_BLOCK, SIG_UNBLOCK, SIGPIPE, sigset_t};
+
+    pub(super) fn keep(_: BorrowedFd<'_>, _: bool) -> io::Result<()> {
+        Ok(())
+    }
 
     pub(super) struct Silence {
         sigpipe: sigset_t,
@@ -72,6 +82,10 @@ mod silence {
 
     const F_SETNOSIGPIPE: c_int = 73;
     const F_GETNOSIGPIPE: c_int = 74;
+
+    pub(super) fn keep(target: BorrowedFd<'_>, is_silent: bool) -> io::Result<()> {
+        control(target, F_SETNOSIGPIPE, is_silent.into()).map(drop)
+    }
 
     /// Holds the descriptor if its switch must be put back, as other processes may share it.
     pub(super) struct Silence<'a>(Option<BorrowedFd<'a>>);
