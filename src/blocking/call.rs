@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
 
 use crate::driver::Job;
+use crate::sched::wake_waiter;
 use crate::task::JoinError;
 
 pub(super) struct Outcome<T>(Mutex<Stage<T>>);
@@ -47,7 +48,7 @@ impl<T> Promise<T> {
         let Some(outcome) = self.0.take() else { return };
         let before = mem::replace(&mut *outcome.lock(), Stage::Finished(result));
         if let Stage::Unfinished(Some(waker)) = before {
-            waker.wake();
+            wake_waiter(waker);
         }
     }
 }

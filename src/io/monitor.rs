@@ -5,7 +5,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker, ready};
 
 use crate::driver::{self, budget::Deferred};
-use crate::sched::is_task_waker;
+use crate::sched::{is_task_waker, wake_waiter};
 
 /// How many wakers of other executors are kept, as a poll never says that it gave up.
 const FOREIGN_WAKERS: usize = 32;
@@ -46,7 +46,7 @@ impl<S> Monitor<S> {
             }
             drop(shared);
             self.changed.notify_all();
-            evicted.into_iter().for_each(Waker::wake);
+            evicted.into_iter().for_each(wake_waiter);
             polled
         })
     }
@@ -74,7 +74,7 @@ impl<S> Monitor<S> {
 
     /// Puts the emptied list back, so that the next wait allocates nothing.
     fn wake(&self, mut wakers: Vec<Waker>) {
-        wakers.drain(..).for_each(Waker::wake);
+        wakers.drain(..).for_each(wake_waiter);
         let mut shared = self.lock();
         if shared.wakers.capacity() == 0 {
             shared.wakers = wakers;

@@ -30,6 +30,7 @@ use slot::SlotKey;
 use table::Table;
 pub(crate) use waiters::WaitKey;
 
+use crate::sched::wake_waiter;
 use crate::sys::{Alarm, RawDescriptor, Watch};
 
 const CLOSED_BY_OTHERS: &str = "the runtime's own descriptors were closed by other code";
@@ -116,7 +117,7 @@ impl Home {
     fn wake_fired<'a>(&'a self, mut table: MutexGuard<'a, Table>) {
         while let Some((waker, is_last)) = table.waiters.next_fired() {
             drop(table);
-            waker.wake();
+            wake_waiter(waker);
             if is_last {
                 return;
             }

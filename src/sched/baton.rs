@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use super::roster::{Entry, Roster};
+use super::wake_waiter;
 
 #[derive(Default)]
 pub(crate) struct Baton(Arc<Roster<Waker>>);
@@ -17,7 +18,7 @@ impl Baton {
     /// Wakes the first waiter.
     #[cold]
     pub(crate) fn pass(&self) {
-        self.0.pop().into_iter().for_each(Waker::wake);
+        self.0.pop().into_iter().for_each(wake_waiter);
     }
 
     /// Wakes everyone who waits now.

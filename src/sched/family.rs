@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::task::Waker;
 
 use super::header::{Extras, State, Task};
-use super::{Scheduler, TaskRef};
+use super::{Scheduler, TaskRef, wake_waiter};
 
 /// Hears which members of a group have ended, in order.
 #[derive(Default)]
@@ -40,18 +40,10 @@ impl TaskRef {
     pub(crate) fn outlast(&self) {
         let Ok(child) = self.local() else { return };
         let sched = child.home;
-        let family = |task| &sched.slots.extras_of(task).family;
-        let Some(parent) =
-            sched.current().filter(|&parent| Some(parent) != sched.root.get() && parent != child)
-        else {
-            return;
-        };
-        // Two tasks that drop each other's groups must not wait for each other.
-        let mut elders =
-            std::iter::successors(Some(parent), |&task| family(task).outlasted_by.get());
-        if !child.outlasts_any() || elders.all(|elder| elder != child) {
-            child.hold_up(parent);
-        }
+        sched
+            .current()
+            .filter(|&parent| Some(parent) != sched.root.get() && parent != child)
+            .inspect(|&parent| child.hold_up(parent));
     }
 }
 
@@ -61,10 +53,16 @@ impl Task {
         self.extras.get().is_some_and(|extras| extras.family.outlasts.get() > 0)
     }
 
-    /// Has `elder` outlast this task.
+    /// Has `elder` outlast this task, unless it has ended, as a fiber that was given up has.
     pub(crate) fn hold_up(self, elder: Self) {
         let family = |task: Self| &task.home.slots.extras_of(task).family;
-        if family(self).outlasted_by.get().is_none() {
+        if !TaskRef::new(elder).is_alive() || family(self).outlasted_by.get().is_some() {
+            return;
+        }
+        // Two tasks that drop each other's groups must not wait for each other.
+        let mut elders =
+            std::iter::successors(Some(elder), |&task| family(task).outlasted_by.get());
+        if !self.outlasts_any() || elders.all(|task| task != self) {
             family(self).outlasted_by.set(Some(elder));
             family(elder).outlasts.set(family(elder).outlasts.get() + 1);
         }
@@ -76,11 +74,14 @@ impl Scheduler {
     /// only waiting for it.
     #[inline(never)]
     pub(super) fn end_with_extras(&self, mut task: Task) {
-        while let Some(Extras { family, claims, token, token_entry, .. }) = task.extras.get() {
+        while let Some(Extras { family, claims, loans, token, token_entry, .. }) = task.extras.get()
+        {
             if family.outlasts.get() > 0 {
                 return task.state.set(State::Outlasting);
             }
             claims.disown();
+            // Now, as a lock that it still holds can pass on, and join another task's chain.
+            loans.clear();
             if let Some(_token) = token.take() {
                 token_entry.leave();
             }
@@ -88,7 +89,7 @@ impl Scheduler {
             self.end(task);
             if let Some((endings, member)) = group {
                 endings.members.borrow_mut().push_back(member);
-                endings.waker.take().into_iter().for_each(Waker::wake);
+                endings.waker.take().into_iter().for_each(wake_waiter);
             }
 
             let Some(parent) = parent else { return };

@@ -90,7 +90,7 @@ pub use task_ref::TaskRef;
 pub(crate) use timer::{Timer, TimerQueue};
 pub use token::CancelToken;
 pub(crate) use units::{Claim, Units};
-pub(crate) use waker::{Signal, Wakeup, is_task_waker};
+pub(crate) use waker::{Signal, Wakeup, is_task_waker, wake_waiter};
 
 /// Hears of each panic that no join handle will deliver.
 pub(crate) type PanicHook = Rc<dyn Fn(JoinError)>;

@@ -95,7 +95,6 @@ impl Slots {
         task.extras.set(None);
         extras.name.take();
         extras.deadline.take();
-        extras.loans.clear();
         extras.next_free.set(self.free_extras.replace(Some(extras)));
     }
 

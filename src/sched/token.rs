@@ -6,8 +6,8 @@ use std::sync::{Arc, Weak};
 use std::task::{Poll, Waker};
 use std::{fmt, mem};
 
-use super::TaskRef;
 use super::roster::{Entry, Roster};
+use super::{TaskRef, wake_waiter};
 
 /// Asks any number of tasks, on any threads, to stop. Clones are the same token.
 ///
@@ -72,7 +72,7 @@ impl CancelToken {
             token.members.close();
             match (token.members.pop(), &token.parent) {
                 (Some(Member::Task(task)), _) => _ = task.cancel(),
-                (Some(Member::Waiter(waker)), _) => waker.wake(),
+                (Some(Member::Waiter(waker)), _) => wake_waiter(waker),
                 (Some(Member::Child(child)), _) => token = child.upgrade().unwrap_or(token),
                 (None, Some((parent, _))) if !Arc::ptr_eq(&token, &self.0) => {
                     token = Arc::clone(parent)

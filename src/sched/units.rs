@@ -300,7 +300,9 @@ impl<'a> Claim<'a> {
         if self.ticket.owner() == TaskRef::of(task) {
             self.ticket.waker.set(Some(Wakeup::new(waker)));
         } else {
-            // The future has moved to another task, which starts at the back.
+            // The future has moved to another task, which starts at the back. The old waker's
+            // destructor could end the wait, so it runs once the ticket is waiting again.
+            let _old = self.ticket.waker.take();
             self.withdraw();
             self.begin(task, waker);
         }

@@ -2,7 +2,8 @@
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{self, NonNull};
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
@@ -34,6 +35,7 @@ pub(crate) fn is_task_waker(waker: &Waker) -> bool {
 }
 
 /// A stored waker. If it is a task's, as nearly all are, no use of it makes an indirect call.
+/// Waking or dropping it never unwinds.
 pub(crate) struct Wakeup(ManuallyDrop<Waker>);
 
 impl Wakeup {
@@ -46,7 +48,14 @@ impl Wakeup {
 
     #[inline(always)]
     pub(crate) fn wake(self) {
-        Self::wake_by_ref(&self.0);
+        let mut this = ManuallyDrop::new(self);
+        if is_task_waker(&this.0) {
+            // SAFETY: only `Task::waker` makes wakers with this table.
+            unsafe { wake(this.0.data()) };
+        } else {
+            // SAFETY: it is not used again.
+            contain(Waker::wake, unsafe { ManuallyDrop::take(&mut this.0) });
+        }
     }
 
     #[inline(always)]
@@ -58,6 +67,21 @@ impl Wakeup {
             waker.wake_by_ref();
         }
     }
+}
+
+/// Wakes as [`Wakeup::wake`] does.
+#[inline]
+pub(crate) fn wake_waiter(waker: Waker) {
+    Wakeup::from(waker).wake();
+}
+
+/// Uses up a foreign waker. A panic in it, which the process's panic hook has shown, ends here: it
+/// would leave other waiters asleep, and a task half ended.
+#[cold]
+#[inline(never)]
+fn contain(consume: fn(Waker), waker: Waker) {
+    // The payload's destructor could panic in turn, without end.
+    catch_unwind(AssertUnwindSafe(|| consume(waker))).unwrap_or_else(mem::forget);
 }
 
 impl From<Waker> for Wakeup {
@@ -72,7 +96,7 @@ impl Drop for Wakeup {
     fn drop(&mut self) {
         if !is_task_waker(&self.0) {
             // SAFETY: it is not used again.
-            unsafe { ManuallyDrop::drop(&mut self.0) };
+            contain(drop, unsafe { ManuallyDrop::take(&mut self.0) });
         }
     }
 }

@@ -18,6 +18,7 @@ use std::task::{Context, Poll, Waker, ready};
 
 use super::{RecvError, SendError, TryRecvError};
 use crate::driver::budget;
+use crate::sched::wake_waiter;
 
 /// Makes a channel for one value.
 pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
@@ -42,7 +43,7 @@ struct Shared<T> {
 impl<T> Shared<T> {
     fn end(&self) {
         self.is_over.set(true);
-        self.wakers.iter().filter_map(Cell::take).for_each(Waker::wake);
+        self.wakers.iter().filter_map(Cell::take).for_each(wake_waiter);
     }
 
     fn poll_over(&self, end: usize, cx: &Context<'_>) -> Poll<()> {

@@ -10,6 +10,7 @@ use std::task::{Poll, Waker};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
+use crate::sched::wake_waiter;
 use crate::sync::oneshot;
 
 type Child<'env> = Pin<Box<dyn Future<Output = ()> + 'env>>;
@@ -102,7 +103,7 @@ impl<'env> Scope<'env> {
         let (sender, receiver) = oneshot::channel();
         if let Some(arrivals) = self.0.upgrade() {
             arrivals.children.borrow_mut().push(Box::pin(async { _ = sender.send(future.await) }));
-            arrivals.waker.take().into_iter().for_each(Waker::wake);
+            arrivals.waker.take().into_iter().for_each(wake_waiter);
         }
         receiver
     }

@@ -293,3 +293,23 @@ fn every_task_runs_as_urgently_as_all_that_wait_for_it() {
         }
     });
 }
+
+#[test]
+fn a_holder_that_has_ended_does_not_disturb_the_loans_of_the_next() {
+    virtual_runtime().block_on(async {
+        let ([passed_on, other], guard) = (locks(), shared(None));
+        let ended = onbeat::spawn(async move {
+            guard.set(Some(passed_on.lock().await));
+            time::sleep(MS).await;
+        });
+        let next = take(Form::Async, at(Priority::LOW), &[other, passed_on]).await;
+        let _urgent = take(Form::Async, at(Priority::HIGH), &[other]).await;
+        let lesser = take(Form::Async, at(Priority::NORMAL), &[passed_on]).await;
+        time::sleep(2 * MS).await;
+
+        drop(guard.take());
+        drop(ended);
+        cancel(&lesser).await;
+        assert_eq!(priority(&next), Priority::HIGH);
+    });
+}

@@ -57,6 +57,7 @@ mod shutdown;
 #[cfg(unix)]
 mod signal;
 mod sleep;
+mod soundness;
 mod starvation;
 #[cfg(unix)]
 mod stdio;

@@ -33,6 +33,11 @@ pub(crate) use ring::Stall;
 use crate::sys::sync::{AtomicBool, AtomicPtr, AtomicUsize};
 use crate::{Bell, check};
 
+/// No waker of a model panics.
+fn wake_waiter(waker: Waker) {
+    waker.wake();
+}
+
 struct Header {
     queued: AtomicBool,
     next: AtomicPtr<Header>,

@@ -3,10 +3,10 @@
 use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
-use std::task::Waker;
 
 use super::ledger::Ledger;
 use crate::driver::{self, Crew, Job};
+use crate::sched::wake_waiter;
 use crate::sys;
 
 pub(crate) struct OpenFile {
@@ -58,7 +58,7 @@ struct Entry(Arc<Ledger>);
 
 impl Drop for Entry {
     fn drop(&mut self) {
-        self.0.leave(false).into_iter().for_each(Waker::wake);
+        self.0.leave(false).into_iter().for_each(wake_waiter);
     }
 }
 

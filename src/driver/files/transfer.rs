@@ -12,7 +12,7 @@ use std::{io, mem};
 use super::ledger::Ledger;
 use super::{OpenFile, Spares};
 use crate::driver::{self, Crew, Driver, Job, Ticket};
-use crate::sched::SpawnError;
+use crate::sched::{SpawnError, wake_waiter};
 use crate::sys;
 use crate::sys::file::{Action, Request};
 
@@ -119,7 +119,7 @@ impl Transfer {
         let mut state = mem::take(&mut *self.record.lock());
         self.request = mem::take(&mut state.request);
         if state.is_in_ledger {
-            flight.ledger.leave(state.is_change).into_iter().for_each(Waker::wake);
+            flight.ledger.leave(state.is_change).into_iter().for_each(wake_waiter);
         }
         true
     }
@@ -227,7 +227,7 @@ impl Errand {
             state.request = request;
             drop(state);
         }
-        waiters.into_iter().chain(waker).for_each(Waker::wake);
+        waiters.into_iter().chain(waker).for_each(wake_waiter);
     }
 }
 

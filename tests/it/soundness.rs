@@ -1,0 +1,143 @@
+//! Safe programs that lean on what the `unsafe` core assumes.
+
+use std::cell::Cell;
+use std::future::pending;
+use std::mem;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Wake, Waker};
+
+use futures_lite::future::poll_once;
+use onbeat::fiber::{self, WaitError};
+use onbeat::task::{CancelToken, Group};
+use onbeat::{sync, time};
+
+use crate::support::*;
+
+/// A foreign waker, which calls one function when it is woken and another when it is dropped.
+fn waker(on_wake: fn(), on_drop: fn()) -> Waker {
+    struct Calls(fn(), fn());
+
+    impl Wake for Calls {
+        fn wake(self: Arc<Self>) {
+            self.0();
+        }
+    }
+
+    impl Drop for Calls {
+        fn drop(&mut self) {
+            self.1();
+        }
+    }
+
+    Arc::new(Calls(on_wake, on_drop)).into()
+}
+
+/// Leaves `future` waiting, with the only reference to `waker`.
+fn park(future: Pin<&mut impl Future>, waker: Waker) {
+    assert!(future.poll(&mut Context::from_waker(&waker)).is_pending());
+}
+
+/// Wakers that panic as they are woken, and as they are dropped.
+const FAULTY: [fn() -> Waker; 2] =
+    [|| waker(|| panic!("wake"), || ()), || waker(|| (), || panic!("drop"))];
+
+#[test]
+fn a_runtime_can_move_while_its_fibers_are_suspended() {
+    let (mut first, mut second) = (virtual_runtime(), virtual_runtime());
+    let mut fiber = first.spawn_fiber(|| fiber::shield(|| fiber::wait(pending::<()>()))).unwrap();
+    first.run_until_idle();
+
+    mem::swap(&mut first, &mut second);
+    drop(second);
+    assert_eq!(fiber.try_join().unwrap().unwrap(), Err(WaitError::Cancelled));
+}
+
+#[test]
+fn the_destructor_of_a_local_of_block_on_cannot_drive_the_runtime() {
+    onbeat::task_local!(static LOCAL: Cell<Option<Box<dyn std::any::Any>>> = Cell::new(None));
+
+    let (runtime, panics) = hooked_runtime();
+    let runtime = leak(runtime);
+    let drives = Box::new(on_drop(|| runtime.run_until_idle()));
+    runtime.block_on(async { LOCAL.with(|local| local.set(Some(drives))) });
+    assert_mentions(panics.take().concat(), "inside a running onbeat runtime");
+    assert_eq!(runtime.block_on(runtime.spawn(async { 7 }).unwrap()).unwrap(), 7);
+}
+
+#[test]
+fn entering_another_runtime_does_not_hide_a_nested_drive() {
+    let (outer, inner) = (virtual_runtime(), virtual_runtime());
+    let message =
+        outer.block_on(async { panic_message(|| inner.enter(|| inner.block_on(async {}))) });
+    assert_mentions(message, "inside a running onbeat runtime");
+}
+
+#[test]
+fn a_join_waker_that_panics_does_not_hide_the_end_from_the_group() {
+    for faulty in FAULTY {
+        virtual_runtime().block_on(async {
+            let (mut group, mut child) = (Group::new(), onbeat::spawn(async { 7 }).unwrap());
+            park(Pin::new(&mut child), faulty());
+            group.spawn_with(|| Ok(child)).unwrap();
+            assert_eq!(group.join_next().await.unwrap().unwrap(), 7);
+        });
+    }
+}
+
+#[test]
+fn a_waker_that_panics_costs_the_other_waiters_nothing() {
+    for faulty in FAULTY {
+        virtual_runtime().block_on(async {
+            let (sender, receiver) = sync::channel::<()>(1);
+            let (mut first, mut second) = (pin!(receiver.recv()), pin!(receiver.recv()));
+            park(first.as_mut(), faulty());
+            assert!(poll_once(&mut second).await.is_none());
+            drop(sender);
+            assert!(second.await.is_err() && first.await.is_err());
+
+            let token = CancelToken::new();
+            let mut cancelled = pin!(token.cancelled());
+            park(cancelled.as_mut(), faulty());
+            let child = token.child();
+            token.cancel();
+            assert!(child.is_cancelled());
+
+            let mut sleep = pin!(time::sleep(MS));
+            park(sleep.as_mut(), faulty());
+            time::sleep(2 * MS).await;
+            assert!(poll_once(sleep).await.is_some());
+        });
+    }
+}
+
+#[test]
+fn a_wait_that_changes_task_hears_of_a_close_by_its_old_waker() {
+    thread_local!(static SENDER: Cell<Option<sync::Sender<()>>> = const { Cell::new(None) });
+
+    let (sender, receiver) = sync::channel(1);
+    SENDER.set(Some(sender));
+    let mut recv = pin!(receiver.recv());
+    park(recv.as_mut(), waker(|| (), || drop(SENDER.take())));
+    let received = virtual_runtime().block_on(async { time::timeout(HOUR, recv).await });
+    assert!(received.unwrap().is_err());
+}
+
+#[test]
+fn a_scope_ends_although_its_child_outlasts_a_task_that_outlasts_the_scope() {
+    let runtime = virtual_runtime();
+    let slot = shared(None);
+    runtime.enter(|| {
+        let (mut of_fiber, mut of_owner) = (Group::new(), Group::new());
+        let scope = || _ = fiber::scope(|scope| _ = scope.spawn(hold(slot.take())));
+        of_fiber.spawn_fiber(scope).unwrap();
+        let owner = async {
+            settle().await;
+            drop(of_fiber);
+        };
+        of_owner.spawn(owner).unwrap();
+        slot.set(Some(of_owner));
+    });
+    runtime.block_on(async { time::sleep(MS).await });
+    assert_eq!(runtime.counts().live, 0);
+}
