@@ -34,6 +34,9 @@ pub(crate) trait Destination: Send + Sync {
 
     /// Has the [`room`](Self::room) passed when there is some. False if there is now, or never will be.
     fn ask_for_room(&self, priority: Priority) -> bool;
+
+    /// Whether a fixed capacity can keep commands waiting.
+    fn is_fixed(&self) -> bool;
 }
 
 /// The part that handles keep.
@@ -41,6 +44,7 @@ pub(crate) struct CommandQueues {
     /// Made at their first use, unless the capacity is fixed.
     queues: [OnceLock<Mailbox<Envelope>>; Priority::LEVELS],
     capacity: usize,
+    is_fixed: bool,
     /// A bit for each queue that the loop has to look at again, and `STOP`.
     news: AtomicU32,
     cancellations: AtomicU64,
@@ -110,6 +114,10 @@ impl Destination for CommandQueues {
     fn ask_for_room(&self, priority: Priority) -> bool {
         self.queue(priority).ring.mark_producer()
     }
+
+    fn is_fixed(&self) -> bool {
+        self.is_fixed
+    }
 }
 
 /// The loop's side.
@@ -136,6 +144,7 @@ impl Driver {
             let queues = Arc::new(CommandQueues {
                 queues,
                 capacity: self.config.command_capacity,
+                is_fixed: self.sched.room().is_some(),
                 news,
                 cancellations,
                 signal: self.sched.signal(),

@@ -65,7 +65,9 @@ impl Driver {
     }
 
     pub(super) fn drive_unchecked<R>(self: &Rc<Self>, work: impl FnOnce() -> R) -> R {
-        self.host_waits.set(false);
+        // Driving disarms what a waiting host relies on, so it has to prepare again.
+        let host_waited = self.host_waits.take();
+        let _recall_host = Finally(|| _ = host_waited.then(|| self.sched.ring()));
         self.sched.end_sleep();
         let was_driving = IS_DRIVING.replace(true);
         // Restored last: the root's locals have destructors, which must not drive either.

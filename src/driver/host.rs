@@ -44,6 +44,11 @@ impl Driver {
         HostWait::Idle { timeout }
     }
 
+    /// The host itself is calling, and will prepare again before it waits.
+    pub(crate) fn host_is_back(&self) {
+        self.host_waits.set(false);
+    }
+
     /// Has a host that is waiting come back, as code that it ran may have spawned or armed something.
     #[inline]
     pub(crate) fn alert_host(&self) {

@@ -18,11 +18,14 @@ pub(super) struct Admission {
     turn: Cell<Origin>,
     /// Since when work has been waiting behind more urgent tasks.
     outranked_since: Cell<Option<Time>>,
+    /// The worker has cancelled its tasks, so whatever it stole now would never be cancelled.
+    is_closed: Cell<bool>,
 }
 
 impl Admission {
     pub(super) fn new(crew: Arc<Crew>, index: usize) -> Self {
-        Self { crew, index, turn: Cell::new(Origin::Placed), outranked_since: Cell::new(None) }
+        let (outranked_since, is_closed) = Default::default();
+        Self { crew, index, turn: Cell::new(Origin::Placed), outranked_since, is_closed }
     }
 
     /// The oldest work, by turns of each origin, so that neither a busy loop nor newer work starves it.
@@ -54,6 +57,9 @@ impl Admission {
 
 impl Intake for Admission {
     fn admit(&self, driver: &Driver, is_routine: bool) -> bool {
+        if self.is_closed.get() {
+            return false;
+        }
         let (board, me) = (&self.crew.board, self.index);
         let desk = &board.desks[me];
         let fits = |command: &Command| command.fits(driver);
@@ -75,10 +81,11 @@ impl Intake for Admission {
                         .take(me, top, Pick::Hottest, fits)
                         .into_iter()
                         .for_each(|command| start(top, false, command)),
+                    // It must not pass older work that is waiting for its first poll.
                     Some(top) if top == best && is_routine => self
                         .take_oldest(top, fits)
                         .into_iter()
-                        .for_each(|command| start(top, true, command)),
+                        .for_each(|command| start(top, !driver.has_unstarted(top), command)),
                     _ => {}
                 }
                 if let Some(bottom) = is_routine.then(|| self.starved(driver, best)).flatten() {
@@ -99,6 +106,7 @@ impl Intake for Admission {
     }
 
     fn close(&self, driver: &Driver) {
+        self.is_closed.set(true);
         let board = &self.crew.board;
         board.desks[self.index].backlog.close();
         for priority in Priority::all() {

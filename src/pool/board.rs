@@ -91,6 +91,8 @@ impl<T, B: Fn()> Board<T, B> {
         let (is_wanted, waiters) = &self.room[usize::from(priority.level())];
         if is_wanted.load(Relaxed) && is_wanted.swap(false, Relaxed) {
             waiters.pass();
+            // The next must not depend on how soon that one runs.
+            is_wanted.fetch_or(waiters.has_waiters(), Relaxed);
         }
         Some(work)
     }
@@ -191,6 +193,6 @@ impl<T, B: Fn()> Board<T, B> {
     /// Refuses new work. Each worker must then empty its own backlog.
     pub(super) fn close(&self) {
         self.desks.iter().for_each(|desk| desk.backlog.close());
-        self.room.iter().for_each(|(_, waiters)| waiters.pass());
+        self.room.iter().for_each(|(_, waiters)| waiters.pass_to_all());
     }
 }

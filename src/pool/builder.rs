@@ -101,9 +101,9 @@ impl Builder {
         let recipe = Arc::new(Recipe { runtime: self.runtime, init, finish });
         let mut threads = Vec::new();
         let launches = (0..count).map(|index| {
-            let thread = thread::Builder::new().name(format!("{}-{index}", self.name));
+            let name = format!("{}-{index}", self.name);
             let (thread, launch) =
-                worker::start(thread, index, Arc::clone(&recipe)).map_err(blame(index))?;
+                worker::start(&name, index, Arc::clone(&recipe)).map_err(blame(index))?;
             threads.push(thread);
             Ok(launch)
         });

@@ -54,6 +54,10 @@ impl Destination for Crew {
     fn ask_for_room(&self, priority: Priority) -> bool {
         self.board.ask_for_room(priority)
     }
+
+    fn is_fixed(&self) -> bool {
+        self.runtimes.iter().any(|runtime| runtime.queues.is_fixed())
+    }
 }
 
 /// One worker's backlog, for that worker's own tasks. When it is full, work goes to any other.
@@ -86,5 +90,9 @@ impl Destination for Here {
 
     fn ask_for_room(&self, priority: Priority) -> bool {
         self.crew.ask_for_room(priority)
+    }
+
+    fn is_fixed(&self) -> bool {
+        self.crew.is_fixed()
     }
 }

@@ -132,7 +132,7 @@ impl Launch {
 }
 
 pub(super) fn start<S, R, I, F>(
-    thread: thread::Builder,
+    name: &str,
     index: usize,
     recipe: Arc<Recipe<I, F>>,
 ) -> io::Result<(Thread<R>, Launch)>
@@ -173,7 +173,7 @@ where
         STATE.take();
         Some(WorkerReport { tasks, output: (recipe.finish)(&state) })
     };
-    Ok((Thread(sys::start_worker(thread, run)?), Launch { built, crew, initialised, go }))
+    Ok((Thread(sys::start_worker(name, run)?), Launch { built, crew, initialised, go }))
 }
 
 /// Tells the pool how a step went. Gives the worker's own part, if it may go on.

@@ -1,15 +1,15 @@
 //! Each form of task as a command: work that is sent now, and spawned by another thread.
 
 use std::any::Any;
-use std::io;
 use std::marker::PhantomData;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::{io, mem};
 
 use crate::driver::{Arrival, Driver, Start, Unspawned};
 use crate::fiber::{self, Fiber};
-use crate::sched::{Async, Body, JoinError, Outcome, Promise, SpawnError, Task, bytes_of};
+use crate::sched::{Async, Body, Outcome, Promise, SpawnError, Task, bytes_of};
 use crate::step::{self, Step, StepTask};
 use crate::task::Builder;
 
@@ -33,7 +33,7 @@ pub(super) type OutputOf<F, W> = <<F as Form<W>>::Body as Body>::Output;
 
 pub(super) struct Parcel<F: Form<W>, W> {
     pub(super) work: Option<W>,
-    pub(super) promise: Option<Promise<OutputOf<F, W>>>,
+    pub(super) promise: Promise<OutputOf<F, W>>,
     pub(super) options: Option<Arc<Builder>>,
     pub(super) form: PhantomData<fn() -> F>,
 }
@@ -53,23 +53,17 @@ impl<F: Form<W>, W: Send + 'static> Unspawned for Parcel<F, W> {
         let spawned = F::prepare(driver, builder.stack_size, &mut self.work).and_then(|body| {
             driver.sched.spawn(&mut builder.options, || Arrival::new(driver, how.priority, body()))
         });
-        let promise = self.promise.take();
+        let promise = mem::replace(&mut self.promise, Promise::NOBODY);
         match spawned {
             Ok(handle) => {
                 if how.is_cancelled {
                     handle.cancel();
                 }
-                if let Some(promise) = promise {
-                    promise.follow(handle);
-                }
+                promise.follow(handle);
             }
             Err(error) => {
                 driver.discard(self.work.take());
-                let unheard = match promise {
-                    Some(promise) => promise.refuse(error),
-                    None => Some(JoinError::refused(error)),
-                };
-                unheard.into_iter().for_each(|error| driver.sched.report(error));
+                promise.refuse(error).into_iter().for_each(|unheard| driver.sched.report(unheard));
             }
         }
     }

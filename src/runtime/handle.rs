@@ -45,8 +45,8 @@ impl Handle {
         driver::with(|driver| driver.map(Self::new))
     }
 
-    /// Has [`Runtime::run`] or [`Runtime::run_until_stopped`] return after the poll that is under
-    /// way, or the next of them at once. Tasks stay as they are. This needs no place in any queue.
+    /// Has [`Runtime::run`] or [`Runtime::run_until_stopped`] return after at most one more poll,
+    /// or the next of them at once. Tasks stay as they are. This needs no place in any queue.
     pub fn stop(&self) {
         self.queues.stop();
     }

@@ -1,8 +1,10 @@
 //! Running inside another event loop.
 
-use std::time::Duration;
+use std::ptr;
+use std::time::{Duration, Instant};
 
 use super::{HostWait, Runtime};
+use crate::driver;
 
 impl Runtime {
     /// Readies the runtime for its host to wait on its descriptor, and says whether to wait at all.
@@ -24,8 +26,19 @@ impl Runtime {
     ///     runtime.turn_within(Duration::from_millis(2));
     /// }
     /// ```
+    ///
+    /// # Panics
+    ///
+    /// Inside a task, or inside this runtime's [`enter`](Self::enter), where wakes are silent.
     #[track_caller]
     pub fn prepare_wait(&self) -> HostWait {
+        let is_entered = driver::with(|outer| outer.is_some_and(|it| ptr::eq(it, &*self.driver)));
+        assert!(
+            !is_entered,
+            "`prepare_wait` was called from inside its own runtime, whose descriptor would stay \
+             silent: put `enter` around each of the host's callbacks, not around its loop"
+        );
+        self.driver.host_is_back();
         self.driver.drive("prepare_wait", || self.driver.prepare_wait())
     }
 
@@ -35,11 +48,16 @@ impl Runtime {
     #[track_caller]
     pub fn turn_within(&self, budget: Duration) -> usize {
         let driver = &self.driver;
+        driver.host_is_back();
         driver.drive("turn_within", || {
-            let limit = driver.sched.clock.now() + budget;
-            let mut polls = 0;
-            while (polls == 0 || driver.sched.clock.now() < limit) && driver.look_now() {
-                polls += driver.run_one() + driver.run_ready_until(limit);
+            // The host's time is real, even if the runtime's clock is virtual.
+            let (start, mut polls) = (Instant::now(), 0);
+            driver.look_now();
+            while driver.run_one() > 0 || driver.look_now() && driver.run_one() > 0 {
+                polls += 1;
+                if start.elapsed() >= budget {
+                    break;
+                }
             }
             polls
         })

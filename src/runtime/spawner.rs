@@ -24,6 +24,7 @@ pub struct Spawner {
     priority: Option<Priority>,
     /// `None` if there are none but the priority.
     options: Option<Arc<task::Builder>>,
+    is_fixed: bool,
 }
 
 /// Work that a [`Spawner`] did not take, and why.
@@ -41,15 +42,16 @@ type Sent<T, W> = Result<RemoteJoinHandle<T>, Refused<W>>;
 
 impl Spawner {
     pub(crate) fn new(destination: Arc<dyn Destination>) -> Self {
-        Self { destination, priority: None, options: None }
+        Self { is_fixed: destination.is_fixed(), destination, priority: None, options: None }
     }
 
-    /// A spawner to the same place, whose tasks have these options.
+    /// A spawner to the same place, whose tasks have these options. If they set no priority, it
+    /// keeps this one's.
     #[must_use]
     pub fn with(&self, options: task::Builder) -> Self {
-        let (destination, priority) = (Arc::clone(&self.destination), options.options.priority);
+        let priority = options.options.priority.or(self.priority);
         let has_more = options.options.has_rare() || options.stack_size.is_some();
-        Self { destination, priority, options: has_more.then(|| Arc::new(options)) }
+        Self { priority, options: has_more.then(|| Arc::new(options)), ..self.clone() }
     }
 
     /// A spawner to the same place, whose tasks have this priority.
@@ -104,10 +106,10 @@ impl Spawner {
     }
 
     /// As [`call`](Self::call), with no handle. A join handle is one allocation; this makes none
-    /// for a closure of up to five words.
+    /// for a closure of up to five words that is aligned to no more than one.
     #[inline]
     pub fn post<W: FnOnce() + Send + 'static>(&self, work: W) -> Result<(), Refused<W>> {
-        self.send::<CallForm, W>(work, None)
+        self.send::<CallForm, W>(work, Promise::NOBODY)
     }
 
     /// Calls `send`, which is one of the methods above, and while the queue is full waits for room
@@ -180,15 +182,15 @@ impl Spawner {
 
     #[inline]
     fn send_joinable<F: Form<W>, W: Send + 'static>(&self, work: W) -> Sent<OutputOf<F, W>, W> {
-        let (promise, handle) = Promise::new();
-        self.send::<F, W>(work, Some(promise)).map(|()| handle)
+        let (promise, handle) = Promise::new(self.is_fixed);
+        self.send::<F, W>(work, promise).map(|()| handle)
     }
 
     #[inline]
     fn send<F: Form<W>, W: Send + 'static>(
         &self,
         work: W,
-        promise: Option<Promise<OutputOf<F, W>>>,
+        promise: Promise<OutputOf<F, W>>,
     ) -> Result<(), Refused<W>> {
         let parcel = Parcel::<F, W> {
             work: Some(work),

@@ -21,6 +21,20 @@ impl Baton {
         self.0.pop().into_iter().for_each(wake_waiter);
     }
 
+    pub(crate) fn has_waiters(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    /// Wakes the first waiter, and sees that the others do not depend on how soon it runs. `mark`
+    /// has the next change pass again, and says how many waiters could go on now.
+    #[cold]
+    pub(crate) fn pass_and_mark(&self, mark: impl FnOnce() -> usize) {
+        self.pass();
+        if self.has_waiters() {
+            (1..mark()).take_while(|_| self.has_waiters()).for_each(|_| self.pass());
+        }
+    }
+
     /// Wakes everyone who waits now.
     pub(crate) fn pass_to_all(&self) {
         (0..self.0.len()).for_each(|_| self.pass());

@@ -55,9 +55,13 @@ impl<L: Linked> Inbox<L> {
             Some(item.into_raw().as_ptr())
         });
         if replaced == Ok(Self::ASLEEP) {
-            let doorbell = self.doorbell.lock().unwrap_or_else(PoisonError::into_inner);
-            doorbell.iter().for_each(Waker::wake_by_ref);
+            self.ring();
         }
+    }
+
+    pub(super) fn ring(&self) {
+        let doorbell = self.doorbell.lock().unwrap_or_else(PoisonError::into_inner);
+        doorbell.iter().for_each(Waker::wake_by_ref);
     }
 
     #[inline]

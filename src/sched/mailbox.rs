@@ -36,10 +36,10 @@ impl<T> Mailbox<T> {
     #[inline]
     fn wake(&self, marks: Marks) -> bool {
         if marks.producer_waits() {
-            self.producers.pass();
+            self.producers.pass_and_mark(|| self.ring.mark_next_pop());
         }
         if marks.consumer_waits() {
-            self.consumers.pass();
+            self.consumers.pass_and_mark(|| self.ring.mark_next_push());
         }
         marks.consumer_waits()
     }

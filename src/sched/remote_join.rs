@@ -31,6 +31,8 @@ struct State<T> {
     waker: Option<Wakeup>,
     is_cancelled: bool,
     is_detached: bool,
+    /// The work can stay queued for as long as a fixed capacity is full.
+    may_be_held: bool,
 }
 
 enum Stage<T> {
@@ -58,13 +60,24 @@ impl<T> Slot<T> {
         waker.into_iter().for_each(Wakeup::wake);
         None
     }
+
+    /// Ends work that never started, unless a cancel has. Gives the error back if nobody hears it.
+    fn fail(state: MutexGuard<'_, State<T>>, error: JoinError) -> Option<JoinError> {
+        match state.stage {
+            Stage::Queued => Self::fulfil(state, Err(error))?.err(),
+            _ => Some(error),
+        }
+    }
 }
 
 impl<T: Send + 'static> Promise<T> {
+    /// For work that has no handle. It is a word smaller than an `Option`.
+    pub(crate) const NOBODY: Self = Self(None);
+
     #[inline]
-    pub(crate) fn new() -> (Self, RemoteJoinHandle<T>) {
-        let state =
-            State { stage: Stage::Queued, waker: None, is_cancelled: false, is_detached: false };
+    pub(crate) fn new(may_be_held: bool) -> (Self, RemoteJoinHandle<T>) {
+        let (waker, is_cancelled, is_detached) = Default::default();
+        let state = State { stage: Stage::Queued, waker, is_cancelled, is_detached, may_be_held };
         let slot = Arc::new(Slot(Mutex::new(state)));
         (Self(Some(Arc::clone(&slot))), RemoteJoinHandle(slot))
     }
@@ -72,21 +85,23 @@ impl<T: Send + 'static> Promise<T> {
     /// Has the remote handle follow a task that was just spawned.
     #[inline]
     pub(crate) fn follow(mut self, handle: JoinHandle<T>) {
-        let slot = self.0.take().expect("only a drop empties a promise");
-        let task = handle.task();
+        let Some(slot) = self.0.take() else { return };
         let mut state = slot.lock();
-        state.stage = Stage::Running(task);
         if state.is_cancelled {
-            let _ = task.cancel();
+            handle.cancel();
         }
-        drop(state);
-        handle.leave_to(Waker::from(slot));
+        if let Stage::Queued = state.stage {
+            state.stage = Stage::Running(handle.task());
+            drop(state);
+            handle.leave_to(Waker::from(slot));
+        }
     }
 
     /// Says why the task could not start. Gives the error back if nobody will hear it.
     pub(crate) fn refuse(mut self, error: SpawnError) -> Option<JoinError> {
-        let slot = self.0.take()?;
-        Slot::fulfil(slot.lock(), Err(JoinError::refused(error)))?.err()
+        let error = JoinError::refused(error);
+        let Some(slot) = self.0.take() else { return Some(error) };
+        Slot::fail(slot.lock(), error)
     }
 }
 
@@ -94,7 +109,7 @@ impl<T> Drop for Promise<T> {
     #[inline]
     fn drop(&mut self) {
         if let Some(slot) = &self.0 {
-            Slot::fulfil(slot.lock(), Err(JoinError::CANCELLED));
+            Slot::fail(slot.lock(), JoinError::CANCELLED);
         }
     }
 }
@@ -119,11 +134,16 @@ impl<T: Send + 'static> Wake for Slot<T> {
 impl<T> RemoteJoinHandle<T> {
     /// Cancels the task, as [`TaskRef::cancel`] does. Work that is still queued never starts. This
     /// needs no place in any queue.
+    ///
+    /// The handle resolves once the work has been dropped. Only work that is queued for a fixed
+    /// capacity, which may stay full, is different: it resolves at once, and is dropped in its turn.
     pub fn cancel(&self) {
         let mut state = self.0.lock();
         state.is_cancelled = true;
         if let Stage::Running(task) = state.stage {
             let _already_ended = task.cancel();
+        } else if state.may_be_held {
+            Slot::fail(state, JoinError::CANCELLED);
         }
     }
 

@@ -157,6 +157,18 @@ impl<T> Ring<T> {
         tail & CLOSED == 0 && stamp & POSITION != tail && self.mark(tail, stamp, PRODUCER_WAITS)
     }
 
+    /// Has the next push, or an operation near it, find a consumer's mark. Gives the length.
+    pub(crate) fn mark_next_push(&self) -> usize {
+        self.slot(self.tail.load(Acquire) & POSITION).stamp.fetch_or(CONSUMER_WAITS, AcqRel);
+        self.len()
+    }
+
+    /// Has the next pop, or an operation near it, find a producer's mark. Gives the free room.
+    pub(crate) fn mark_next_pop(&self) -> usize {
+        self.slot(self.head.load(Acquire)).stamp.fetch_or(PRODUCER_WAITS, AcqRel);
+        self.capacity() - self.len()
+    }
+
     fn mark(&self, position: u64, stamp: u64, mark: u64) -> bool {
         self.slot(position).stamp.compare_exchange(stamp, stamp | mark, AcqRel, Acquire).is_ok()
     }

@@ -56,6 +56,10 @@ impl<T> Roster<T> {
         }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        lock(&self.seats).first().is_none()
+    }
+
     pub(crate) fn len(&self) -> usize {
         lock(&self.seats).iter().count()
     }

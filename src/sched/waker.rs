@@ -181,6 +181,12 @@ impl Scheduler {
         self.shared.inbox.awake();
     }
 
+    /// Rings the doorbell, whether or not the loop is known to sleep.
+    #[cold]
+    pub(crate) fn ring(&self) {
+        self.shared.inbox.ring();
+    }
+
     /// If `signal` is this scheduler's, does at no cost what raising it would, and returns true.
     #[inline]
     pub(crate) fn take_note_if_own(&self, signal: Signal) -> bool {

@@ -1,7 +1,7 @@
 //! A bounded channel between runtimes and plain threads.
 //!
 //! Both ends are `Send + Sync` and can be cloned. Each has an async form, a blocking form for plain
-//! threads, and a `try` form. Waiters are served in order of arrival.
+//! threads, and a `try` form. Messages keep their order. Waiters take turns, whatever their priority.
 //!
 //! ```
 //! let (tx, rx) = onbeat::sync::remote::channel(64);
@@ -141,7 +141,8 @@ impl<T> Sender<T> {
     /// Turns this into a sender that never locks, allocates or makes a system call.
     ///
     /// Without a system call nobody can be woken. So while such a sender exists, a waiting receiver
-    /// looks for messages by itself, every `period`.
+    /// looks for messages by itself, every `period`, and so does a waiting sender. That takes a
+    /// timer: awaiting the channel outside an onbeat runtime then panics. The blocking calls work.
     pub fn into_realtime(self, period: Duration) -> RealtimeSender<T> {
         self.0.recheck_nanos.fetch_min(period.as_nanos().try_into().unwrap_or(u64::MAX), Relaxed);
         self.0.silent_senders.fetch_add(1, AcqRel);

@@ -18,17 +18,19 @@ pub(crate) fn spawn_helper(
 /// Starts a helper that nothing waits for. It may sit in one call for ever, so no pool could lend it.
 pub(crate) fn start_helper(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let builder = thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES);
-    match spawn_helper(builder, work) {
-        Ok(_detached) => Ok(()),
-        // The system says `EAGAIN`, which callers would take for "not ready".
-        Err(error) => Err(io::Error::other(format!("cannot start the thread {name}: {error}"))),
-    }
+    spawn_helper(builder, work).map(drop).map_err(|error| refusal(name, error))
 }
 
 /// Starts a thread that runs users' tasks.
 pub(crate) fn start_worker<R: Send + 'static>(
-    builder: thread::Builder,
+    name: &str,
     work: impl FnOnce() -> R + Send + 'static,
 ) -> io::Result<thread::JoinHandle<R>> {
-    builder.spawn(work)
+    let builder = thread::Builder::new().name(name.to_owned());
+    builder.spawn(work).map_err(|error| refusal(name, error))
+}
+
+/// The system says `EAGAIN`, which callers would take for "not ready".
+fn refusal(name: &str, error: io::Error) -> io::Error {
+    io::Error::other(format!("cannot start the thread {name}: {error}"))
 }
