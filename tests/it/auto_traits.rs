@@ -95,3 +95,14 @@ const _: () = {
 const _: fn(&task::CancelToken) = |token| {
     value_crosses_threads((token.child(), token.cancelled(), token.run_until_cancelled(async {})));
 };
+
+const _: fn(&onbeat::runtime::Spawner, &onbeat::sync::remote::Receiver<u8>) = |spawner, rx| {
+    use onbeat::sync::remote;
+    use onbeat::{pool, runtime};
+
+    crosses_threads::<(runtime::Handle, runtime::RemoteJoinHandle<u8>, pool::Pool, pool::Handle)>();
+    crosses_threads::<(remote::Sender<u8>, remote::Receiver<u8>, remote::RealtimeSender<u8>)>();
+    is_error::<runtime::Refused<fn()>>();
+    value_crosses_threads((rx.recv(), remote::channel(1).0.send(0)));
+    value_crosses_threads(spawner.when_room(|| (), runtime::Spawner::post));
+};

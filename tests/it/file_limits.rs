@@ -1,5 +1,4 @@
 //! Files when the system says no.
-#![allow(unsafe_code)]
 
 use std::io::ErrorKind;
 use std::path::Path;
@@ -8,33 +7,13 @@ use onbeat::fs::{self, Engine, File};
 use onbeat::task::SpawnError;
 use onbeat::{blocking, time};
 
+use crate::support::sandbox::{refuse, refuse_threads};
 use crate::support::*;
 
 fn descriptors() -> Vec<String> {
     let target = |entry: std::fs::DirEntry| std::fs::read_link(entry.path()).ok();
     let all = std::fs::read_dir("/proc/self/fd").unwrap().flatten().filter_map(target);
     all.map(|path| path.display().to_string()).collect()
-}
-
-/// Has a system call fail with `code` on this thread and those that it starts, as in a container.
-fn refuse(call: libc::c_long, code: libc::c_int) {
-    let step = |code: u32, k, jf| libc::sock_filter { code: code as u16, jt: 0, jf, k };
-    let mut steps = [
-        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
-        step(libc::BPF_JMP | libc::BPF_JEQ, call as u32, 1),
-        step(libc::BPF_RET, libc::SECCOMP_RET_ERRNO | code as u32, 0),
-        step(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
-    ];
-    let program = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
-    // SAFETY: the program is valid to read, and only makes one call fail.
-    unsafe {
-        assert_eq!(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-        assert_eq!(libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &program), 0);
-    }
-}
-
-fn refuse_threads() {
-    [libc::SYS_clone, libc::SYS_clone3].into_iter().for_each(|call| refuse(call, libc::EAGAIN));
 }
 
 async fn assert_round_trip(path: &Path) {

@@ -28,8 +28,13 @@ mod file_paths;
 mod file_send;
 #[cfg(unix)]
 mod file_server;
+mod foreign_channels;
 mod grace;
 mod group;
+mod handle;
+mod handle_queue;
+#[cfg(unix)]
+mod host;
 #[cfg(target_os = "linux")]
 mod idle;
 mod inheritance;
@@ -47,8 +52,11 @@ mod order;
 mod panics;
 #[cfg(unix)]
 mod pipe;
+mod pool;
+mod pool_lifecycle;
 #[cfg(unix)]
 mod process;
+mod remote_channel;
 mod room;
 mod runtime;
 mod scope;

@@ -4,6 +4,9 @@ mod child;
 mod files;
 mod form;
 mod net;
+mod remote;
+#[cfg(target_os = "linux")]
+pub mod sandbox;
 #[cfg(unix)]
 pub mod unix;
 
@@ -21,6 +24,7 @@ pub use net::*;
 use onbeat::{Priority, Runtime, runtime, task, time};
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
+pub use remote::*;
 
 pub const NS: Duration = Duration::from_nanos(1);
 pub const US: Duration = Duration::from_micros(1);
