@@ -89,6 +89,7 @@ pub(crate) struct Reactor {
     home: Arc<Home>,
     poller: RefCell<Poller>,
     /// A second descriptor of the poller, which the table shares until the reactor goes.
+    #[allow(dead_code, reason = "Windows has no descriptor to show a host")]
     pub(crate) registry: Arc<mio::Registry>,
     borrows: RefCell<slab::Slab<borrowed::Borrow>>,
     /// Descriptors whose calls fail for now, though they are ready.
