@@ -1,0 +1,146 @@
+//! Socket addresses.
+
+use std::ffi::{OsStr, c_char, c_int};
+use std::net::SocketAddr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::SocketAddr as UnixAddr;
+use std::{io, mem, ptr};
+
+use libc::{sockaddr_storage, socklen_t};
+use socket2::{SockAddr, SockAddrStorage};
+
+use crate::error::{Error, Result, answer, status};
+use crate::{fiber, raw};
+
+const UNIX_PREFIX: &str = "unix:";
+
+/// An IPv4, IPv6 or Unix address. Its fields suit the system's own socket calls.
+#[repr(C)]
+pub struct onbeat_address {
+    /// The address.
+    storage: sockaddr_storage,
+    /// How many bytes of `storage` it takes.
+    length: socklen_t,
+}
+
+pub(crate) enum Address {
+    Ip(SocketAddr),
+    Unix(UnixAddr),
+}
+
+impl Address {
+    pub(crate) fn read(given: Option<&onbeat_address>) -> Result<Self> {
+        const UNKNOWN: Error =
+            Error::Plain(-libc::EAFNOSUPPORT, "not an IP address or a Unix path");
+
+        let raw = raw::required(given)?.to_raw()?;
+        match (raw.as_socket(), raw.as_pathname()) {
+            (Some(address), _) => Ok(Self::Ip(address)),
+            (_, Some(path)) => Ok(Self::Unix(UnixAddr::from_pathname(path)?)),
+            _ => Err(UNKNOWN),
+        }
+    }
+
+    /// Fills in an optional result. A Unix socket that has no path gets the empty one.
+    pub(crate) fn tell(self, place: Option<&mut onbeat_address>) -> io::Result<()> {
+        let Some(place) = place else { return Ok(()) };
+        *place = match self {
+            Self::Ip(address) => SockAddr::from(address),
+            Self::Unix(address) => SockAddr::unix(address.as_pathname().unwrap_or("".as_ref()))?,
+        }
+        .into();
+        Ok(())
+    }
+}
+
+impl onbeat_address {
+    pub(crate) fn to_raw(&self) -> Result<SockAddr> {
+        if !(size_of::<u16>()..=size_of::<sockaddr_storage>()).contains(&(self.length as usize)) {
+            return Err(Error::invalid("the address has an impossible length"));
+        }
+        let mut storage = SockAddrStorage::zeroed();
+        // SAFETY: that is the type which it wraps, and the length is within it. The system checks
+        // that the length suits the family.
+        unsafe {
+            *storage.view_as() = self.storage;
+            Ok(SockAddr::new(storage, self.length))
+        }
+    }
+}
+
+impl From<SockAddr> for onbeat_address {
+    fn from(raw: SockAddr) -> Self {
+        // SAFETY: all zeros is a valid `sockaddr_storage`, and every address fits in one.
+        unsafe {
+            let mut address = Self { storage: mem::zeroed(), length: raw.len() };
+            let storage = (&raw mut address.storage).cast::<u8>();
+            ptr::copy_nonoverlapping(raw.as_ptr().cast(), storage, raw.len() as usize);
+            address
+        }
+    }
+}
+
+/// Reads "127.0.0.1:80", "[::1]:80" or "unix:/path". It looks up no name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_address_parse(
+    text: *const c_char,
+    address: Option<&mut onbeat_address>,
+) -> c_int {
+    const MALFORMED: Error = Error::invalid("an address is IPV4:PORT, [IPV6]:PORT or unix:PATH");
+
+    status(|| {
+        // SAFETY: the header's rule for pointers.
+        let text = unsafe { raw::text(text) }?;
+        let parsed = match text.to_bytes().strip_prefix(UNIX_PREFIX.as_bytes()) {
+            Some(path) => SockAddr::unix(OsStr::from_bytes(path))?,
+            None => text.to_string_lossy().parse::<SocketAddr>().or(Err(MALFORMED))?.into(),
+        };
+        *raw::required(address)? = parsed.into();
+        Ok(())
+    })
+}
+
+/// Writes an address as onbeat_address_parse reads it, and gives its length. If it does not fit in
+/// `size` bytes with its terminator, that is -ERANGE. 128 are always enough.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_address_format(
+    address: Option<&onbeat_address>,
+    text: *mut c_char,
+    size: usize,
+) -> c_int {
+    answer(|| {
+        let raw = raw::required(address)?.to_raw()?;
+        let words = match raw.as_socket() {
+            Some(address) => address.to_string().into_bytes(),
+            None if raw.is_unix() => {
+                let path = raw.as_pathname().map_or(&[][..], |path| path.as_os_str().as_bytes());
+                [UNIX_PREFIX.as_bytes(), path].concat()
+            }
+            None => return Err(Error::os(libc::EAFNOSUPPORT)),
+        };
+        // SAFETY: the header's rule for pointers.
+        let text = unsafe { raw::items_mut(text.cast::<u8>(), size) }?;
+        *text.get_mut(words.len()).ok_or(Error::os(libc::ERANGE))? = 0;
+        text[..words.len()].copy_from_slice(&words);
+        Ok(words.len() as c_int)
+    })
+}
+
+/// Looks up `host` on a helper thread. Stores up to `count` addresses, and gives how many.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_resolve(
+    host: *const c_char,
+    port: u16,
+    addresses: *mut onbeat_address,
+    count: usize,
+    timeout: i64,
+) -> c_int {
+    answer(|| {
+        // SAFETY: the header's rule for pointers.
+        let (host, places) = unsafe { (raw::text(host)?, raw::items_mut(addresses, count)?) };
+        let host = host.to_str().or(Err(Error::invalid("the host name is not UTF-8")))?;
+        let found = fiber::wait(timeout, onbeat::net::lookup_host((host, port)))??;
+        let stored = places.iter_mut().zip(found);
+        Ok(stored.map(|(place, found)| *place = SockAddr::from(found).into()).count() as c_int)
+    })
+}

@@ -1,0 +1,134 @@
+//! UDP and Unix datagrams.
+
+use std::ffi::{c_int, c_void};
+
+use libc::ssize_t;
+use onbeat::net::{Received, UdpSocket, UnixDatagram};
+
+use crate::address::{Address, onbeat_address};
+use crate::error::{Result, answer};
+use crate::handle::Object;
+use crate::raw;
+use crate::socket::{self, Socket, WRONG_KIND, onbeat_socket};
+
+/// Makes a UDP or a Unix datagram socket. With port 0, the system chooses one.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_bind(
+    address: Option<&onbeat_address>,
+    socket: Option<&mut onbeat_socket>,
+) -> c_int {
+    socket::create(socket, || match Address::read(address)? {
+        Address::Ip(address) => Ok(Socket::Udp(UdpSocket::bind(address)?)),
+        Address::Unix(address) => Ok(Socket::UnixDatagram(UnixDatagram::bind_addr(&address)?)),
+    })
+}
+
+/// With no `timeout`, it only tries.
+fn send(
+    socket: onbeat_socket,
+    bytes: &[u8],
+    to: Option<&onbeat_address>,
+    timeout: Option<i64>,
+) -> Result<ssize_t> {
+    use Address::{Ip, Unix};
+    use Socket::{Udp, UnixDatagram as Local};
+
+    let socket = Socket::get(socket.id)?;
+    let to = to.map(|to| Address::read(Some(to))).transpose()?;
+    let sent = match (&*socket, to, timeout) {
+        (Udp(it), None, Some(timeout)) => socket.wait(timeout, it.send(bytes))?,
+        (Udp(it), None, None) => it.try_send(bytes)?,
+        (Udp(it), Some(Ip(to)), Some(timeout)) => socket.wait(timeout, it.send_to(bytes, to))?,
+        (Udp(it), Some(Ip(to)), None) => it.try_send_to(bytes, to)?,
+        (Local(it), None, Some(timeout)) => socket.wait(timeout, it.send(bytes))?,
+        (Local(it), None, None) => it.try_send(bytes)?,
+        (Local(it), Some(Unix(to)), Some(timeout)) => {
+            socket.wait(timeout, it.send_to_addr(bytes, &to))?
+        }
+        (Local(it), Some(Unix(to)), None) => it.try_send_to_addr(bytes, &to)?,
+        _ => return Err(WRONG_KIND),
+    };
+    Ok(sent.cast_signed())
+}
+
+/// With no `timeout`, it only tries.
+fn receive(
+    socket: onbeat_socket,
+    buffer: &mut [u8],
+    from: Option<&mut onbeat_address>,
+    truncated: Option<&mut c_int>,
+    timeout: Option<i64>,
+) -> Result<ssize_t> {
+    let socket = Socket::get(socket.id)?;
+    macro_rules! receive {
+        ($it:ident, $address:path) => {{
+            let Received { len, sender, is_truncated, .. } = match timeout {
+                Some(timeout) => socket.wait(timeout, $it.recv_datagram(buffer))?,
+                None => $it.try_recv_datagram(buffer)?,
+            };
+            $address(sender).tell(from)?;
+            raw::tell(truncated, is_truncated.into());
+            Ok(len.cast_signed())
+        }};
+    }
+    match &*socket {
+        Socket::Udp(it) => receive!(it, Address::Ip),
+        Socket::UnixDatagram(it) => receive!(it, Address::Unix),
+        _ => Err(WRONG_KIND),
+    }
+}
+
+/// Sends one datagram, and gives its size. With a null `to`, it goes to the connected peer.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_send_to(
+    socket: onbeat_socket,
+    bytes: *const c_void,
+    size: usize,
+    to: Option<&onbeat_address>,
+    timeout: i64,
+) -> ssize_t {
+    // SAFETY: the header's rule for pointers.
+    answer(|| send(socket, unsafe { raw::items(bytes.cast(), size) }?, to, Some(timeout)))
+}
+
+/// As onbeat_send_to, from anywhere. With no room, it gives -EAGAIN.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_try_send_to(
+    socket: onbeat_socket,
+    bytes: *const c_void,
+    size: usize,
+    to: Option<&onbeat_address>,
+) -> ssize_t {
+    // SAFETY: the header's rule for pointers.
+    answer(|| send(socket, unsafe { raw::items(bytes.cast(), size) }?, to, None))
+}
+
+/// Waits for one datagram, and gives how many bytes it stored; zero is an empty one. `from` and
+/// `truncated`, which says whether the datagram was longer than the buffer, are optional.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_recv_from(
+    socket: onbeat_socket,
+    buffer: *mut c_void,
+    size: usize,
+    from: Option<&mut onbeat_address>,
+    truncated: Option<&mut c_int>,
+    timeout: i64,
+) -> ssize_t {
+    // SAFETY: the header's rule for pointers.
+    let buffer = unsafe { raw::items_mut(buffer.cast(), size) };
+    answer(|| receive(socket, buffer?, from, truncated, Some(timeout)))
+}
+
+/// As onbeat_recv_from, from anywhere. With nothing there, it gives -EAGAIN.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_try_recv_from(
+    socket: onbeat_socket,
+    buffer: *mut c_void,
+    size: usize,
+    from: Option<&mut onbeat_address>,
+    truncated: Option<&mut c_int>,
+) -> ssize_t {
+    // SAFETY: the header's rule for pointers.
+    let buffer = unsafe { raw::items_mut(buffer.cast(), size) };
+    answer(|| receive(socket, buffer?, from, truncated, None))
+}

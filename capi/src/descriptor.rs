@@ -1,0 +1,143 @@
+//! Plain descriptors, which the caller owns.
+
+use std::ffi::{c_char, c_int, c_short};
+use std::future::poll_fn;
+use std::os::fd::IntoRawFd;
+use std::task::Poll;
+
+use libc::{mode_t, pollfd};
+use onbeat::io::{self, Interest};
+use socket2::{SockRef, Type};
+
+use crate::address::onbeat_address;
+use crate::error::{Error, Result, answer, status};
+use crate::socket::{Socket, onbeat_listen_options};
+use crate::{fiber, file, raw};
+
+/// What an entry waits for, which is nothing if its descriptor is negative.
+pub(crate) fn interests(
+    entry: &pollfd,
+) -> Result<impl Iterator<Item = (c_short, Interest)> + use<>> {
+    let events = if entry.fd < 0 { 0 } else { entry.events };
+    if events & !(libc::POLLIN | libc::POLLOUT) != 0 {
+        return Err(Error::invalid("`events` can have only POLLIN and POLLOUT"));
+    }
+    let all = [(libc::POLLIN, Interest::Read), (libc::POLLOUT, Interest::Write)];
+    Ok(all.into_iter().filter(move |(event, _)| events & event != 0))
+}
+
+fn wait(fd: c_int, interest: Interest, timeout: i64) -> c_int {
+    status(|| Ok(fiber::wait(timeout, io::ready(&raw::descriptor(fd)?, interest))??))
+}
+
+/// Waits until a read of `fd` would not block. This is level-triggered, and leaves its mode alone.
+/// Keep it open meanwhile.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_wait_readable(fd: c_int, timeout: i64) -> c_int {
+    wait(fd, Interest::Read, timeout)
+}
+
+/// Waits until a write to `fd` would not block, or its connect has ended.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_wait_writable(fd: c_int, timeout: i64) -> c_int {
+    wait(fd, Interest::Write, timeout)
+}
+
+/// As poll, for POLLIN and POLLOUT, but it suspends only the fiber, and a timeout is -ETIMEDOUT. An
+/// error or a hang-up shows as readiness. It allocates.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_poll(fds: *mut pollfd, count: usize, timeout: i64) -> c_int {
+    answer(|| {
+        // SAFETY: the header's rule for pointers.
+        let fds = unsafe { raw::items_mut(fds, count) }?;
+        let mut waits = Vec::new();
+        for (index, entry) in fds.iter_mut().enumerate() {
+            entry.revents = 0;
+            for (event, interest) in interests(entry)? {
+                let fd = raw::descriptor(entry.fd)?;
+                waits.push((index, event, Box::pin(async move { io::ready(&fd, interest).await })));
+            }
+        }
+        let any_is_ready = poll_fn(|cx| {
+            for (index, event, wait) in &mut waits {
+                if wait.as_mut().poll(cx)?.is_ready() {
+                    fds[*index].revents |= *event;
+                }
+            }
+            match fds.iter().filter(|entry| entry.revents != 0).count() {
+                0 => Poll::Pending,
+                ready => Poll::Ready(Ok(ready as c_int)),
+            }
+        });
+        fiber::wait(timeout, any_is_ready)?
+    })
+}
+
+/// As onbeat_listen, but gives a plain descriptor. Like all that the onbeat_fd functions give, it
+/// is non-blocking and closed on exec.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_fd_listen(
+    address: Option<&onbeat_address>,
+    options: *const onbeat_listen_options,
+) -> c_int {
+    // SAFETY: the header's rule for options.
+    answer(|| unsafe { Socket::listen(address, options) }?.release())
+}
+
+/// Gives the descriptor of a waiting connection, or -EAGAIN. `peer` is optional.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_fd_accept(listener: c_int, peer: Option<&mut onbeat_address>) -> c_int {
+    answer(|| {
+        let (connection, from) = SockRef::from(&raw::descriptor(listener)?).accept()?;
+        connection.set_nonblocking(true)?;
+        raw::tell(peer, from.into());
+        Ok(connection.into_raw_fd())
+    })
+}
+
+/// Starts to connect, and gives the descriptor. Once that is writable, ask onbeat_fd_connected.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_fd_connect(address: Option<&onbeat_address>) -> c_int {
+    answer(|| {
+        let address = raw::required(address)?.to_raw()?;
+        let socket = socket2::Socket::new(address.domain(), Type::STREAM, None)?;
+        socket.set_nonblocking(true)?;
+        match socket.connect(&address) {
+            Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error.into()),
+            _ => Ok(socket.into_raw_fd()),
+        }
+    })
+}
+
+/// Gives zero if a connect has succeeded, and -EINPROGRESS if it goes on. The system tells why it
+/// failed only once.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_fd_connected(fd: c_int) -> c_int {
+    status(|| {
+        let fd = raw::descriptor(fd)?;
+        let socket = SockRef::from(&fd);
+        match (socket.peer_addr(), socket.take_error()?) {
+            (_, Some(error)) => Err(error.into()),
+            (Ok(_), None) => Ok(()),
+            (Err(_), None) => Err(Error::os(libc::EINPROGRESS)),
+        }
+    })
+}
+
+/// Opens a device or a FIFO without waiting for it, and gives the descriptor. `flags` are as for
+/// onbeat_file_open. A terminal never becomes the controlling one.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_fd_open(path: *const c_char, flags: c_int, mode: mode_t) -> c_int {
+    answer(|| {
+        // SAFETY: the header's rule for pointers.
+        let path = file::path(unsafe { raw::text(path) }?);
+        let options = file::open_options(flags | libc::O_NONBLOCK | libc::O_NOCTTY, mode)?;
+        Ok(options.open(path)?.into_raw_fd())
+    })
+}
+
+/// Sets whether calls on `fd` give EAGAIN rather than block. All its duplicates share the mode.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_fd_set_nonblocking(fd: c_int, nonblocking: c_int) -> c_int {
+    status(|| Ok(io::set_nonblocking(&raw::descriptor(fd)?, nonblocking != 0)?))
+}

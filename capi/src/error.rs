@@ -1,0 +1,212 @@
+//! The error convention, and the boundary that no panic crosses.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::io::{self, ErrorKind};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{fmt, iter};
+
+use onbeat::fiber::WaitError;
+use onbeat::runtime::Exhausted;
+use onbeat::task::{SpawnError, TaskError};
+
+/// The handle's object has ended, or was closed during the wait.
+pub const ONBEAT_ESTALE: c_int = -5001;
+/// The handle belongs to another thread.
+pub const ONBEAT_ETHREAD: c_int = -5002;
+/// The call cannot be made from here, such as a wait outside a fiber.
+pub const ONBEAT_ECONTEXT: c_int = -5003;
+/// The stream or the file ended before all the bytes that were asked for.
+pub const ONBEAT_EEOF: c_int = -5004;
+/// A fiber ignored its cancellation, and was given up with its stack.
+pub const ONBEAT_EABANDONED: c_int = -5005;
+/// A fault in onbeat itself was contained.
+pub const ONBEAT_EPANIC: c_int = -5006;
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+/// A failure. It is put into words only if the caller asks, so `-EAGAIN` is cheap.
+pub(crate) enum Error {
+    /// A code, and what went wrong.
+    Plain(c_int, &'static str),
+    /// A code, and the kind of handle that was refused.
+    Handle(c_int, &'static str),
+    Io(io::Error),
+}
+
+impl Error {
+    pub(crate) const fn invalid(complaint: &'static str) -> Self {
+        Self::Plain(-libc::EINVAL, complaint)
+    }
+
+    pub(crate) const fn busy(complaint: &'static str) -> Self {
+        Self::Plain(-libc::EBUSY, complaint)
+    }
+
+    pub(crate) const fn context(complaint: &'static str) -> Self {
+        Self::Plain(ONBEAT_ECONTEXT, complaint)
+    }
+
+    pub(crate) fn os(errno: c_int) -> Self {
+        Self::Io(io::Error::from_raw_os_error(errno))
+    }
+
+    fn code(&self) -> c_int {
+        match self {
+            Self::Plain(code, _) | Self::Handle(code, _) => *code,
+            Self::Io(error) => {
+                errno_in(error).map_or_else(|| code_of(error.kind()), |errno| -errno)
+            }
+        }
+    }
+}
+
+/// Looks through the errors that only add a path or an address.
+fn errno_in(error: &io::Error) -> Option<c_int> {
+    iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
+        .find_map(|error| error.downcast_ref::<io::Error>()?.raw_os_error())
+}
+
+fn code_of(kind: ErrorKind) -> c_int {
+    -match kind {
+        ErrorKind::UnexpectedEof => return ONBEAT_EEOF,
+        ErrorKind::WouldBlock => libc::EAGAIN,
+        ErrorKind::TimedOut => libc::ETIMEDOUT,
+        ErrorKind::InvalidInput | ErrorKind::InvalidData => libc::EINVAL,
+        ErrorKind::OutOfMemory => libc::ENOMEM,
+        ErrorKind::NotFound => libc::ENOENT,
+        ErrorKind::NotConnected => libc::ENOTCONN,
+        ErrorKind::NotSeekable => libc::ESPIPE,
+        ErrorKind::BrokenPipe => libc::EPIPE,
+        ErrorKind::IsADirectory => libc::EISDIR,
+        ErrorKind::PermissionDenied => libc::EACCES,
+        ErrorKind::Unsupported => libc::ENOTSUP,
+        _ => libc::EIO,
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Plain(_, complaint) => f.write_str(complaint),
+            Self::Handle(ONBEAT_ESTALE, kind) => write!(f, "the {kind} handle is stale"),
+            Self::Handle(ONBEAT_ETHREAD, kind) => write!(f, "the {kind} belongs to another thread"),
+            Self::Handle(_, kind) => write!(f, "the {kind} handle is null"),
+            Self::Io(error) => error.fmt(f),
+        }
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+impl From<Exhausted> for Error {
+    fn from(error: Exhausted) -> Self {
+        Self::Io(error.into())
+    }
+}
+
+impl From<WaitError> for Error {
+    fn from(error: WaitError) -> Self {
+        match error {
+            WaitError::Cancelled => Self::Plain(-libc::ECANCELED, "the fiber was cancelled"),
+            WaitError::TimedOut => Self::Plain(-libc::ETIMEDOUT, "timed out"),
+            _ => Self::context("only a fiber can make this call"),
+        }
+    }
+}
+
+impl From<SpawnError> for Error {
+    fn from(error: SpawnError) -> Self {
+        match error {
+            SpawnError::ShuttingDown => Self::Plain(-libc::ECANCELED, "the loop is shutting down"),
+            SpawnError::GroupFull => Self::Plain(-libc::EAGAIN, "the group is at its limit"),
+            SpawnError::NoRuntime => Self::context("the loop has shut down"),
+            _ => Self::Io(error.into()),
+        }
+    }
+}
+
+impl From<TaskError> for Error {
+    fn from(_: TaskError) -> Self {
+        Self::Plain(ONBEAT_ESTALE, "the task has ended")
+    }
+}
+
+thread_local! {
+    static LAST: Cell<Option<Error>> = const { Cell::new(None) };
+    static MESSAGE: RefCell<CString> = RefCell::default();
+}
+
+/// A result that has room for every code.
+pub(crate) trait Number {
+    fn from_code(code: c_int) -> Self;
+}
+
+macro_rules! numbers {
+    ($($type:ty),*) => {$(
+        impl Number for $type {
+            fn from_code(code: c_int) -> Self {
+                code as Self
+            }
+        }
+    )*};
+}
+
+numbers!(c_int, i64, isize);
+
+/// The body of an exported function that gives a number or a code.
+#[inline(always)]
+pub(crate) fn answer<T: Number>(work: impl FnOnce() -> Result<T>) -> T {
+    const PANICKED: Error = Error::Plain(ONBEAT_EPANIC, "onbeat panicked: see stderr");
+
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or(Err(PANICKED))
+        .unwrap_or_else(|error| T::from_code(record(error)))
+}
+
+/// The body of an exported function that gives zero or a code.
+#[inline(always)]
+pub(crate) fn status(work: impl FnOnce() -> Result<()>) -> c_int {
+    answer(|| work().map(|()| 0))
+}
+
+#[inline(never)]
+fn record(error: Error) -> c_int {
+    let code = error.code();
+    let _thread_is_ending = LAST.try_with(|last| last.set(Some(error)));
+    code
+}
+
+/// Describes this thread's last failed call, with the path, address or limit at fault. Ask before
+/// the next wait, as fibers share it. The text lasts until this is next called on the thread.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_last_error() -> *const c_char {
+    let words = MESSAGE.try_with(|message| {
+        if let Ok(Some(error)) = LAST.try_with(Cell::take) {
+            message.replace(CString::new(error.to_string()).unwrap_or_default());
+        }
+        message.borrow().as_ptr()
+    });
+    words.unwrap_or(c"".as_ptr())
+}
+
+/// Describes a negative code in general, as strerror does.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_strerror(code: c_int) -> *const c_char {
+    let words: &CStr = match code {
+        ONBEAT_ESTALE => c"Stale handle",
+        ONBEAT_ETHREAD => c"Handle of another thread",
+        ONBEAT_ECONTEXT => c"Call not possible from here",
+        ONBEAT_EEOF => c"Unexpected end of data",
+        ONBEAT_EABANDONED => c"A fiber was given up",
+        ONBEAT_EPANIC => c"Internal fault in onbeat",
+        0.. => c"No error",
+        // SAFETY: it takes any number.
+        _ => return unsafe { libc::strerror(code.saturating_neg()) },
+    };
+    words.as_ptr()
+}

@@ -1,0 +1,221 @@
+//! Making, driving and ending a loop.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::c_int;
+use std::os::fd::AsRawFd;
+
+use onbeat::Runtime;
+use onbeat::runtime::HostWait;
+
+use crate::error::{Error, ONBEAT_EABANDONED, Result, answer, status};
+use crate::group::Group;
+use crate::handle::{Object, object, onbeat_id};
+use crate::loop_options::onbeat_loop_options;
+use crate::raw;
+use crate::task::Task;
+use crate::threads::LOOPS;
+use crate::time::{self, FOREVER};
+use crate::timer::Timer;
+
+/// A scheduler, a poller and timers, for one thread.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct onbeat_loop {
+    pub(crate) id: onbeat_id,
+}
+
+pub(crate) struct Loop {
+    /// `None` if something further up the stack owns it: a pool's worker, or the shutdown.
+    runtime: RefCell<Option<Runtime>>,
+    /// How often all its tasks have been cancelled.
+    pub(crate) era: Cell<u64>,
+}
+
+object!(Loop, "loop");
+
+thread_local! {
+    /// The loop that this thread is running.
+    static RUNNING: Cell<Option<onbeat_id>> = const { Cell::new(None) };
+}
+
+/// Marks the thread as running a loop.
+pub(crate) struct Running(pub(crate) onbeat_id);
+
+impl Running {
+    pub(crate) fn forbid() -> Result<()> {
+        const NESTED: Error = Error::context("this call would block the loop that it is made in");
+        RUNNING.get().map_or(Ok(()), |_| Err(NESTED))
+    }
+
+    pub(crate) fn new(id: onbeat_id) -> Result<Self> {
+        Self::forbid()?;
+        RUNNING.set(Some(id));
+        Ok(Self(id))
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        RUNNING.set(None);
+    }
+}
+
+impl Loop {
+    pub(crate) fn open(runtime: Option<Runtime>, remote: onbeat::runtime::Handle) -> onbeat_id {
+        let id = Self { runtime: RefCell::new(runtime), era: Cell::new(0) }.insert();
+        LOOPS.publish(id, remote);
+        id
+    }
+
+    /// Ends what belongs to a loop whose runtime has shut down.
+    pub(crate) fn close(id: onbeat_id) -> Result<()> {
+        LOOPS.withdraw(id);
+        Self::remove(id)?;
+        Timer::remove_where(|timer| timer.home == id);
+        Group::remove_where(|group| group.home == id);
+        let has_survivor = Cell::new(false);
+        Task::remove_where(|task| {
+            has_survivor.set(has_survivor.get() || (task.home == id && task.abandon()));
+            task.home == id
+        });
+        if has_survivor.get() {
+            return Err(Error::Plain(ONBEAT_EABANDONED, "a fiber ignored its cancellation"));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn running() -> Option<onbeat_id> {
+        RUNNING.get()
+    }
+
+    #[inline]
+    pub(crate) fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
+        match &*self.runtime.borrow() {
+            Some(runtime) => runtime.enter(work),
+            None => work(),
+        }
+    }
+}
+
+fn inspect<R>(handle: onbeat_loop, work: impl FnOnce(&Runtime) -> R) -> Result<R> {
+    let output = Loop::get(handle.id)?.runtime.borrow().as_ref().map(work);
+    output.ok_or(Error::context("the loop is a pool's, or is being destroyed"))
+}
+
+fn drive<R>(handle: onbeat_loop, work: impl FnOnce(&Runtime) -> R) -> Result<R> {
+    inspect(handle, |runtime| Running::new(handle.id).map(|_running| work(runtime)))?
+}
+
+fn count(count: usize) -> c_int {
+    count.try_into().unwrap_or(c_int::MAX)
+}
+
+/// Makes a loop for the calling thread. It starts no thread until something needs one.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_loop_create(
+    options: *const onbeat_loop_options,
+    r#loop: Option<&mut onbeat_loop>,
+) -> c_int {
+    status(|| {
+        let created = raw::required(r#loop)?;
+        // SAFETY: the header's rule for options.
+        let options = unsafe { raw::options(options) }?;
+        // SAFETY: the caller leaves the memory alone until `close` has dropped every join handle.
+        let runtime = unsafe { options.builder() }?.build()?;
+        options.reserve_handles();
+        let remote = runtime.handle();
+        created.id = Loop::open(Some(runtime), remote);
+        Ok(())
+    })
+}
+
+/// Runs until no task is alive and no timer is running, or until onbeat_loop_stop.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_loop_run(r#loop: onbeat_loop) -> c_int {
+    status(|| drive(r#loop, Runtime::run))
+}
+
+/// Runs until onbeat_loop_stop. With nothing to do, it waits for posts.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_loop_run_until_stopped(r#loop: onbeat_loop) -> c_int {
+    status(|| drive(r#loop, Runtime::run_until_stopped))
+}
+
+/// Makes one turn, and gives how many times it ran a task. If none is ready, it first blocks for up
+/// to `patience`; for ONBEAT_FOREVER, as long as there is any task.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_loop_turn(r#loop: onbeat_loop, patience: i64) -> c_int {
+    answer(|| {
+        let patience = Some(time::span(patience)?).filter(|_| patience != FOREVER);
+        drive(r#loop, |runtime| count(runtime.turn(patience)))
+    })
+}
+
+/// Gives the descriptor that a host loop watches for reading. Never read or close it.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_loop_fd(r#loop: onbeat_loop) -> c_int {
+    answer(|| inspect(r#loop, AsRawFd::as_raw_fd))
+}
+
+/// Call this each time before a host waits on onbeat_loop_fd. It gives the longest that the host
+/// may wait: zero if a task is ready now, and ONBEAT_FOREVER if the descriptor will tell.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_loop_prepare(r#loop: onbeat_loop) -> i64 {
+    answer(|| match drive(r#loop, Runtime::prepare_wait)? {
+        HostWait::Idle { timeout } => Ok(timeout.map_or(FOREVER, time::nanos)),
+        _ => Ok(0),
+    })
+}
+
+/// Runs ready tasks for a host until `budget` is used up, and gives how many times it ran one. It
+/// never blocks.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_loop_dispatch(r#loop: onbeat_loop, budget: i64) -> c_int {
+    answer(|| {
+        let budget = time::span(budget)?;
+        drive(r#loop, |runtime| count(runtime.turn_within(budget)))
+    })
+}
+
+/// Gives how many tasks are alive.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_loop_task_count(r#loop: onbeat_loop) -> c_int {
+    answer(|| inspect(r#loop, |runtime| count(runtime.counts().live)))
+}
+
+/// Gives the loop that the caller runs in, which is how a task on a pool finds its worker's.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_loop_current(r#loop: Option<&mut onbeat_loop>) -> c_int {
+    status(|| {
+        raw::required(r#loop)?.id = RUNNING.get().ok_or(Error::context("no loop is running"))?;
+        Ok(())
+    })
+}
+
+/// Cancels every task and stops every timer. They end as the loop runs on, and it stays usable.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_loop_cancel_all(r#loop: onbeat_loop) -> c_int {
+    status(|| {
+        let home = Loop::get(r#loop.id)?;
+        home.era.update(|era| era + 1);
+        home.enter(onbeat::task::cancel_all);
+        Ok(())
+    })
+}
+
+/// Cancels every task, runs for up to `grace` while they clean up, and frees the loop with its
+/// tasks, timers and groups. Sockets, files, semaphores and the like are closed separately.
+///
+/// No fiber is unwound: its waits give -ECANCELED until it returns. One that never does is given
+/// up, its data is not destroyed, and the result is ONBEAT_EABANDONED.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_loop_destroy(r#loop: onbeat_loop, grace: i64) -> c_int {
+    status(|| {
+        let (home, grace) = (Loop::get(r#loop.id)?, time::span(grace)?);
+        let running = Running::new(r#loop.id)?;
+        home.era.update(|era| era + 1);
+        let _unfinished = home.runtime.take().map(|runtime| runtime.shutdown(grace));
+        drop((running, home));
+        Loop::close(r#loop.id)
+    })
+}

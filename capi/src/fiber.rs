@@ -1,0 +1,106 @@
+//! Fibers, and the one way in which this crate waits.
+
+use std::ffi::{c_int, c_void};
+use std::io;
+
+use onbeat::fiber;
+
+use crate::error::{Result, answer, status};
+use crate::event_loop::onbeat_loop;
+use crate::handle::{Held, Object};
+use crate::raw::{self, UserData, onbeat_destroy_fn, onbeat_work_fn};
+use crate::task::{self, Settings, onbeat_task, onbeat_task_options};
+use crate::time::{self, FOREVER};
+
+/// Suspends the calling fiber on `future` for up to `timeout`.
+#[inline]
+pub(crate) fn wait<F: Future>(timeout: i64, future: F) -> Result<F::Output> {
+    let waited = match timeout {
+        FOREVER => fiber::wait(future),
+        _ => fiber::timeout(time::span(timeout)?, || fiber::wait(future))
+            .unwrap_or_else(|late| late.0),
+    };
+    Ok(waited?)
+}
+
+impl<T: Object> Held<T> {
+    /// As [`wait`], for an operation on this object.
+    #[inline]
+    pub(crate) fn wait<R>(
+        &self,
+        timeout: i64,
+        operation: impl Future<Output = io::Result<R>>,
+    ) -> Result<R> {
+        Ok(wait(timeout, self.while_open(operation))???)
+    }
+}
+
+/// Starts a fiber on a guarded stack of its own. `task` is optional.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_spawn_fiber(
+    r#loop: onbeat_loop,
+    work: onbeat_work_fn,
+    data: *mut c_void,
+    destroy: onbeat_destroy_fn,
+    options: *const onbeat_task_options,
+    task: Option<&mut onbeat_task>,
+) -> c_int {
+    status(|| {
+        let owned = UserData::new(data, destroy);
+        // SAFETY: the header's rule for options.
+        let (work, settings) = (raw::callback(work)?, unsafe { Settings::read(options) }?);
+        let spawned = task::spawn(r#loop, settings, owned, |builder, life| {
+            builder.spawn_fiber(move || {
+                let _life = life;
+                task::outcome(work(data))
+            })
+        })?;
+        raw::tell(task, spawned);
+        Ok(())
+    })
+}
+
+/// Suspends the calling fiber for `duration`.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_sleep(duration: i64) -> c_int {
+    status(|| wait(FOREVER, onbeat::time::sleep(time::span(duration)?)))
+}
+
+/// Suspends the calling fiber until `deadline`, by onbeat_now.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_sleep_until(deadline: i64) -> c_int {
+    status(|| wait(FOREVER, onbeat::time::sleep_until(time::instant(deadline))))
+}
+
+/// Sends the calling fiber to the back of its priority.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_yield() -> c_int {
+    status(|| Ok(fiber::yield_now()?))
+}
+
+/// Gives way only if something more urgent is due, or the fiber's time slice is used up. Call it
+/// every few microseconds of a long computation.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_checkpoint() -> c_int {
+    status(|| Ok(fiber::checkpoint()?))
+}
+
+/// Calls `work`, and gives its result. From `deadline` on, by onbeat_now, its waits give -ETIMEDOUT.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_with_deadline(
+    deadline: i64,
+    work: onbeat_work_fn,
+    data: *mut c_void,
+) -> c_int {
+    answer(|| {
+        let work = UserData::new(data, None).bind(work)?;
+        Ok(fiber::timeout_at(time::instant(deadline), work).unwrap_or_else(|late| late.0))
+    })
+}
+
+/// Calls `work`, and gives its result. Its waits are safe from the fiber's cancellation and from
+/// outer deadlines, so it can clean up. That ends with the grace of onbeat_loop_destroy.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_shield(work: onbeat_work_fn, data: *mut c_void) -> c_int {
+    answer(|| Ok(fiber::shield(UserData::new(data, None).bind(work)?)))
+}

@@ -1,0 +1,106 @@
+//! Groups of tasks.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::c_int;
+use std::future::poll_fn;
+use std::pin::pin;
+
+use onbeat::task::Group as TaskGroup;
+
+use crate::error::{Error, Result, answer, status};
+use crate::event_loop::{Loop, onbeat_loop};
+use crate::handle::{Object, object, onbeat_id};
+use crate::task::{Outcome, result_of};
+use crate::{fiber, raw};
+
+/// Tasks that are waited for and cancelled together. A task joins one through its options. One
+/// fiber at a time can wait on it.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct onbeat_group {
+    pub(crate) id: onbeat_id,
+}
+
+type Members = TaskGroup<Outcome>;
+
+pub(crate) struct Group {
+    pub(crate) home: onbeat_id,
+    pub(crate) members: RefCell<Members>,
+    is_awaited: Cell<bool>,
+}
+
+object!(Group, "group");
+
+/// The group's waits are cancel safe, so each poll makes a new one. Between polls the members are
+/// not borrowed, and other tasks can add to them.
+fn wait<R>(group: onbeat_group, timeout: i64, until: impl AsyncFn(&mut Members) -> R) -> Result<R> {
+    let group = Group::get(group.id)?;
+    if group.is_awaited.replace(true) {
+        return Err(Error::busy("another fiber is waiting on the group"));
+    }
+    let polled = poll_fn(|cx| pin!(until(&mut group.members.borrow_mut())).poll(cx));
+    let output = fiber::wait(timeout, group.while_open(polled));
+    group.is_awaited.set(false);
+    output?
+}
+
+/// Makes a group. Unless `limit` is zero, a spawn beyond that many running tasks gives -EAGAIN.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_group_create(
+    r#loop: onbeat_loop,
+    limit: usize,
+    group: Option<&mut onbeat_group>,
+) -> c_int {
+    status(|| {
+        let created = raw::required(group)?;
+        Loop::get(r#loop.id)?;
+        let members = if limit == 0 { Members::new() } else { Members::bounded(limit) }.into();
+        created.id = Group { home: r#loop.id, members, is_awaited: Cell::new(false) }.insert();
+        Ok(())
+    })
+}
+
+/// Waits until the group is below its limit.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_group_wait_room(group: onbeat_group, timeout: i64) -> c_int {
+    status(|| wait(group, timeout, async |members| members.room().await))
+}
+
+/// Waits for the next task to end. It gives 1 and the optional `result`, or 0 if there is no task.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_group_join_next(
+    group: onbeat_group,
+    result: Option<&mut c_int>,
+    timeout: i64,
+) -> c_int {
+    answer(|| {
+        let joined = wait(group, timeout, async |members| members.join_next().await)?;
+        Ok(joined.map(|joined| raw::tell(result, result_of(joined))).is_some().into())
+    })
+}
+
+/// Waits for every task. The optional `result` is the first that is not zero, in order of spawning.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_group_join_all(
+    group: onbeat_group,
+    result: Option<&mut c_int>,
+    timeout: i64,
+) -> c_int {
+    status(|| {
+        let joined = wait(group, timeout, async |members| members.join_all().await)?;
+        raw::tell(result, joined.into_iter().map(result_of).find(|&code| code != 0).unwrap_or(0));
+        Ok(())
+    })
+}
+
+/// Cancels every task of the group. They can still be joined.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_group_cancel(group: onbeat_group) -> c_int {
+    status(|| Group::get(group.id).map(|group| group.members.borrow().cancel()))
+}
+
+/// Cancels the group's tasks, and frees it. A task that calls this is not joined before they end.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_group_destroy(group: onbeat_group) -> c_int {
+    status(|| Group::remove(group.id).map(drop))
+}

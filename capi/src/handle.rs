@@ -1,0 +1,244 @@
+//! Checked handles. Each thread has a table for each kind of object, and a handle names a table, a
+//! place in it and a serial number that is never used again.
+//!
+//! No C code runs while a table is borrowed: objects leave it before they are dropped.
+
+use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::pin::pin;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::task::{Poll, Waker};
+
+use slab::Slab;
+
+use crate::error::{Error, ONBEAT_ESTALE, ONBEAT_ETHREAD, Result};
+
+/// The inside of a handle. Its fields are private.
+#[repr(C)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct onbeat_id {
+    serial: u64,
+    table: u32,
+    index: u32,
+}
+
+impl onbeat_id {
+    pub(crate) fn is_null(self) -> bool {
+        self == Self::default()
+    }
+
+    /// The error for a `T` that no thread has.
+    pub(crate) fn missing<T: Object>(self) -> Error {
+        Error::Handle(if self.is_null() { -libc::EINVAL } else { ONBEAT_ESTALE }, T::KIND)
+    }
+}
+
+/// Something that C refers to by a handle. Implement it with [`object!`].
+pub(crate) trait Object: Sized + 'static {
+    const KIND: &str;
+
+    fn with_table<R>(work: impl FnOnce(&mut Table<Self>) -> R) -> R;
+
+    fn insert(self) -> onbeat_id {
+        Self::with_table(|table| table.insert(self))
+    }
+
+    #[inline]
+    fn get(id: onbeat_id) -> Result<Held<Self>> {
+        Self::with_table(|table| table.find(id).map(|entry| Held(Rc::clone(entry))))
+    }
+
+    /// Makes the handle stale, and ends the waits on it. Gives the object unless it is [`Held`], in
+    /// which case its last holder drops it.
+    fn remove(id: onbeat_id) -> Result<Option<Self>> {
+        Self::with_table(|table| table.remove(id))
+    }
+
+    /// As [`remove`](Self::remove), but refuses an object that is held.
+    fn take(id: onbeat_id) -> Result<Self> {
+        const IN_USE: Error = Error::busy("another call is using the handle");
+
+        if Self::with_table(|table| table.find(id).map(Rc::strong_count))? > 1 {
+            return Err(IN_USE);
+        }
+        Self::remove(id)?.ok_or(IN_USE)
+    }
+
+    fn remove_where(is_doomed: impl Fn(&Self) -> bool) {
+        let doomed: Vec<_> = Self::with_table(|table| {
+            let entries = table.entries.iter();
+            let doomed = entries.filter(|entry| entry.object.as_ref().is_some_and(&is_doomed));
+            doomed.map(|entry| entry.id.get()).collect()
+        });
+        doomed.into_iter().for_each(|id| drop(Self::remove(id)));
+    }
+
+    /// Makes room, so that this many more objects and waits need no memory.
+    fn reserve(objects: usize, waits: usize) {
+        Self::with_table(|table| {
+            (table.vacant.len()..objects).for_each(|_| table.grow());
+            table.waits.reserve(waits);
+        });
+    }
+}
+
+macro_rules! object {
+    ($type:ty, $kind:literal) => {
+        impl $crate::handle::Object for $type {
+            const KIND: &str = $kind;
+
+            #[inline]
+            fn with_table<R>(work: impl FnOnce(&mut $crate::handle::Table<Self>) -> R) -> R {
+                use std::{cell::RefCell, mem::ManuallyDrop};
+                use $crate::handle::Table;
+
+                thread_local! {
+                    // Never dropped, as `exit` may be called from a task, and `atexit` handlers
+                    // may still use their handles.
+                    static TABLE: ManuallyDrop<RefCell<Table<$type>>> =
+                        const { ManuallyDrop::new(RefCell::new(Table::new())) };
+                }
+                TABLE.with(|table| work(&mut table.borrow_mut()))
+            }
+        }
+    };
+}
+pub(crate) use object;
+
+pub(crate) struct Table<T> {
+    /// Unique in the process. Zero until the table is used.
+    number: u32,
+    serial: u64,
+    /// Vacant entries keep their memory.
+    entries: Vec<Rc<Entry<T>>>,
+    vacant: Vec<u32>,
+    /// Who is waiting on which object.
+    waits: Slab<(onbeat_id, Waker)>,
+}
+
+struct Entry<T> {
+    /// Null once the object has been removed.
+    id: Cell<onbeat_id>,
+    object: Option<T>,
+}
+
+impl<T> Entry<T> {
+    fn vacant() -> Rc<Self> {
+        Rc::new(Self { id: Cell::default(), object: None })
+    }
+}
+
+impl<T: Object> Table<T> {
+    pub(crate) const fn new() -> Self {
+        Self { number: 0, serial: 0, entries: Vec::new(), vacant: Vec::new(), waits: Slab::new() }
+    }
+
+    #[inline]
+    fn find(&self, id: onbeat_id) -> Result<&Rc<Entry<T>>> {
+        match self.entries.get(id.index as usize) {
+            Some(entry) if entry.id.get() == id && id.serial != 0 => Ok(entry),
+            _ if id.is_null() || id.table == self.number => Err(id.missing::<T>()),
+            _ => Err(Error::Handle(ONBEAT_ETHREAD, T::KIND)),
+        }
+    }
+
+    fn insert(&mut self, object: T) -> onbeat_id {
+        if self.vacant.is_empty() {
+            self.grow();
+        }
+        let index = self.vacant.pop().expect("the table has grown");
+        self.serial += 1;
+        let id = onbeat_id { serial: self.serial, table: self.number, index };
+        let entry = Rc::get_mut(&mut self.entries[index as usize]).expect("nobody holds a vacancy");
+        *entry = Entry { id: Cell::new(id), object: Some(object) };
+        id
+    }
+
+    fn remove(&mut self, id: onbeat_id) -> Result<Option<T>> {
+        self.find(id)?.id.take();
+        self.vacant.push(id.index);
+        let entry = &mut self.entries[id.index as usize];
+        if let Some(entry) = Rc::get_mut(entry) {
+            return Ok(entry.object.take());
+        }
+        *entry = Entry::vacant();
+        let waits = self.waits.iter().filter(|(_, (awaited, _))| *awaited == id);
+        waits.for_each(|(_, (_, task))| task.wake_by_ref());
+        Ok(None)
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        static TABLES: AtomicU32 = AtomicU32::new(1);
+
+        if self.number == 0 {
+            self.number = TABLES.fetch_add(1, Relaxed);
+            let sweep: fn() = || T::with_table(Self::free_if_unused);
+            let _thread_is_ending = SWEEPER.try_with(|sweeper| sweeper.0.borrow_mut().push(sweep));
+        }
+        self.vacant.push(self.entries.len().try_into().expect("fewer than 2^32 handles"));
+        self.entries.push(Entry::vacant());
+    }
+
+    fn free_if_unused(&mut self) {
+        if self.vacant.len() == self.entries.len() && self.waits.is_empty() {
+            *self = Self { number: self.number, serial: self.serial, ..Self::new() };
+        }
+    }
+}
+
+/// Frees a thread's empty tables when it ends.
+struct Sweeper(RefCell<Vec<fn()>>);
+
+thread_local! {
+    static SWEEPER: Sweeper = const { Sweeper(RefCell::new(Vec::new())) };
+}
+
+impl Drop for Sweeper {
+    fn drop(&mut self) {
+        self.0.get_mut().iter().for_each(|sweep| sweep());
+    }
+}
+
+/// Keeps an object alive during a call, even if its handle is closed meanwhile.
+pub(crate) struct Held<T>(Rc<Entry<T>>);
+
+impl<T: Object> Held<T> {
+    /// Runs `work`, but fails if the handle is closed first.
+    pub(crate) async fn while_open<R>(&self, work: impl Future<Output = R>) -> Result<R> {
+        let (mut work, mut wait) = (pin!(work), Wait::<T>(None, PhantomData));
+        poll_fn(|cx| match (work.as_mut().poll(cx), self.0.id.get()) {
+            (Poll::Ready(output), _) => Poll::Ready(Ok(output)),
+            (_, id) if id.is_null() => Poll::Ready(Err(Error::Handle(ONBEAT_ESTALE, T::KIND))),
+            (_, id) => {
+                let enlist = |table: &mut Table<T>| table.waits.insert((id, cx.waker().clone()));
+                wait.0.get_or_insert_with(|| T::with_table(enlist));
+                Poll::Pending
+            }
+        })
+        .await
+    }
+}
+
+impl<T> Deref for Held<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        self.0.object.as_ref().expect("a held entry keeps its object")
+    }
+}
+
+/// A key in the `waits` of `T`'s table.
+struct Wait<T: Object>(Option<usize>, PhantomData<T>);
+
+impl<T: Object> Drop for Wait<T> {
+    fn drop(&mut self) {
+        if let Some(key) = self.0 {
+            T::with_table(|table| table.waits.remove(key));
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! A loop's settings, and its fixed capacity.
+
+use std::ffi::c_void;
+
+use libc::ssize_t;
+use onbeat::runtime::{Builder, Capacity};
+
+use crate::error::{Error, Result, answer};
+use crate::handle::Object;
+use crate::semaphore::Semaphore;
+use crate::socket::Socket;
+use crate::task::Task;
+use crate::{raw, time};
+
+/// Holds any task that this crate spawns, and any future that its steps wait on.
+const PLACE_BYTES: usize = 640;
+const DEFAULT_STACK_BYTES: usize = 256 * 1024;
+
+/// The settings of a loop.
+#[repr(C)]
+pub struct onbeat_loop_options {
+    /// The sizeof this struct.
+    size: usize,
+    /// The bytes of a fiber's stack, rounded up. The default is 256 KiB.
+    stack_size: usize,
+    /// How long a fiber may run through checkpoints before its equals get a turn. The default is
+    /// 1 ms.
+    time_slice: i64,
+    /// Wakes this long before each timer and spins for the rest, which trades CPU for latency.
+    spin_before_timer: i64,
+    /// Keeps polling for this long before sleeping, which trades CPU for latency.
+    poll_before_sleep: i64,
+    /// If not zero, urgent work may starve the rest. By default they get 5 % of the time.
+    strict_priorities: usize,
+    /// The most threads that run onbeat_run_blocking jobs. The default is 16.
+    blocking_threads: usize,
+    /// If not zero, the capacity is fixed, and allocated at once. A task beyond it is -ENOMEM.
+    /// Fibers, running timers and posts count as tasks.
+    max_tasks: usize,
+    /// How many of `max_tasks` can be fibers.
+    max_fibers: usize,
+    /// How many descriptors a fixed capacity can have in use. The next is -EMFILE.
+    max_descriptors: usize,
+    /// Where a fixed capacity keeps tasks and stacks, at any alignment. Leave it alone until
+    /// onbeat_loop_destroy has returned zero.
+    memory: *mut c_void,
+    /// The bytes at `memory`: at least what onbeat_loop_footprint says.
+    memory_size: usize,
+}
+
+impl onbeat_loop_options {
+    /// # Safety
+    ///
+    /// `memory` is null, or is the runtime's alone for as long as that uses it.
+    pub(crate) unsafe fn builder(&self) -> Result<Builder> {
+        let mut builder = Builder::new()
+            .spin_before_timer(time::span(self.spin_before_timer)?)
+            .poll_before_sleep(time::span(self.poll_before_sleep)?);
+        if let Some(slice) = time::optional_span(self.time_slice)? {
+            builder = builder.time_slice(slice);
+        }
+        if self.stack_size != 0 {
+            builder = builder.stack_size(self.stack_size);
+        }
+        if self.strict_priorities != 0 {
+            builder = builder.starvation_share(0);
+        }
+        if self.blocking_threads != 0 {
+            builder = builder.blocking_threads(self.blocking_threads);
+        }
+        let Some(capacity) = self.capacity()? else { return Ok(builder) };
+        if self.has_memory() {
+            let needs = capacity.footprint()?;
+            if self.memory_size < needs.tasks + needs.stacks {
+                return Err(Error::invalid("`memory_size` is less than onbeat_loop_footprint"));
+            }
+            // SAFETY: the caller's promise.
+            let memory = unsafe { raw::items_mut(self.memory.cast(), self.memory_size) }?;
+            let (tasks, stacks) = memory.split_at_mut(needs.tasks);
+            builder = builder.task_region(tasks);
+            if needs.stacks != 0 {
+                builder = builder.stack_region(stacks);
+            }
+        }
+        Ok(builder.capacity(capacity))
+    }
+
+    pub(crate) fn has_memory(&self) -> bool {
+        !self.memory.is_null() || self.memory_size != 0
+    }
+
+    /// Makes the handles of a fixed capacity in advance.
+    pub(crate) fn reserve_handles(&self) {
+        if self.max_tasks != 0 {
+            // A task has its handle before it is refused.
+            Task::reserve(self.max_tasks + 1, 0);
+            Socket::reserve(self.max_descriptors, self.max_tasks);
+            Semaphore::reserve(0, self.max_tasks);
+        }
+    }
+
+    fn capacity(&self) -> Result<Option<Capacity>> {
+        if self.max_tasks == 0 {
+            if self.max_fibers != 0 || self.max_descriptors != 0 || self.has_memory() {
+                return Err(Error::invalid("a fixed capacity needs `max_tasks`"));
+            }
+            return Ok(None);
+        }
+        let stack_size = if self.stack_size == 0 { DEFAULT_STACK_BYTES } else { self.stack_size };
+        let capacity = Capacity::new()
+            .tasks(self.max_tasks, PLACE_BYTES)
+            .scratch(self.max_tasks, PLACE_BYTES)
+            .stacks(self.max_fibers, stack_size)
+            .descriptors(self.max_descriptors);
+        Ok(Some(capacity))
+    }
+}
+
+/// Gives the bytes of `memory` that these options need. The loop's own tables are on the heap.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_loop_footprint(options: *const onbeat_loop_options) -> ssize_t {
+    answer(|| {
+        // SAFETY: the header's rule for options.
+        let capacity = unsafe { raw::options(options) }?.capacity()?;
+        let needs = capacity.ok_or(Error::invalid("`max_tasks` is not set"))?.footprint()?;
+        Ok((needs.tasks + needs.stacks).cast_signed())
+    })
+}

@@ -1,0 +1,158 @@
+//! What C passes by pointer: buffers, text, options, results and user data.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::{mem, ptr, slice};
+
+use crate::error::{Error, Result};
+
+/// Releases user data.
+pub type onbeat_destroy_fn = Option<extern "C" fn(data: *mut c_void)>;
+/// A fiber or a job. Its result goes to whoever waits for it.
+pub type onbeat_work_fn = Option<extern "C" fn(data: *mut c_void) -> c_int>;
+/// What a timer or a post calls.
+pub type onbeat_call_fn = Option<extern "C" fn(data: *mut c_void)>;
+
+/// A caller's pointer, which is destroyed when this is dropped.
+pub(crate) struct UserData {
+    pointer: *mut c_void,
+    destroy: onbeat_destroy_fn,
+}
+
+// SAFETY: the functions that take data to another thread say so, and onbeat never reads it.
+unsafe impl Send for UserData {}
+
+impl UserData {
+    pub(crate) fn new(pointer: *mut c_void, destroy: onbeat_destroy_fn) -> Self {
+        Self { pointer, destroy }
+    }
+
+    pub(crate) fn pointer(&self) -> *mut c_void {
+        self.pointer
+    }
+
+    /// Makes a closure that calls `function` with the data, and then destroys that.
+    pub(crate) fn bind<R>(
+        self,
+        function: Option<extern "C" fn(*mut c_void) -> R>,
+    ) -> Result<impl FnOnce() -> R + Send> {
+        let function = callback(function)?;
+        Ok(move || function(self.pointer()))
+    }
+}
+
+impl Drop for UserData {
+    fn drop(&mut self) {
+        self.destroy.inspect(|destroy| destroy(self.pointer));
+    }
+}
+
+pub(crate) fn callback<F>(function: Option<F>) -> Result<F> {
+    function.ok_or(Error::invalid("the callback is null"))
+}
+
+pub(crate) fn required<T>(pointer: Option<T>) -> Result<T> {
+    pointer.ok_or(Error::invalid("a required pointer is null"))
+}
+
+/// Fills in an optional result.
+pub(crate) fn tell<T>(place: Option<&mut T>, value: T) {
+    if let Some(place) = place {
+        *place = value;
+    }
+}
+
+/// Where `count` items start, in the form that a slice needs.
+#[inline]
+fn first_of<T>(items: *mut T, count: usize) -> Result<*mut T> {
+    match count {
+        0 => Ok(ptr::dangling_mut()),
+        _ if items.is_null() => Err(Error::invalid("a buffer is null")),
+        _ if count > isize::MAX as usize / size_of::<T>() => Err(Error::invalid("absurd length")),
+        _ => Ok(items),
+    }
+}
+
+/// # Safety
+///
+/// `items` is null, or valid for `count` items during `'a`.
+#[inline]
+pub(crate) unsafe fn items<'a, T>(items: *const T, count: usize) -> Result<&'a [T]> {
+    // SAFETY: the caller's promise, less the cases that were refused.
+    Ok(unsafe { slice::from_raw_parts(first_of(items.cast_mut(), count)?, count) })
+}
+
+/// # Safety
+///
+/// As for [`items`], and nothing else uses them during `'a`.
+#[inline]
+pub(crate) unsafe fn items_mut<'a, T>(items: *mut T, count: usize) -> Result<&'a mut [T]> {
+    // SAFETY: the caller's promise, less the cases that were refused.
+    Ok(unsafe { slice::from_raw_parts_mut(first_of(items, count)?, count) })
+}
+
+/// # Safety
+///
+/// `text` is null, or a C string during `'a`.
+pub(crate) unsafe fn text<'a>(text: *const c_char) -> Result<&'a CStr> {
+    if text.is_null() {
+        return Err(Error::invalid("a string is null"));
+    }
+    // SAFETY: the caller's promise.
+    Ok(unsafe { CStr::from_ptr(text) })
+}
+
+/// Reads options that were compiled against any version of the header.
+///
+/// # Safety
+///
+/// `T` begins with a `usize`, and any bytes are a valid `T`. `given` is null, or valid for as many
+/// bytes as that first field says.
+pub(crate) unsafe fn options<T>(given: *const T) -> Result<T> {
+    // SAFETY: any bytes are valid.
+    let mut options: T = unsafe { mem::zeroed() };
+    if given.is_null() {
+        return Ok(options);
+    }
+    // SAFETY: the caller's promise.
+    let bytes = unsafe { items(given.cast::<u8>(), given.cast::<usize>().read()) }?;
+    if bytes.len() < size_of::<usize>() {
+        return Err(Error::invalid("the options' `size` is not set to their sizeof"));
+    }
+    let (known, newer) = bytes.split_at(bytes.len().min(size_of::<T>()));
+    if newer.iter().any(|&byte| byte != 0) {
+        return Err(Error::Plain(-libc::ENOTSUP, "an option needs a newer version of onbeat"));
+    }
+    // SAFETY: it is no longer than a `T`, and any bytes are valid.
+    unsafe { ptr::copy_nonoverlapping(known.as_ptr(), (&raw mut options).cast(), known.len()) };
+    Ok(options)
+}
+
+/// Borrows the caller's descriptor for the length of a call.
+pub(crate) fn descriptor<'a>(fd: c_int) -> Result<BorrowedFd<'a>> {
+    if fd < 0 {
+        return Err(Error::os(libc::EBADF));
+    }
+    // SAFETY: it is not -1, and the system refuses a number that is not open.
+    Ok(unsafe { BorrowedFd::borrow_raw(fd) })
+}
+
+/// Takes over the caller's descriptor.
+pub(crate) fn adopt(fd: c_int) -> Result<OwnedFd> {
+    // SAFETY: the first call only asks whether it is open, and the caller gives it up.
+    unsafe {
+        match libc::fcntl(fd, libc::F_GETFD) {
+            -1 => Err(Error::os(libc::EBADF)),
+            _ => Ok(OwnedFd::from_raw_fd(fd)),
+        }
+    }
+}
+
+/// socket2 has this question for some systems only.
+pub(crate) fn is_listener(fd: BorrowedFd<'_>) -> bool {
+    let (mut listens, mut length) = (0 as c_int, size_of::<c_int>() as libc::socklen_t);
+    let (fd, value) = (fd.as_raw_fd(), (&raw mut listens).cast());
+    // SAFETY: the value is an `int` of that length. A failure leaves it zero.
+    unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_ACCEPTCONN, value, &mut length) };
+    listens != 0
+}

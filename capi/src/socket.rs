@@ -1,0 +1,266 @@
+//! Making and ending sockets.
+
+use std::ffi::c_int;
+use std::net::Shutdown;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, OwnedFd};
+
+use onbeat::io::Async;
+use onbeat::net::{
+    TcpListener, TcpOptions, TcpStream, UdpSocket, UnixDatagram, UnixListener, UnixStream,
+};
+use socket2::{SockRef, Type};
+
+use crate::address::{Address, onbeat_address};
+use crate::error::{Error, Result, answer, status};
+use crate::handle::{Object, object, onbeat_id};
+use crate::{fiber, raw};
+
+/// A listener, a connection, a datagram socket, or another descriptor that was adopted. It is
+/// registered once and remembers its readiness, so it costs fewer system calls than a plain one.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct onbeat_socket {
+    pub(crate) id: onbeat_id,
+}
+
+/// The settings of a TCP listener. For others, call setsockopt on its descriptor.
+#[repr(C)]
+pub struct onbeat_listen_options {
+    /// The sizeof this struct.
+    size: usize,
+    /// How many connections may wait to be accepted. The default is the system's limit.
+    backlog: u32,
+    /// If not zero, several sockets can listen on the port.
+    reuse_port: c_int,
+}
+
+pub(crate) enum Socket {
+    Tcp(TcpStream),
+    TcpListener(TcpListener),
+    Udp(UdpSocket),
+    Unix(UnixStream),
+    UnixListener(UnixListener),
+    UnixDatagram(UnixDatagram),
+    Other(Async<OwnedFd>),
+}
+
+object!(Socket, "socket");
+
+pub(crate) const WRONG_KIND: Error =
+    Error::Plain(-libc::EOPNOTSUPP, "the call does not suit this kind of socket");
+
+/// Evaluates `$body` for a socket of one of the listed kinds, or returns [`WRONG_KIND`].
+macro_rules! with_kinds {
+    ($socket:expr, $($kind:ident)|+, |$it:ident| $body:expr) => {
+        match &*$socket {
+            $($crate::socket::Socket::$kind($it) => $body,)+
+            _ => return Err($crate::socket::WRONG_KIND),
+        }
+    };
+}
+pub(crate) use with_kinds;
+
+impl Socket {
+    /// # Safety
+    ///
+    /// `options` keeps the header's rules.
+    pub(crate) unsafe fn listen(
+        address: Option<&onbeat_address>,
+        options: *const onbeat_listen_options,
+    ) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let onbeat_listen_options { backlog, reuse_port, .. } = unsafe { raw::options(options) }?;
+        match Address::read(address)? {
+            Address::Ip(address) => {
+                let tcp = TcpOptions::new().reuse_port(reuse_port != 0);
+                let tcp = if backlog == 0 { tcp } else { tcp.backlog(backlog) };
+                Ok(Self::TcpListener(tcp.listen(address)?))
+            }
+            Address::Unix(_) if backlog != 0 || reuse_port != 0 => Err(WRONG_KIND),
+            Address::Unix(address) => Ok(Self::UnixListener(UnixListener::bind_addr(&address)?)),
+        }
+    }
+
+    fn adopt(fd: OwnedFd) -> Result<Self> {
+        let socket = SockRef::from(&fd);
+        let (kind, own) = (socket.r#type().ok(), socket.local_addr().ok());
+        let is_ip = own.as_ref().is_some_and(|own| own.as_socket().is_some());
+        let is_unix = own.is_some_and(|own| own.is_unix());
+        let listens = raw::is_listener(fd.as_fd());
+        Ok(match kind {
+            Some(Type::STREAM) if is_ip && listens => {
+                Self::TcpListener(TcpListener::from_std(fd.into())?)
+            }
+            Some(Type::STREAM) if is_ip => Self::Tcp(TcpStream::from_std(fd.into())?),
+            Some(Type::DGRAM) if is_ip => Self::Udp(UdpSocket::from_std(fd.into())?),
+            Some(Type::STREAM) if is_unix && listens => {
+                Self::UnixListener(UnixListener::from_std(fd.into())?)
+            }
+            Some(Type::STREAM) if is_unix => Self::Unix(UnixStream::from_std(fd.into())?),
+            Some(Type::DGRAM) if is_unix => Self::UnixDatagram(UnixDatagram::from_std(fd.into())?),
+            _ => Self::Other(Async::new(fd)?),
+        })
+    }
+
+    /// Gives up the descriptor, in non-blocking mode.
+    pub(crate) fn release(self) -> Result<c_int> {
+        let fd: OwnedFd = match self {
+            Self::Tcp(it) => it.into_std()?.into(),
+            Self::TcpListener(it) => it.into_std()?.into(),
+            Self::Udp(it) => it.into_std()?.into(),
+            Self::Unix(it) => it.into_std()?.into(),
+            Self::UnixListener(it) => it.into_std()?.into(),
+            Self::UnixDatagram(it) => it.into_std()?.into(),
+            Self::Other(it) => it.into_inner(),
+        };
+        onbeat::io::set_nonblocking(&fd, true)?;
+        Ok(fd.into_raw_fd())
+    }
+}
+
+impl AsFd for Socket {
+    #[inline]
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        match self {
+            Self::Tcp(it) => it.as_fd(),
+            Self::TcpListener(it) => it.as_fd(),
+            Self::Udp(it) => it.as_fd(),
+            Self::Unix(it) => it.as_fd(),
+            Self::UnixListener(it) => it.as_fd(),
+            Self::UnixDatagram(it) => it.as_fd(),
+            Self::Other(it) => it.as_fd(),
+        }
+    }
+}
+
+/// The body of a function that makes a socket.
+pub(crate) fn create(
+    socket: Option<&mut onbeat_socket>,
+    make: impl FnOnce() -> Result<Socket>,
+) -> c_int {
+    status(|| {
+        let created = raw::required(socket)?;
+        created.id = make()?.insert();
+        Ok(())
+    })
+}
+
+/// Listens on a TCP or a Unix address. With port 0, the system chooses one.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_listen(
+    address: Option<&onbeat_address>,
+    options: *const onbeat_listen_options,
+    listener: Option<&mut onbeat_socket>,
+) -> c_int {
+    // SAFETY: the header's rule for options.
+    create(listener, || unsafe { Socket::listen(address, options) })
+}
+
+/// Accepts from either kind of listener, with `$call` given the listener.
+macro_rules! accept {
+    ($socket:expr, $peer:expr, |$it:ident| $call:expr) => {{
+        let (connection, from) = match &*$socket {
+            Socket::TcpListener($it) => {
+                $call.map(|(it, from)| (Socket::Tcp(it), Address::Ip(from)))?
+            }
+            Socket::UnixListener($it) => {
+                $call.map(|(it, from)| (Socket::Unix(it), Address::Unix(from)))?
+            }
+            _ => return Err(WRONG_KIND),
+        };
+        from.tell($peer)?;
+        Ok(connection)
+    }};
+}
+
+/// Waits for a connection. `peer` is optional.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_accept(
+    listener: onbeat_socket,
+    connection: Option<&mut onbeat_socket>,
+    peer: Option<&mut onbeat_address>,
+    timeout: i64,
+) -> c_int {
+    create(connection, || {
+        let listener = Socket::get(listener.id)?;
+        accept!(listener, peer, |it| listener.wait(timeout, it.accept()))
+    })
+}
+
+/// As onbeat_accept, from anywhere. With no connection there, it gives -EAGAIN.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_try_accept(
+    listener: onbeat_socket,
+    connection: Option<&mut onbeat_socket>,
+    peer: Option<&mut onbeat_address>,
+) -> c_int {
+    create(connection, || accept!(Socket::get(listener.id)?, peer, |it| it.try_accept()))
+}
+
+/// Connects to a TCP or a Unix address.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_connect(
+    address: Option<&onbeat_address>,
+    connection: Option<&mut onbeat_socket>,
+    timeout: i64,
+) -> c_int {
+    create(connection, || match Address::read(address)? {
+        Address::Ip(to) => Ok(Socket::Tcp(fiber::wait(timeout, TcpStream::connect(to))??)),
+        Address::Unix(to) => {
+            Ok(Socket::Unix(fiber::wait(timeout, UnixStream::connect_addr(&to))??))
+        }
+    })
+}
+
+/// Takes over a socket, a pipe, a terminal or a device, and makes it non-blocking. If this fails,
+/// `fd` is closed.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_socket_adopt(fd: c_int, socket: Option<&mut onbeat_socket>) -> c_int {
+    let fd = raw::adopt(fd);
+    create(socket, || Socket::adopt(fd?))
+}
+
+/// Gives a socket's descriptor, for setsockopt or a step's wait. The socket still owns it.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_socket_fd(socket: onbeat_socket) -> c_int {
+    answer(|| Ok(Socket::get(socket.id)?.as_fd().as_raw_fd()))
+}
+
+/// Gives the address that a socket is bound to.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_socket_address(
+    socket: onbeat_socket,
+    address: Option<&mut onbeat_address>,
+) -> c_int {
+    status(|| {
+        *raw::required(address)? = SockRef::from(&*Socket::get(socket.id)?).local_addr()?.into();
+        Ok(())
+    })
+}
+
+/// Ends a connection's SHUT_RD, SHUT_WR or SHUT_RDWR direction.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_socket_shutdown(socket: onbeat_socket, how: c_int) -> c_int {
+    status(|| {
+        let how = match how {
+            libc::SHUT_RD => Shutdown::Read,
+            libc::SHUT_WR => Shutdown::Write,
+            libc::SHUT_RDWR => Shutdown::Both,
+            _ => return Err(Error::invalid("`how` is SHUT_RD, SHUT_WR or SHUT_RDWR")),
+        };
+        Ok(with_kinds!(Socket::get(socket.id)?, Tcp | Unix, |it| it.shutdown(how))?)
+    })
+}
+
+/// Frees the handle, and gives the descriptor to the caller, for instance for another thread to
+/// adopt. It stays non-blocking. While a fiber waits on the socket, this gives -EBUSY.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_socket_release(socket: onbeat_socket) -> c_int {
+    answer(|| Socket::take(socket.id)?.release())
+}
+
+/// Closes a socket. Fibers that wait on it get ONBEAT_ESTALE.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_socket_close(socket: onbeat_socket) -> c_int {
+    status(|| Socket::remove(socket.id).map(drop))
+}

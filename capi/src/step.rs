@@ -1,0 +1,224 @@
+//! Step tasks.
+
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
+use std::ptr::NonNull;
+
+use libc::pollfd;
+use onbeat::io::Interest;
+use onbeat::step::{Context, Step};
+use onbeat::sync::OwnedPermit;
+
+use crate::descriptor::interests;
+use crate::error::{Error, Result, answer};
+use crate::event_loop::onbeat_loop;
+use crate::handle::{Object, onbeat_id};
+use crate::raw::{self, UserData, onbeat_destroy_fn};
+use crate::task::{self, Outcome, Settings, Task, onbeat_task, onbeat_task_options};
+use crate::time;
+
+/// A step's answer: the task has finished.
+pub const ONBEAT_DONE: c_int = 0;
+/// A step's answer: call it again after the other ready tasks of its priority.
+pub const ONBEAT_YIELD: c_int = 1;
+/// A step's answer: call it again when the first thing that it asked for in this call happens.
+pub const ONBEAT_WAIT: c_int = 2;
+
+/// One step of a task. It answers ONBEAT_DONE, ONBEAT_YIELD, ONBEAT_WAIT, or a negative code, which
+/// ends the task. `resume_point` is zero at first. onbeat_step_now gives the time.
+///
+/// The onbeat_step_wait functions add up, and hold for one wait. Each gives ONBEAT_WAIT or a code,
+/// so a step can return what it gives.
+pub type onbeat_step_fn =
+    Option<extern "C" fn(task: onbeat_task, resume_point: u32, data: *mut c_void) -> c_int>;
+
+/// The output of every future that a step waits on.
+pub(crate) type Awaited = Result<Option<OwnedPermit>>;
+
+/// A call of a step that is under way.
+struct Call<'a, 'b> {
+    task: onbeat_id,
+    cx: &'a mut Context<'b>,
+}
+
+thread_local! {
+    static CALL: Cell<Option<NonNull<Call<'static, 'static>>>> = const { Cell::new(None) };
+}
+
+/// The body of a function that only `task`'s own step may call. `work` runs no C code.
+#[inline]
+pub(crate) fn in_step<R>(
+    task: onbeat_task,
+    work: impl FnOnce(&mut Context<'_>) -> Result<R>,
+) -> Result<R> {
+    // SAFETY: it is set only while its step is being called, further up this stack. Nothing else
+    // uses it until `work` has returned.
+    match CALL.get().map(|mut call| unsafe { call.as_mut() }) {
+        Some(call) if call.task == task.id => work(call.cx),
+        _ => Task::get(task.id).and(Err(Error::context("only the task's own step can call this"))),
+    }
+}
+
+/// The body of a function that adds to what the step waits for.
+#[inline]
+pub(crate) fn ask(task: onbeat_task, work: impl FnOnce(&mut Context<'_>) -> Result<()>) -> c_int {
+    answer(|| in_step(task, work).map(|()| ONBEAT_WAIT))
+}
+
+#[inline]
+fn decode(answer: c_int) -> std::io::Result<Step> {
+    let end: Outcome = match answer {
+        ONBEAT_YIELD => return Ok(Step::Yield),
+        ONBEAT_WAIT => return Ok(Step::Wait),
+        ..=ONBEAT_DONE => task::outcome(answer),
+        _ => task::outcome(-libc::EINVAL),
+    };
+    end.map(|()| Step::Done)
+}
+
+/// Starts a step task. It is first called when the loop next gets to it. `task` is optional.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_spawn_step(
+    r#loop: onbeat_loop,
+    step: onbeat_step_fn,
+    data: *mut c_void,
+    destroy: onbeat_destroy_fn,
+    options: *const onbeat_task_options,
+    task: Option<&mut onbeat_task>,
+) -> c_int {
+    answer(|| {
+        let owned = UserData::new(data, destroy);
+        // SAFETY: the header's rule for options.
+        let (step, settings) = (raw::callback(step)?, unsafe { Settings::read(options) }?);
+        let spawned = task::spawn(r#loop, settings, owned, |builder, life| {
+            builder.spawn_step(move |cx| {
+                let (task, resume_point) = (life.handle(), cx.resume_point());
+                let mut call = Call { task: task.id, cx };
+                decode(CALL.with(|current| {
+                    current.set(Some(NonNull::from(&mut call).cast()));
+                    let answer = step(task, resume_point, data);
+                    current.set(None);
+                    answer
+                }))
+            })
+        })?;
+        raw::tell(task, spawned);
+        Ok(0)
+    })
+}
+
+/// Sets the resume point of later steps.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_step_resume_at(task: onbeat_task, resume_point: u32) -> c_int {
+    answer(|| {
+        in_step(task, |cx| {
+            cx.resume_at(resume_point);
+            Ok(0)
+        })
+    })
+}
+
+/// Gives the time of this step, by onbeat_now. It stays the same throughout the call.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_step_now(task: onbeat_task) -> i64 {
+    answer(|| in_step(task, |cx| Ok(time::timestamp(cx.now()))))
+}
+
+/// Gives the wall clock, in milliseconds since 1970 began in UTC.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_step_wall_clock_ms(task: onbeat_task) -> i64 {
+    answer(|| in_step(task, |cx| Ok(cx.wall_clock_ms().cast_signed())))
+}
+
+/// Waits until a read or an accept on `fd` would not block. This is level-triggered. Keep `fd` open
+/// until the next step, or the task's end.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_step_wait_readable(task: onbeat_task, fd: c_int) -> c_int {
+    ask(task, |cx| Ok(cx.wait_readable(&raw::descriptor(fd)?)?))
+}
+
+/// Waits until a write to `fd` would not block, or its connect has ended.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_step_wait_writable(task: onbeat_task, fd: c_int) -> c_int {
+    ask(task, |cx| Ok(cx.wait_writable(&raw::descriptor(fd)?)?))
+}
+
+/// Waits for the first of several descriptors, each for POLLIN, POLLOUT or both. Negative ones are
+/// skipped. The array is not kept.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_step_wait_any(
+    task: onbeat_task,
+    fds: *const pollfd,
+    count: usize,
+) -> c_int {
+    ask(task, |cx| {
+        // SAFETY: the header's rule for pointers.
+        for entry in unsafe { raw::items(fds, count) }? {
+            interests(entry)?
+                .try_for_each(|(_, interest)| cx.wait_descriptor(entry.fd, interest))?;
+        }
+        Ok(())
+    })
+}
+
+/// Sets each `revents` to the events that the last step waited for and that have come. Gives how
+/// many entries have any. An error or a hang-up shows as readiness.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_step_ready(
+    task: onbeat_task,
+    fds: *mut pollfd,
+    count: usize,
+) -> c_int {
+    answer(|| {
+        // SAFETY: the header's rule for pointers.
+        let fds = unsafe { raw::items_mut(fds, count) }?;
+        in_step(task, |cx| {
+            fds.iter_mut().try_fold(0, |ready, entry| {
+                let has_come = |&(_, interest): &(_, Interest)| cx.is_ready(entry.fd, interest);
+                entry.revents = interests(entry)?.filter(has_come).map(|(event, _)| event).sum();
+                Ok(ready + c_int::from(entry.revents != 0))
+            })
+        })
+    })
+}
+
+/// Waits for at most `duration` after the time of this step.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_step_wait_for(task: onbeat_task, duration: i64) -> c_int {
+    ask(task, |cx| time::span(duration).map(|duration| cx.wait_for(duration)))
+}
+
+/// Waits until `deadline`, by onbeat_now, at the latest.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_step_wait_until(task: onbeat_task, deadline: i64) -> c_int {
+    ask(task, |cx| {
+        cx.wait_until(time::instant(deadline));
+        Ok(())
+    })
+}
+
+/// Gives 1 if the time that the last step waited for has come, and otherwise 0.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_step_timed_out(task: onbeat_task) -> c_int {
+    answer(|| in_step(task, |cx| Ok(cx.timed_out().into())))
+}
+
+/// Has the step called every `period` without drift, whatever else it waits for, until a period of
+/// zero ends that. Asking again for the same period keeps the beat. It gives ONBEAT_WAIT.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_step_every(task: onbeat_task, period: i64) -> c_int {
+    ask(task, |cx| {
+        match time::optional_span(period)? {
+            Some(period) => cx.every(period),
+            None => cx.stop_recurring(),
+        }
+        Ok(())
+    })
+}
+
+/// Gives how many ticks of onbeat_step_every this step stands for: 0 if it has another cause, and
+/// more than 1 after an overrun.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_step_ticks(task: onbeat_task) -> i64 {
+    answer(|| in_step(task, |cx| Ok(cx.tick().map_or(0, |tick| 1 + tick.missed().cast_signed()))))
+}

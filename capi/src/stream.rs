@@ -1,0 +1,156 @@
+//! Sending and receiving bytes.
+
+use std::ffi::{c_int, c_void};
+use std::ops::Bound::{Excluded, Included, Unbounded};
+
+use libc::ssize_t;
+use onbeat::fs::Sent;
+
+use crate::error::{Error, Result, answer, status};
+use crate::file::{File, onbeat_file};
+use crate::handle::Object;
+use crate::raw;
+use crate::socket::{Socket, onbeat_socket, with_kinds};
+
+/// Runs `work` with a count of its progress, which the optional `moved` gets however it ends.
+pub(crate) fn tracked(
+    moved: Option<&mut usize>,
+    work: impl FnOnce(&mut usize) -> Result<()>,
+) -> c_int {
+    let mut count = 0;
+    let code = status(|| work(&mut count));
+    raw::tell(moved, count);
+    code
+}
+
+/// Waits for bytes, and gives how many it stored. Zero is the end of the stream. If it fails, it
+/// has taken none.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_recv(
+    socket: onbeat_socket,
+    buffer: *mut c_void,
+    size: usize,
+    timeout: i64,
+) -> ssize_t {
+    answer(|| {
+        // SAFETY: the header's rule for pointers.
+        let buffer = unsafe { raw::items_mut(buffer.cast(), size) }?;
+        let socket = Socket::get(socket.id)?;
+        with_kinds!(socket, Tcp | Unix | Other, |it| socket.wait(timeout, it.read(buffer)))
+            .map(usize::cast_signed)
+    })
+}
+
+/// Fills the buffer, or gives ONBEAT_EEOF. However it ends, the optional `received` says how far
+/// it came.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_recv_exact(
+    socket: onbeat_socket,
+    buffer: *mut c_void,
+    size: usize,
+    received: Option<&mut usize>,
+    timeout: i64,
+) -> c_int {
+    tracked(received, |count| {
+        // SAFETY: the header's rule for pointers.
+        let buffer = unsafe { raw::items_mut(buffer.cast(), size) }?;
+        let socket = Socket::get(socket.id)?;
+        with_kinds!(socket, Tcp | Unix | Other, |it| {
+            socket.wait(timeout, it.read_exact_tracked(buffer, count))
+        })
+    })
+}
+
+/// As onbeat_recv, from anywhere. With nothing there, it gives -EAGAIN.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_try_recv(
+    socket: onbeat_socket,
+    buffer: *mut c_void,
+    size: usize,
+) -> ssize_t {
+    answer(|| {
+        // SAFETY: the header's rule for pointers.
+        let buffer = unsafe { raw::items_mut(buffer.cast(), size) }?;
+        let socket = Socket::get(socket.id)?;
+        Ok(with_kinds!(socket, Tcp | Unix | Other, |it| it.try_read(buffer))?.cast_signed())
+    })
+}
+
+/// Waits for room, and gives how many bytes it sent. A closed peer is -EPIPE, and never a signal.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_send(
+    socket: onbeat_socket,
+    bytes: *const c_void,
+    size: usize,
+    timeout: i64,
+) -> ssize_t {
+    answer(|| {
+        // SAFETY: the header's rule for pointers.
+        let bytes = unsafe { raw::items(bytes.cast(), size) }?;
+        let socket = Socket::get(socket.id)?;
+        with_kinds!(socket, Tcp | Unix | Other, |it| socket.wait(timeout, it.write(bytes)))
+            .map(usize::cast_signed)
+    })
+}
+
+/// Sends all the bytes. However it ends, the optional `sent` says how far it came.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_send_all(
+    socket: onbeat_socket,
+    bytes: *const c_void,
+    size: usize,
+    sent: Option<&mut usize>,
+    timeout: i64,
+) -> c_int {
+    tracked(sent, |count| {
+        // SAFETY: the header's rule for pointers.
+        let bytes = unsafe { raw::items(bytes.cast(), size) }?;
+        let socket = Socket::get(socket.id)?;
+        with_kinds!(socket, Tcp | Unix | Other, |it| {
+            socket.wait(timeout, it.write_all_tracked(bytes, count))
+        })
+    })
+}
+
+/// As onbeat_send, from anywhere. With no room, it gives -EAGAIN.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_try_send(
+    socket: onbeat_socket,
+    bytes: *const c_void,
+    size: usize,
+) -> ssize_t {
+    answer(|| {
+        // SAFETY: the header's rule for pointers.
+        let bytes = unsafe { raw::items(bytes.cast(), size) }?;
+        let socket = Socket::get(socket.id)?;
+        Ok(with_kinds!(socket, Tcp | Unix | Other, |it| it.try_write(bytes))?.cast_signed())
+    })
+}
+
+/// Sends `length` bytes of a file from `offset`, or with UINT64_MAX all the rest. Large ranges are
+/// not copied on Linux. However it ends, the optional `sent` says how far it came.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_send_file(
+    socket: onbeat_socket,
+    file: onbeat_file,
+    offset: u64,
+    length: u64,
+    sent: Option<&mut u64>,
+    timeout: i64,
+) -> c_int {
+    let mut progress = Sent::default();
+    let code = status(|| {
+        let end = match length {
+            u64::MAX => Unbounded,
+            _ => Excluded(offset.checked_add(length).ok_or(Error::os(libc::EOVERFLOW))?),
+        };
+        let (socket, file) = (Socket::get(socket.id)?, File::get(file.id)?);
+        let file = file.shared()?;
+        with_kinds!(socket, Tcp | Unix, |it| {
+            socket
+                .wait(timeout, it.send_file_tracked(&file, (Included(offset), end), &mut progress))
+        })
+    });
+    raw::tell(sent, progress.bytes);
+    code
+}

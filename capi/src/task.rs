@@ -1,0 +1,299 @@
+//! What step tasks and fibers share: options, handles and results.
+
+use std::cell::Cell;
+use std::ffi::{c_char, c_int};
+use std::{io, mem};
+
+use onbeat::Priority;
+use onbeat::task::{Builder, JoinError, JoinHandle, SpawnError, TaskRef};
+
+use crate::error::{Error, ONBEAT_EPANIC, Result, answer, status};
+use crate::event_loop::{Loop, onbeat_loop};
+use crate::group::{Group, onbeat_group};
+use crate::handle::{Object, object, onbeat_id};
+use crate::raw::{self, UserData};
+use crate::{fiber, time};
+
+/// The least of the eight priorities. A greater one always runs first.
+pub const ONBEAT_PRIORITY_LOWEST: c_int = 1;
+/// For bulk work.
+pub const ONBEAT_PRIORITY_LOW: c_int = 2;
+/// The priority of a task that is spawned from outside any task.
+pub const ONBEAT_PRIORITY_NORMAL: c_int = 4;
+/// For urgent work.
+pub const ONBEAT_PRIORITY_HIGH: c_int = 6;
+/// The greatest of the eight priorities.
+pub const ONBEAT_PRIORITY_HIGHEST: c_int = 8;
+
+/// A step task or a fiber. It is stale once the task has ended or, if joinable, been joined.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct onbeat_task {
+    pub(crate) id: onbeat_id,
+}
+
+/// The settings of a task.
+#[repr(C)]
+pub struct onbeat_task_options {
+    /// The sizeof this struct.
+    size: usize,
+    /// For the report of a stack overflow. It is copied.
+    name: *const c_char,
+    /// From 1 to 8. The default is the spawning task's.
+    priority: c_int,
+    /// If not zero, the task keeps its result until it is joined or detached.
+    joinable: c_int,
+    /// How long it has from each wake to its next wait. Within a priority, tasks with a deadline
+    /// run earliest first. A late one is counted, not stopped.
+    deadline: i64,
+    /// The bytes of a fiber's stack. The default is the loop's.
+    stack_size: usize,
+    /// The group that gets the task's result, in place of a join.
+    group: onbeat_group,
+}
+
+/// A task's options, checked.
+pub(crate) struct Settings {
+    pub(crate) builder: Builder,
+    is_joinable: bool,
+    group: onbeat_id,
+}
+
+impl Settings {
+    /// # Safety
+    ///
+    /// `options` keeps the header's rules.
+    pub(crate) unsafe fn read(options: *const onbeat_task_options) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let options = unsafe { raw::options(options) }?;
+        let mut builder = Builder::new();
+        // SAFETY: the caller's promise.
+        if let Ok(name) = unsafe { raw::text(options.name) } {
+            builder = builder.name(name.to_string_lossy().into_owned());
+        }
+        if options.priority != 0 {
+            builder = builder.priority(priority(options.priority)?);
+        }
+        if let Some(deadline) = time::optional_span(options.deadline)? {
+            builder = builder.deadline(deadline);
+        }
+        if options.stack_size != 0 {
+            builder = builder.stack_size(options.stack_size);
+        }
+        Ok(Self { builder, is_joinable: options.joinable != 0, group: options.group.id })
+    }
+
+    /// For what has no result to keep.
+    pub(crate) fn detached(self) -> Result<Builder> {
+        if self.is_joinable || !self.group.is_null() {
+            return Err(Error::invalid("`joinable` and `group` do not apply to this call"));
+        }
+        Ok(self.builder)
+    }
+}
+
+fn priority(number: c_int) -> Result<Priority> {
+    let level = u8::try_from(number.wrapping_sub(ONBEAT_PRIORITY_LOWEST)).ok();
+    level.and_then(Priority::new).ok_or(Error::invalid("a priority is from 1 to 8"))
+}
+
+/// A task's result in the form that a step has. Any number but zero travels as an OS error.
+pub(crate) type Outcome = io::Result<()>;
+
+pub(crate) fn outcome(result: c_int) -> Outcome {
+    if result == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(result)) }
+}
+
+pub(crate) fn result_of(joined: std::result::Result<Outcome, JoinError>) -> c_int {
+    match joined {
+        Ok(outcome) => outcome.err().and_then(|error| error.raw_os_error()).unwrap_or(0),
+        Err(error) if error.is_cancelled() => -libc::ECANCELED,
+        Err(_) => ONBEAT_EPANIC,
+    }
+}
+
+pub(crate) struct Task {
+    pub(crate) home: onbeat_id,
+    is_joinable: Cell<bool>,
+    reference: Cell<Option<TaskRef>>,
+    /// Lent to a fiber while that waits for it.
+    join: Cell<Option<JoinHandle<Outcome>>>,
+    /// There from the spawn until the body is gone.
+    data: Cell<Option<UserData>>,
+}
+
+object!(Task, "task");
+
+impl Task {
+    /// Leaks the data of a task whose body is still there, and says whether it is.
+    pub(crate) fn abandon(&self) -> bool {
+        self.data.take().map(mem::forget).is_some()
+    }
+}
+
+/// Lives in a task's body, and tidies up however that ends.
+pub(crate) struct Life(onbeat_id);
+
+impl Life {
+    #[inline]
+    pub(crate) fn handle(&self) -> onbeat_task {
+        onbeat_task { id: self.0 }
+    }
+}
+
+impl Drop for Life {
+    fn drop(&mut self) {
+        let Ok(task) = Task::get(self.0) else { return };
+        let (_destroyed_last, is_kept) = (task.data.take(), task.is_joinable.get());
+        drop(task);
+        if !is_kept {
+            drop(Task::remove(self.0));
+        }
+    }
+}
+
+/// Gives a task a handle, and has `start` spawn a body that keeps its [`Life`].
+pub(crate) fn spawn(
+    home: onbeat_loop,
+    Settings { builder, is_joinable, group }: Settings,
+    data: UserData,
+    start: impl FnOnce(Builder, Life) -> std::result::Result<JoinHandle<Outcome>, SpawnError>,
+) -> Result<onbeat_task> {
+    let event_loop = Loop::get(home.id)?;
+    let group = (!group.is_null()).then(|| Group::get(group)).transpose()?;
+    if group.as_ref().is_some_and(|group| is_joinable || group.home != home.id) {
+        return Err(Error::invalid("a task in a group is on its loop, and is not joinable"));
+    }
+    let id = Task {
+        home: home.id,
+        is_joinable: Cell::new(false),
+        reference: Cell::new(None),
+        join: Cell::new(None),
+        data: Cell::new(None),
+    }
+    .insert();
+    let life = Life(id);
+    let start = || event_loop.enter(|| start(builder, life));
+    let (reference, join) = match group {
+        Some(group) => (group.members.borrow_mut().spawn_with(start)?, None),
+        None => start().map(|join| (join.task(), is_joinable.then_some(join)))?,
+    };
+    let task = Task::get(id)?;
+    task.is_joinable.set(is_joinable);
+    task.reference.set(Some(reference));
+    task.join.set(join);
+    task.data.set(Some(data));
+    Ok(onbeat_task { id })
+}
+
+fn reference(task: onbeat_task) -> Result<TaskRef> {
+    Task::get(task.id)?.reference.get().ok_or(task.id.missing::<Task>())
+}
+
+/// Lends the join handle to `wait`. If that succeeds, the task is no longer joinable.
+fn join_with<R>(
+    handle: onbeat_task,
+    wait: impl FnOnce(&mut JoinHandle<Outcome>) -> Result<R>,
+) -> Result<R> {
+    let task = Task::get(handle.id)?;
+    if !task.is_joinable.get() {
+        return Err(Error::invalid("the task is not joinable"));
+    }
+    let mut join = task.join.take().ok_or(Error::busy("another fiber is joining the task"))?;
+    let output = wait(&mut join);
+    if output.is_err() {
+        task.join.set(Some(join));
+        return output;
+    }
+    // A body that is still there removes the handle when it goes.
+    task.is_joinable.set(false);
+    let data = task.data.take();
+    let has_body = data.is_some();
+    task.data.set(data);
+    drop(task);
+    if !has_body {
+        Task::remove(handle.id)?;
+    }
+    output
+}
+
+/// Cancels a task, from any task or from outside. A step task is removed and never called again.
+/// A fiber is resumed, and all its waits give -ECANCELED.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_task_cancel(task: onbeat_task) -> c_int {
+    status(|| Ok(reference(task)?.cancel()?))
+}
+
+/// Has a step task called, whatever it waits for.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_task_wake(task: onbeat_task) -> c_int {
+    status(|| Ok(reference(task)?.wake()?))
+}
+
+/// Gives a task's priority.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_task_priority(task: onbeat_task) -> c_int {
+    answer(|| Ok(c_int::from(reference(task)?.priority()?.level()) + ONBEAT_PRIORITY_LOWEST))
+}
+
+/// Changes a task's priority.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_task_set_priority(task: onbeat_task, priority: c_int) -> c_int {
+    status(|| Ok(reference(task)?.set_priority(self::priority(priority)?)?))
+}
+
+/// Gives how often a task has missed its deadline.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_task_deadline_misses(task: onbeat_task) -> i64 {
+    answer(|| Ok(reference(task)?.deadline_misses()?.cast_signed()))
+}
+
+/// Gives the calling task a deadline by onbeat_now, in place of its relative one. ONBEAT_FOREVER
+/// takes it away.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_set_deadline(deadline: i64) -> c_int {
+    status(|| {
+        onbeat::task::current().ok_or(Error::context("only a task can have a deadline"))?;
+        onbeat::task::set_deadline((deadline != time::FOREVER).then(|| time::instant(deadline)));
+        Ok(())
+    })
+}
+
+/// Waits for a joinable task to end. The optional `result` is what a fiber or a last step returned,
+/// or -ECANCELED if the task was removed or never ran.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_task_join(
+    task: onbeat_task,
+    result: Option<&mut c_int>,
+    timeout: i64,
+) -> c_int {
+    status(|| {
+        let joined = join_with(task, |join| {
+            if onbeat::task::current() == Some(join.task()) {
+                return Err(Error::Plain(-libc::EDEADLK, "a task cannot join itself"));
+            }
+            if Loop::running() != Some(Task::get(task.id)?.home) {
+                return Err(Error::context("only a fiber on the task's loop can wait for it"));
+            }
+            fiber::wait(timeout, join)
+        })?;
+        raw::tell(result, result_of(joined));
+        Ok(())
+    })
+}
+
+/// As onbeat_task_join, from anywhere. If the task has not ended, it gives -EAGAIN.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_task_try_join(task: onbeat_task, result: Option<&mut c_int>) -> c_int {
+    status(|| {
+        let joined = join_with(task, |join| join.try_join().ok_or(Error::os(libc::EAGAIN)))?;
+        raw::tell(result, result_of(joined));
+        Ok(())
+    })
+}
+
+/// Gives up a joinable task's result. The task runs on.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_task_detach(task: onbeat_task) -> c_int {
+    status(|| join_with(task, |_| Ok(())))
+}

@@ -1,0 +1,201 @@
+//! What crosses threads: posts, blocking jobs and the worker pool.
+
+use std::collections::BTreeMap;
+use std::ffi::{c_int, c_void};
+use std::io;
+use std::sync::{PoisonError, RwLock};
+
+use onbeat::pool::{self, Pool};
+use onbeat::runtime::{self, Refused, RemoteJoinHandle};
+
+use crate::error::{Error, Result, answer, status};
+use crate::event_loop::{Loop, Running, onbeat_loop};
+use crate::handle::{Object, object, onbeat_id};
+use crate::raw::{self, UserData, onbeat_call_fn, onbeat_destroy_fn, onbeat_work_fn};
+use crate::task::{Settings, onbeat_task_options};
+use crate::{fiber, time};
+
+/// Worker threads, each with a loop of its own. Any thread can give it work.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct onbeat_pool {
+    id: onbeat_id,
+}
+
+object!(Pool, "pool");
+
+/// What any thread can reach of the objects of one kind.
+pub(crate) struct Directory<T>(RwLock<BTreeMap<onbeat_id, T>>);
+
+pub(crate) static LOOPS: Directory<runtime::Handle> = Directory(RwLock::new(BTreeMap::new()));
+static POOLS: Directory<pool::Handle> = Directory(RwLock::new(BTreeMap::new()));
+
+impl<T: Clone> Directory<T> {
+    pub(crate) fn publish(&self, id: onbeat_id, remote: T) {
+        self.0.write().unwrap_or_else(PoisonError::into_inner).insert(id, remote);
+    }
+
+    pub(crate) fn withdraw(&self, id: onbeat_id) {
+        let _dropped_unlocked = self.0.write().unwrap_or_else(PoisonError::into_inner).remove(&id);
+    }
+
+    fn find<O: Object>(&self, id: onbeat_id) -> Result<T> {
+        let found = self.0.read().unwrap_or_else(PoisonError::into_inner).get(&id).cloned();
+        found.ok_or_else(|| id.missing::<O>())
+    }
+}
+
+impl<W> From<Refused<W>> for Error {
+    fn from(refused: Refused<W>) -> Self {
+        match refused {
+            Refused::Full(_) => Self::Plain(-libc::EAGAIN, "the queue of posted work is full"),
+            _ => Self::Plain(-libc::ECANCELED, "the loop is shutting down"),
+        }
+    }
+}
+
+/// From any thread, has `callback` called on the loop's. If the loop's queue is full, this gives
+/// -EAGAIN. It is not safe in a signal handler. Of `options`, the priority and deadline count.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_loop_post(
+    r#loop: onbeat_loop,
+    callback: onbeat_call_fn,
+    data: *mut c_void,
+    destroy: onbeat_destroy_fn,
+    options: *const onbeat_task_options,
+) -> c_int {
+    status(|| {
+        let work = UserData::new(data, destroy).bind(callback)?;
+        // SAFETY: the header's rule for options.
+        let options = unsafe { Settings::read(options) }?.detached()?;
+        Ok(LOOPS.find::<Loop>(r#loop.id)?.with(options).post(work)?)
+    })
+}
+
+/// From any thread, has the loop's run return, or else its next run at once. Tasks stay alive.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_loop_stop(r#loop: onbeat_loop) -> c_int {
+    status(|| LOOPS.find::<Loop>(r#loop.id).map(|remote| remote.stop()))
+}
+
+/// Runs `work`, which may block, on a helper thread, and waits for its optional `result`.
+///
+/// If the wait fails, work that has started goes on. So keep `data` off the fiber's stack, and free
+/// it in `destroy`, which may be called on that thread.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_run_blocking(
+    work: onbeat_work_fn,
+    data: *mut c_void,
+    destroy: onbeat_destroy_fn,
+    result: Option<&mut c_int>,
+    timeout: i64,
+) -> c_int {
+    status(|| {
+        let work = UserData::new(data, destroy).bind(work)?;
+        raw::tell(result, fiber::wait(timeout, onbeat::blocking::run(work))??);
+        Ok(())
+    })
+}
+
+/// Gives a worker's runtime a loop handle, for as long as the worker lives.
+struct Worker(Running);
+
+impl Worker {
+    fn start() -> io::Result<Self> {
+        let remote = runtime::Handle::current().ok_or(io::ErrorKind::NotFound)?;
+        Running::new(Loop::open(None, remote)).map(Self).or(Err(io::ErrorKind::ResourceBusy.into()))
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        let _reported_on_stderr = Loop::close(self.0.0);
+    }
+}
+
+/// Starts `workers` threads, or for zero one for each core.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_pool_create(workers: usize, pool: Option<&mut onbeat_pool>) -> c_int {
+    status(|| {
+        let created = raw::required(pool)?;
+        let builder = if workers == 0 { Pool::builder() } else { Pool::builder().workers(workers) };
+        let pool = builder.build_with(|_| Worker::start(), |_| ())?;
+        let remote = pool.handle().clone();
+        created.id = pool.insert();
+        POOLS.publish(created.id, remote);
+        Ok(())
+    })
+}
+
+/// # Safety
+///
+/// `options` keeps the header's rules.
+unsafe fn submit(
+    pool: onbeat_pool,
+    work: impl FnOnce() -> c_int + Send + 'static,
+    options: *const onbeat_task_options,
+) -> Result<RemoteJoinHandle<c_int>> {
+    // SAFETY: the caller's promise.
+    let options = unsafe { Settings::read(options) }?.detached()?;
+    Ok(POOLS.find::<Pool>(pool.id)?.with(options).spawn_fiber(work)?)
+}
+
+/// From any thread, starts a fiber on the least loaded worker, where it stays. If the pool's queues
+/// are full, this gives -EAGAIN.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_pool_spawn(
+    pool: onbeat_pool,
+    work: onbeat_work_fn,
+    data: *mut c_void,
+    destroy: onbeat_destroy_fn,
+    options: *const onbeat_task_options,
+) -> c_int {
+    // SAFETY: the header's rule for options.
+    status(|| unsafe { submit(pool, UserData::new(data, destroy).bind(work)?, options) }.map(drop))
+}
+
+/// As onbeat_pool_spawn, and waits for the fiber's optional `result`. If the wait fails, that fiber
+/// is cancelled but may not have ended: treat `data` as for onbeat_run_blocking.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_pool_run(
+    pool: onbeat_pool,
+    work: onbeat_work_fn,
+    data: *mut c_void,
+    destroy: onbeat_destroy_fn,
+    options: *const onbeat_task_options,
+    result: Option<&mut c_int>,
+    timeout: i64,
+) -> c_int {
+    status(|| {
+        let work = UserData::new(data, destroy).bind(work)?;
+        // Nothing is started for a caller that cannot wait.
+        fiber::wait(timeout, async {})?;
+        // SAFETY: the header's rule for options.
+        let mut job = unsafe { submit(pool, work, options) }?;
+        let joined = fiber::wait(timeout, &mut job).inspect_err(|_| job.cancel())?;
+        raw::tell(result, joined.map_err(io::Error::from)?);
+        Ok(())
+    })
+}
+
+/// Gives the number of the worker that the caller runs on, from zero.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_pool_worker_index() -> c_int {
+    answer(|| {
+        Ok(pool::worker_index().ok_or(Error::context("this is not a pool's worker"))? as c_int)
+    })
+}
+
+/// Cancels the pool's tasks, gives them `grace` to clean up, and blocks until the workers have
+/// ended. Call it on the thread that made the pool, outside any task.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_pool_destroy(pool: onbeat_pool, grace: i64) -> c_int {
+    status(|| {
+        let grace = time::span(grace)?;
+        Running::forbid()?;
+        let owned = Pool::take(pool.id)?;
+        POOLS.withdraw(pool.id);
+        drop(owned.shutdown(grace));
+        Ok(())
+    })
+}

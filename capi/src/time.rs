@@ -1,0 +1,49 @@
+//! Times as C has them: signed nanoseconds.
+
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use crate::error::{Error, Result};
+
+/// `ONBEAT_FOREVER`.
+pub(crate) const FOREVER: i64 = i64::MAX;
+
+/// Lies a little back, so that a time which was read just before this is not negative.
+static ORIGIN: LazyLock<Instant> = LazyLock::new(|| {
+    let now = Instant::now();
+    now.checked_sub(Duration::from_secs(1)).unwrap_or(now)
+});
+
+#[inline]
+pub(crate) fn span(nanos: i64) -> Result<Duration> {
+    const NEGATIVE: Error = Error::invalid("a time is negative: for no limit, pass ONBEAT_FOREVER");
+
+    match nanos {
+        FOREVER => Ok(Duration::MAX),
+        0.. => Ok(Duration::from_nanos(nanos.unsigned_abs())),
+        _ => Err(NEGATIVE),
+    }
+}
+
+/// An option for which zero means none.
+pub(crate) fn optional_span(nanos: i64) -> Result<Option<Duration>> {
+    (nanos != 0).then(|| span(nanos)).transpose()
+}
+
+pub(crate) fn instant(nanos: i64) -> Instant {
+    *ORIGIN + Duration::from_nanos(nanos.max(0).unsigned_abs())
+}
+
+pub(crate) fn nanos(span: Duration) -> i64 {
+    span.as_nanos().try_into().unwrap_or(FOREVER)
+}
+
+pub(crate) fn timestamp(instant: Instant) -> i64 {
+    nanos(instant.saturating_duration_since(*ORIGIN))
+}
+
+/// The monotonic time that deadlines go by. Its origin is arbitrary, and the same on every thread.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_now() -> i64 {
+    timestamp(onbeat::time::now())
+}
