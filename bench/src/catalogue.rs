@@ -24,6 +24,7 @@ pub fn rows() -> Vec<Row> {
     rows.extend(crate::network_rows::rows());
     rows.extend(crate::file_rows::rows());
     rows.extend(crate::structure_rows::rows());
+    rows.extend(crate::c_rows::rows());
     rows
 }
 

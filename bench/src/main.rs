@@ -4,6 +4,7 @@
 //! by a [`floor`]. The [`runner`] takes each measurement in a child process, and [`report`]
 //! compares the medians with the row's targets.
 
+mod c_rows;
 mod catalogue;
 mod client;
 mod cores;
