@@ -76,7 +76,8 @@ mod silence {
 #[cfg(target_vendor = "apple")]
 mod silence {
     use std::io;
-    use std::os::fd::{AsRawFd, BorrowedFd};
+    use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+    use std::sync::{Mutex, PoisonError};
 
     use libc::c_int;
 
@@ -87,21 +88,36 @@ mod silence {
         control(target, F_SETNOSIGPIPE, is_silent.into()).map(drop)
     }
 
-    /// Holds the descriptor if its switch must be put back, as other processes may share it.
+    /// An entry for each write under way that relies on a switch which must be put back, as other
+    /// processes may share it. The last write to a descriptor does that.
+    static WRITES: Mutex<Vec<RawFd>> = Mutex::new(Vec::new());
+
     pub(super) struct Silence<'a>(Option<BorrowedFd<'a>>);
 
     impl<'a> Silence<'a> {
         pub(super) fn begin(target: BorrowedFd<'a>) -> io::Result<Self> {
-            if control(target, F_GETNOSIGPIPE, 0)? != 0 {
-                return Ok(Self(None));
+            let mut writes = WRITES.lock().unwrap_or_else(PoisonError::into_inner);
+            if !writes.contains(&target.as_raw_fd()) {
+                if control(target, F_GETNOSIGPIPE, 0)? != 0 {
+                    return Ok(Self(None));
+                }
+                control(target, F_SETNOSIGPIPE, 1)?;
             }
-            control(target, F_SETNOSIGPIPE, 1).map(|_| Self(Some(target)))
+            writes.push(target.as_raw_fd());
+            Ok(Self(Some(target)))
         }
     }
 
     impl Drop for Silence<'_> {
         fn drop(&mut self) {
-            let _shut_down = self.0.map(|target| control(target, F_SETNOSIGPIPE, 0));
+            let Some(target) = self.0 else { return };
+            let mut writes = WRITES.lock().unwrap_or_else(PoisonError::into_inner);
+            if let Some(entry) = writes.iter().position(|&fd| fd == target.as_raw_fd()) {
+                writes.swap_remove(entry);
+            }
+            if !writes.contains(&target.as_raw_fd()) {
+                let _shut_down = control(target, F_SETNOSIGPIPE, 0);
+            }
         }
     }
 
