@@ -82,5 +82,6 @@ mod manual {
         scheduling: "../docs/scheduling.md",
         synchronisation: "../docs/synchronisation.md",
         tasks: "../docs/tasks.md",
+        threads: "../docs/threads.md",
     }
 }

@@ -8,6 +8,7 @@ use super::crew::Crew;
 use super::worker::{self, Launch, Recipe};
 use super::{Handle, Pool};
 use crate::runtime;
+use crate::sys::realtime::unpinned;
 
 /// Builds a [`Pool`].
 ///
@@ -91,7 +92,7 @@ impl Builder {
     ) -> io::Result<Pool<R>> {
         let count = self
             .workers
-            .map_or_else(|| thread::available_parallelism().map(NonZeroUsize::get), Ok)?;
+            .map_or_else(|| unpinned(thread::available_parallelism).map(NonZeroUsize::get), Ok)?;
         if count == 0 || self.name.contains('\0') {
             return Err(io::Error::new(
                 io::ErrorKind::InvalidInput,

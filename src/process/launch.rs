@@ -6,6 +6,7 @@ use std::{fmt, io, mem};
 
 use super::child::Newborn;
 use crate::blocking;
+use crate::sys::realtime::unpinned;
 use crate::sys::signal::Mask;
 
 /// The streams that are redirected for one start, and inherited again afterwards.
@@ -76,7 +77,7 @@ impl Launcher {
 
 fn start(command: &mut Command, redirects: Redirects) -> io::Result<Newborn> {
     redirects.apply(command, Stdio::null, Stdio::piped);
-    let spawned = command.spawn();
+    let spawned = unpinned(|| command.spawn());
     redirects.apply(command, Stdio::inherit, Stdio::inherit);
     spawned.map(Newborn::new).map_err(|error| {
         // A missing directory gives the same code as a missing program.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::Runtime;
+use super::{Runtime, realtime};
 use crate::driver::{Capacity, Config, Driver, Regions};
 use crate::fiber;
 use crate::task::JoinError;
@@ -26,6 +26,7 @@ const MAX_COMMANDS: usize = 1 << 20;
 #[must_use = "a builder does nothing until it builds"]
 pub struct Builder {
     pub(super) config: Config,
+    pub(super) realtime: realtime::Settings,
     capacity: Option<Capacity>,
     regions: Regions,
 }
@@ -148,9 +149,15 @@ impl Builder {
     ///
     /// # Errors
     ///
-    /// If a setting is out of range, the capacity is impossible, or the system refuses its memory
-    /// or the poller's few descriptors.
+    /// If a setting is out of range, the capacity is impossible, or the system refuses its memory,
+    /// the poller's few descriptors or a [real-time setting](Self::pin_to_cpu).
     pub fn build(self) -> io::Result<Runtime> {
+        let (mut runtime, changes) = self.realtime.around(|| self.assemble())?;
+        runtime.thread_changes = changes;
+        Ok(runtime)
+    }
+
+    fn assemble(self) -> io::Result<Runtime> {
         let percent = self.config.starvation_percent;
         if percent > 100 {
             let message = format!("the starvation share is a percentage, so {percent} is too much");
@@ -172,7 +179,7 @@ impl Builder {
             }
             None => {}
         }
-        Runtime { driver: driver.into() }.with_helpers()
+        Runtime { thread_changes: Default::default(), driver: driver.into() }.with_helpers()
     }
 }
 

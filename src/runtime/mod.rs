@@ -5,6 +5,7 @@ mod forms;
 mod handle;
 mod helpers;
 mod host;
+mod realtime;
 mod report;
 mod spawner;
 
@@ -47,6 +48,8 @@ use crate::task::{self, JoinHandle, SpawnError};
 /// # std::io::Result::Ok(())
 /// ```
 pub struct Runtime {
+    /// First, so that it is undone before the memory is freed.
+    thread_changes: realtime::Changes,
     /// Never cloned. Suspended fibers point at it, so it must stay put when the runtime moves.
     pub(crate) driver: Rc<Driver>,
 }

@@ -2,6 +2,7 @@
 
 use std::{io, thread};
 
+use super::realtime::unpinned;
 use super::with_signals_blocked;
 
 const STACK_BYTES: usize = 128 * 1024;
@@ -12,7 +13,7 @@ pub(crate) fn spawn_helper(
     builder: thread::Builder,
     work: impl FnOnce() + Send + 'static,
 ) -> io::Result<thread::JoinHandle<()>> {
-    with_signals_blocked(|| builder.spawn(work))
+    unpinned(|| with_signals_blocked(|| builder.spawn(work)))
 }
 
 /// Starts a helper that nothing waits for. It may sit in one call for ever, so no pool could lend it.
@@ -27,7 +28,7 @@ pub(crate) fn start_worker<R: Send + 'static>(
     work: impl FnOnce() -> R + Send + 'static,
 ) -> io::Result<thread::JoinHandle<R>> {
     let builder = thread::Builder::new().name(name.to_owned());
-    builder.spawn(work).map_err(|error| refusal(name, error))
+    unpinned(|| builder.spawn(work)).map_err(|error| refusal(name, error))
 }
 
 /// The system says `EAGAIN`, which callers would take for "not ready".

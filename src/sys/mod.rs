@@ -22,6 +22,8 @@
 //!   the stream itself. `fill_closed` keeps new descriptors from taking a closed stream's place.
 //! - `file`: files, with a list of its own.
 //! - `with_signals_blocked`: has the threads that a closure starts take no signals.
+//! - `realtime`: pinning the calling thread, `SCHED_FIFO` and locked memory, or `Unsupported`. What
+//!   starts inside `unpinned` inherits neither the pin nor the policy.
 //! - `stack`: guarded fiber stacks, which can be touched, measured and emptied.
 //! - `catch_overflows`: aborts with a message when a fiber runs into its guard.
 //! - `out_of_descriptors`: the error for too many open files. It needs no memory.
@@ -41,6 +43,9 @@ mod ticks;
 #[cfg_attr(any(target_os = "linux", target_os = "android"), path = "mmsg_batch/mod.rs")]
 #[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "looped_batch.rs")]
 mod batch;
+
+#[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "no_realtime.rs")]
+pub(crate) mod realtime;
 
 mod helper;
 mod peek;

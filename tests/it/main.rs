@@ -56,6 +56,7 @@ mod pool;
 mod pool_lifecycle;
 #[cfg(unix)]
 mod process;
+mod realtime;
 mod remote_channel;
 mod room;
 mod runtime;
