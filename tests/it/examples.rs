@@ -133,3 +133,20 @@ fn the_control_loop_ends_by_itself_with_two_histograms_and_work_done_in_both_run
     assert_eq!(counts_of("median").len(), 2);
     assert!(matches!(counts_of("requests served")[..], [(1..), (1..)]));
 }
+
+#[test]
+fn game_loop_hears_all_input_beside_a_search_that_never_ends() {
+    let lines = lines_of("game_loop");
+    assert_eq!(lines[0], "the player took 10 steps");
+    let counts = lines[1..].iter().map(|line| line.split_once(' ').unwrap().0.parse::<u64>());
+    let [nodes, frames] = counts.map(Result::unwrap).collect::<Vec<_>>()[..] else { panic!() };
+    assert!(nodes > 0 && frames > 1, "{lines:?}");
+}
+
+#[cfg(unix)]
+#[test]
+fn inside_tokio_passes_work_both_ways() {
+    let readings = (1..=3).map(|reading| format!("tokio heard reading {reading}"));
+    let expected: Vec<_> = readings.chain(["onbeat answered 42".to_owned()]).collect();
+    assert_eq!(lines_of("inside_tokio"), expected);
+}
