@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::{Arc, mpsc};
 use std::{io, thread};
@@ -109,7 +110,7 @@ pub(super) struct Launch {
     go: mpsc::Sender<()>,
 }
 
-fn heard<T>(answer: Result<io::Result<T>, mpsc::RecvError>) -> io::Result<T> {
+fn heard<T, Panic>(answer: Result<io::Result<T>, Panic>) -> io::Result<T> {
     answer.unwrap_or_else(|_| Err(io::Error::other("it panicked")))
 }
 
@@ -157,10 +158,11 @@ where
         let here = Spawner::new(Arc::new(Here { crew: Arc::clone(&crew), index }));
         WORKER.set(Some(Rc::new(Worker { index, pool: Handle::new(Arc::clone(&crew)), here })));
 
-        let state = runtime.enter(|| (recipe.init)(index));
-        let state = tell(&tell_initialised, state.map(|state| (Rc::new(state), ())))?;
+        let state = catch_unwind(AssertUnwindSafe(|| runtime.enter(|| (recipe.init)(index))));
+        let state = tell(&tell_initialised, heard(state).map(|state| (Rc::new(state), ())));
+        // One that failed stays open until then, or another's spawn would fail and take the blame.
+        let state = hear_go.recv().ok().and(state)?;
         STATE.set(Some(Rc::clone(&state) as Rc<dyn Any>));
-        hear_go.recv().ok()?;
 
         // Only the pool's own end stops a worker for good.
         let grace = loop {

@@ -23,7 +23,9 @@ fn if_the_second_worker_fails_the_others_end_and_no_task_has_run() {
         let init = move |index| {
             let [local, pooled] = [tell.clone(), tell.clone()];
             onbeat::spawn(async move { local.send(()) })?;
+            thread::sleep(if index == 1 { Duration::ZERO } else { 5 * MS });
             pool::current().unwrap().call(move || pooled.send(()))?;
+            pool::current().unwrap().workers()[1].post(|| ())?;
             match (index, fault) {
                 (1, "init") => Err(ErrorKind::NotFound.into()),
                 (1, "panic") => panic!("in init"),
