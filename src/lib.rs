@@ -78,6 +78,7 @@ mod manual {
         files: "../docs/files.md",
         memory: "../docs/memory.md",
         network: "../docs/network.md",
+        platforms: "../docs/platforms.md",
         processes: "../docs/processes.md",
         scheduling: "../docs/scheduling.md",
         synchronisation: "../docs/synchronisation.md",

@@ -67,7 +67,10 @@ impl Driver {
     pub(super) fn drive_unchecked<R>(self: &Rc<Self>, work: impl FnOnce() -> R) -> R {
         // Driving disarms what a waiting host relies on, so it has to prepare again.
         let host_waited = self.host_waits.take();
-        let _recall_host = Finally(|| _ = host_waited.then(|| self.sched.ring()));
+        let _recall_host = Finally(|| {
+            host_waited.then(|| self.sched.ring());
+            self.reactor.make_owed_call();
+        });
         self.sched.end_sleep();
         let was_driving = IS_DRIVING.replace(true);
         // Restored last: the root's locals have destructors, which must not drive either.
@@ -81,6 +84,7 @@ impl Driver {
                 }
                 self.sched.remove_root();
             });
+            self.reactor.end_host_wait();
             work()
         })
     }

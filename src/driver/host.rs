@@ -12,10 +12,10 @@ use crate::sched::Time;
 pub enum HostWait {
     /// There is work now. Make a turn without waiting.
     Ready,
-    /// Wait until the runtime's descriptor is readable, and then make a turn.
+    /// Wait until the runtime's descriptor is readable, or its
+    /// [wake callback](crate::Runtime::set_wake_callback) is called, and then make a turn.
     Idle {
-        /// The time until the next timer. On Linux the descriptor becomes readable then, to the
-        /// nanosecond; on other systems the host must wait no longer than this.
+        /// The time until the next timer. The wait ends then by itself, so a host can ignore it.
         timeout: Option<Duration>,
     },
 }
@@ -31,15 +31,15 @@ impl Driver {
         let now = self.sched.clock.now();
         let timeout =
             (wake_at != Time::NEVER && !self.sched.clock.is_virtual()).then(|| wake_at - now);
-        self.reactor.set_alarm(
-            timeout
-                .map_or(Timeout::None, |delay| Timeout::Until { until: wake_at.as_nanos(), delay }),
-        );
         // Trimming a stack looks for I/O, and submitting to the ring can complete an operation.
         let has_work = self.serve_ring() || self.sched.top().is_some();
         if has_work || wake_at <= now || !self.sched.begin_sleep() {
             return HostWait::Ready;
         }
+        self.reactor.begin_host_wait(
+            timeout
+                .map_or(Timeout::None, |delay| Timeout::Until { until: wake_at.as_nanos(), delay }),
+        );
         self.host_waits.set(true);
         HostWait::Idle { timeout }
     }
@@ -47,6 +47,7 @@ impl Driver {
     /// The host itself is calling, and will prepare again before it waits.
     pub(crate) fn host_is_back(&self) {
         self.host_waits.set(false);
+        self.reactor.host_is_back();
     }
 
     /// Has a host that is waiting come back, as code that it ran may have spawned or armed something.

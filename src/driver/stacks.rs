@@ -82,6 +82,7 @@ impl StackPool {
         check: OverflowCheck,
     ) -> Result<StackReservation, SpawnError> {
         let shelf = match self.room {
+            _ if !sys::switch::IS_POSSIBLE => return Err(SpawnError::NoFibers),
             Some(_) => self.fixed_shelf(bytes)?,
             None => self.growing_shelf(bytes, check)?,
         };

@@ -9,14 +9,11 @@ use std::pin::Pin;
 use std::task::Poll;
 use std::{fmt, io::Write as _, ptr, thread};
 
-use corosensei::stack::Stack as _;
-use corosensei::{Coroutine, CoroutineResult, Yielder};
-
 use super::WaitError;
 use super::wait::Limits;
 use crate::driver::{self, PooledStack, StackNumber, StackReservation};
 use crate::sched::{Body, JoinError, Outcome, Task, Time};
-use crate::sys::stack::Stack;
+use crate::sys::switch::{Bounds as _, Coroutine, CoroutineResult, Yielder};
 
 thread_local! {
     /// The frame of the innermost fiber that is running.
@@ -27,7 +24,7 @@ thread_local! {
 struct Frame {
     task: Task,
     /// Lives at the base of the fiber's stack. Null until the fiber has begun.
-    yielder: Cell<*const Yielder<(), ()>>,
+    yielder: Cell<*const Yielder>,
     /// The stack with its guard. Only the guard can fault.
     addresses: Range<usize>,
     size: usize,
@@ -44,7 +41,7 @@ pub(crate) struct Fiber<F, T> {
 enum State<F, T> {
     New(F),
     /// Never dropped, as that would unwind the fiber.
-    Started(ManuallyDrop<Coroutine<(), (), thread::Result<T>, Stack>>, Frame),
+    Started(ManuallyDrop<Coroutine<thread::Result<T>>>, Frame),
     Ended,
 }
 
@@ -80,7 +77,7 @@ impl<F: FnOnce() -> T, T> Body for Fiber<F, T> {
                 number,
             };
             let work = &raw const work;
-            let entry = move |yielder: &Yielder<(), ()>, ()| {
+            let entry = move |yielder: &Yielder, ()| {
                 // SAFETY: this runs during the first `resume`, below, while both are alive.
                 let (frame, work) = unsafe { (&*RUNNING.get(), &*work) };
                 let limits = Cell::new(Limits::NONE);
@@ -135,7 +132,7 @@ impl<F, T> Drop for Fiber<F, T> {
 /// The right to suspend the fiber that is running. It must stay on that fiber's stack.
 pub(super) struct Running {
     task: Task,
-    yielder: *const Yielder<(), ()>,
+    yielder: *const Yielder,
     limits: *const Cell<Limits>,
 }
 

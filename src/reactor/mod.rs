@@ -9,13 +9,15 @@
 
 mod borrowed;
 mod cache;
+mod host;
 mod limits;
 mod registration;
+mod sentry;
 mod slot;
 mod table;
 mod waiters;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, RefMut};
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Wake, Waker};
@@ -26,6 +28,7 @@ pub(crate) use cache::{Cache, Drained};
 pub(crate) use limits::bytes_for;
 use mio::Token;
 pub(crate) use registration::{Registration, Waiter};
+use sentry::Sentry;
 use slot::SlotKey;
 use table::Table;
 pub(crate) use waiters::WaitKey;
@@ -34,6 +37,7 @@ use crate::sched::wake_waiter;
 use crate::sys::{Alarm, RawDescriptor, Watch};
 
 const CLOSED_BY_OTHERS: &str = "the runtime's own descriptors were closed by other code";
+const POSTED: &str = "the poller is away only during a host's wait, with the sentry";
 
 const DOORBELL: Token = Token(usize::MAX);
 const ALARM: Token = Token(usize::MAX - 1);
@@ -75,11 +79,11 @@ pub(crate) enum Timeout {
 impl Timeout {
     /// Sets the alarm, and returns the timeout that the poll itself needs.
     #[inline]
-    fn arm(self, alarm: &mut Alarm) -> io::Result<Option<Duration>> {
+    fn arm(self, alarm: &RefCell<Alarm>) -> io::Result<Option<Duration>> {
         match self {
             Self::Zero => Ok(Some(Duration::ZERO)),
-            Self::Until { until, delay } => alarm.set(Some((until, delay))),
-            Self::None => alarm.set(None),
+            Self::Until { until, delay } => alarm.borrow_mut().set(Some((until, delay))),
+            Self::None => alarm.borrow_mut().set(None),
         }
     }
 }
@@ -87,7 +91,11 @@ impl Timeout {
 /// One runtime's poller. It stays on the runtime's thread.
 pub(crate) struct Reactor {
     home: Arc<Home>,
-    poller: RefCell<Poller>,
+    /// `None` while the sentry has it.
+    poller: RefCell<Option<Poller>>,
+    alarm: RefCell<Alarm>,
+    doorbell: Waker,
+    sentry: RefCell<Option<Sentry>>,
     /// A second descriptor of the poller, which the table shares until the reactor goes.
     #[allow(dead_code, reason = "Windows has no descriptor to show a host")]
     pub(crate) registry: Arc<mio::Registry>,
@@ -101,7 +109,17 @@ pub(crate) struct Reactor {
 struct Poller {
     poll: mio::Poll,
     events: mio::Events,
-    alarm: Alarm,
+}
+
+impl Poller {
+    #[inline]
+    fn wait(&mut self, timeout: Option<Duration>) -> io::Result<()> {
+        match self.poll.poll(&mut self.events, timeout) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => self.events.clear(),
+            polled => polled?,
+        }
+        Ok(())
+    }
 }
 
 /// The part of a reactor that its sockets keep.
@@ -140,42 +158,43 @@ impl Reactor {
     pub(crate) fn new() -> io::Result<(Self, Waker)> {
         crate::sys::stdio::fill_closed();
         let poll = mio::Poll::new()?;
-        let doorbell = Doorbell(mio::Waker::new(poll.registry(), DOORBELL)?);
-        let alarm = Alarm::new(poll.registry(), ALARM)?;
+        let doorbell = Waker::from(Arc::new(Doorbell(mio::Waker::new(poll.registry(), DOORBELL)?)));
         let registry = Arc::new(poll.registry().try_clone()?);
+        let alarm = Alarm::new(&registry, ALARM, &doorbell)?;
+        let events = mio::Events::with_capacity(EVENTS_PER_POLL);
         let reactor = Self {
             home: Arc::new(Home(Mutex::new(Table::new(Arc::clone(&registry))))),
             registry,
-            poller: RefCell::new(Poller {
-                poll,
-                events: mio::Events::with_capacity(EVENTS_PER_POLL),
-                alarm,
-            }),
+            poller: RefCell::new(Some(Poller { poll, events })),
+            alarm: RefCell::new(alarm),
+            doorbell: doorbell.clone(),
+            sentry: RefCell::default(),
             borrows: RefCell::default(),
             paused: RefCell::new(Vec::with_capacity(8)),
             is_backlogged: Cell::new(false),
             is_fixed: false,
         };
-        Ok((reactor, Arc::new(doorbell).into()))
+        Ok((reactor, doorbell))
     }
 
     /// Has [`poll`](Self::poll) return whenever `descriptor` becomes readable, until it is closed.
     pub(crate) fn add_doorbell(&self, descriptor: RawDescriptor) -> io::Result<()> {
-        let poll = &self.poller.borrow().poll;
-        Watch::start(poll.registry(), descriptor, DOORBELL, mio::Interest::READABLE).map(drop)
+        Watch::start(&self.registry, descriptor, DOORBELL, mio::Interest::READABLE).map(drop)
     }
 
     /// Takes one batch of events, calls `on_return`, and wakes their waiters.
     #[inline]
     pub(crate) fn poll(&self, timeout: Timeout, on_return: impl FnOnce()) {
-        let mut poller = self.poller.borrow_mut();
-        let Poller { poll, events, alarm } = &mut *poller;
-        let timeout = timeout.arm(alarm);
-        match timeout.and_then(|timeout| poll.poll(events, timeout)) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => events.clear(),
-            polled => polled.expect(CLOSED_BY_OTHERS),
-        }
+        let mut poller =
+            RefMut::map(self.poller.borrow_mut(), |poller| poller.as_mut().expect(POSTED));
+        timeout.arm(&self.alarm).and_then(|timeout| poller.wait(timeout)).expect(CLOSED_BY_OTHERS);
         on_return();
+        self.dispatch(poller);
+    }
+
+    #[inline]
+    fn dispatch(&self, poller: RefMut<'_, Poller>) {
+        let events = &poller.events;
         self.is_backlogged.set(false);
         if events.is_empty() {
             return;
@@ -184,18 +203,13 @@ impl Reactor {
         for (index, event) in events.iter().enumerate() {
             match event.token() {
                 DOORBELL => {}
-                ALARM => alarm.rang(),
+                ALARM => self.alarm.borrow_mut().rang(),
                 _ => table.dispatch(event),
             }
             self.is_backlogged.set(index + 1 >= EVENTS_PER_POLL);
         }
         drop(poller);
         self.home.wake_fired(table);
-    }
-
-    /// Has the poller's descriptor become readable at the end of `timeout`, where the system can.
-    pub(crate) fn set_alarm(&self, timeout: Timeout) {
-        timeout.arm(&mut self.poller.borrow_mut().alarm).expect(CLOSED_BY_OTHERS);
     }
 
     /// Whether the last poll may have left events behind.
@@ -222,6 +236,7 @@ impl Reactor {
 impl Drop for Reactor {
     /// Sockets that outlive their home find a new one at their next wait, so wake their waiters.
     fn drop(&mut self) {
+        self.end_host_wait();
         self.resume_paused();
         let mut table = self.home.lock();
         table.close();

@@ -138,6 +138,7 @@ impl Registration {
     pub(crate) fn pause(&self, here: &Reactor, interest: Interest) {
         let _goes_unpaused = self.at_home(Some(here), interest, |home, table, key| {
             self.set_cache(interest, table.bound_slot(key).publish(interest, Drained::WouldBlock));
+            table.bound_slot(key).sides[interest as usize].is_paused = true;
             let mut paused = here.paused.borrow_mut();
             if !paused.iter().any(|other| (other.1, other.2) == (key, interest)) {
                 paused.push((Arc::clone(home), key, interest));

@@ -41,6 +41,8 @@ pub(super) struct Slot {
 #[derive(Default)]
 pub(super) struct Side {
     pub(super) is_watched: bool,
+    /// It is ready, and is not to be reported as such until it is resumed.
+    pub(super) is_paused: bool,
     /// The last event, or zero if there has been none.
     pub(super) edge: u64,
     /// What the owner last said, for the waits that have no cache of their own.

@@ -148,7 +148,10 @@ impl Table {
     ) -> io::Result<bool> {
         self.check(|limits| self.waiters.len() < limits.waits)?;
         let slot = &mut self.slots[key.index];
-        if is_quiet && slot.sides[interest as usize].is_watched && !Watch::ONE_SHOT {
+        let side = &slot.sides[interest as usize];
+        let needs_nothing =
+            if Watch::ONE_SHOT { side.is_paused } else { is_quiet && side.is_watched };
+        if needs_nothing {
             return Ok(true);
         }
         let (Some(registry), Some(watch)) = (&self.registry, &mut slot.watch) else {
@@ -231,7 +234,7 @@ impl Table {
         let edge = self.next_serial();
         if let Some((slot, waiters)) = self.slot_and_waiters(key) {
             let side = &mut slot.sides[interest as usize];
-            side.edge = edge;
+            (side.edge, side.is_paused) = (edge, false);
             waiters.fire_all(&mut side.waiters);
         }
     }

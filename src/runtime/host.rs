@@ -1,7 +1,7 @@
 //! Running inside another event loop.
 
-use std::ptr;
 use std::time::{Duration, Instant};
+use std::{io, ptr};
 
 use super::{HostWait, Runtime};
 use crate::driver;
@@ -11,7 +11,8 @@ impl Runtime {
     ///
     /// On Unix the runtime implements `AsFd`. After this call, I/O, timers, wakes and commands from
     /// other threads, and whatever the host's own callbacks spawn or wake, all make that descriptor
-    /// readable. Never read it: make a turn, and then prepare again.
+    /// readable. Never read it: make a turn, and then prepare again. Windows has no such
+    /// descriptor: there, [set a wake callback](Self::set_wake_callback).
     ///
     /// ```
     /// use std::time::Duration;
@@ -40,6 +41,41 @@ impl Runtime {
         );
         self.driver.host_is_back();
         self.driver.drive("prepare_wait", || self.driver.prepare_wait())
+    }
+
+    /// Has `wake` called in place of the descriptor becoming readable, on every platform. This suits
+    /// Windows, and any host that can be sent a message but cannot wait on a descriptor.
+    ///
+    /// After each [`prepare_wait`](Self::prepare_wait) that says to wait, a thread of the runtime
+    /// calls `wake` at most once, as soon as a turn is due. It should only tell the host to make
+    /// one. Replacing the callback or dropping the runtime waits for a call that is under way, so
+    /// `wake` must not wait for the host's thread. Prepare again after this call.
+    ///
+    /// ```
+    /// use std::sync::mpsc;
+    /// use std::time::Duration;
+    ///
+    /// use onbeat::runtime::HostWait;
+    ///
+    /// let (post, messages) = mpsc::channel();
+    /// let runtime = onbeat::Runtime::new()?;
+    /// runtime.set_wake_callback(move || _ = post.send("turn"))?;
+    /// let nap = runtime.spawn(async { onbeat::time::sleep(Duration::from_millis(5)).await })?;
+    /// while !nap.is_finished() {
+    ///     if let HostWait::Idle { .. } = runtime.prepare_wait() {
+    ///         messages.recv().unwrap();
+    ///     }
+    ///     runtime.turn_within(Duration::from_millis(2));
+    /// }
+    /// # std::io::Result::Ok(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The system refused the thread.
+    #[track_caller]
+    pub fn set_wake_callback(&self, wake: impl Fn() + Send + 'static) -> io::Result<()> {
+        self.driver.drive("set_wake_callback", || self.driver.reactor.start_sentry(wake))
     }
 
     /// Runs tasks, most urgent first, until none is ready or `budget` is used up, and returns how

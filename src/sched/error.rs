@@ -34,6 +34,9 @@ pub enum SpawnError {
         /// The system's error.
         cause: io::Error,
     },
+    /// The platform cannot switch stacks. Only Windows on ARM cannot.
+    #[error("this platform has no fibers: spawn an async task or a step task")]
+    NoFibers,
     /// The system refused a helper thread.
     #[error("cannot start a helper thread: the process is at its limit of threads or memory: {0}")]
     Thread(io::Error),
@@ -43,6 +46,7 @@ impl From<SpawnError> for io::Error {
     fn from(error: SpawnError) -> Self {
         let kind = match error {
             SpawnError::NoRuntime | SpawnError::ShuttingDown => io::ErrorKind::Other,
+            SpawnError::NoFibers => io::ErrorKind::Unsupported,
             SpawnError::GroupFull => io::ErrorKind::QuotaExceeded,
             SpawnError::Exhausted(_) | SpawnError::Stack { .. } | SpawnError::Thread(_) => {
                 io::ErrorKind::OutOfMemory

@@ -10,7 +10,8 @@
 //!   priority data and errors, if the poller has one.
 //! - `descriptor`: reads and writes on any descriptor, which never raise a signal, and its mode.
 //! - On Unix, `pipe`, and `without_sigpipe`, which makes any write fail rather than raise `SIGPIPE`.
-//! - `Alarm`: makes `mio::Poll::poll` return on time, with the best precision there is.
+//! - `Alarm`: makes `mio::Poll::poll` return on time, with the best precision there is. On Unix it
+//!   also makes the poller's descriptor readable.
 //! - `tcp`: socket calls that never raise a signal, and the error codes that need care.
 //! - `socket`: sending and receiving one message, with truncation reported alike everywhere.
 //! - `Batcher`: sends and receives many UDP datagrams in as few calls as there can be. Each call
@@ -25,6 +26,7 @@
 //! - `realtime`: pinning the calling thread, `SCHED_FIFO` and locked memory, or `Unsupported`. What
 //!   starts inside `unpinned` inherits neither the pin nor the policy.
 //! - `stack`: guarded fiber stacks, which can be touched, measured and emptied.
+//! - `switch`: coroutines on those stacks.
 //! - `catch_overflows`: aborts with a message when a fiber runs into its guard.
 //! - `out_of_descriptors`: the error for too many open files. It needs no memory.
 //! - `cancelled`: the error of a cancelled operation. It needs no memory, and its kind is not
@@ -34,9 +36,12 @@
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod platform;
 
-#[cfg_attr(any(target_os = "linux", target_os = "android"), path = "timerfd_alarm.rs")]
-#[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "timeout_alarm.rs")]
+#[cfg(any(target_os = "linux", target_os = "android", windows))]
+#[cfg_attr(unix, path = "timerfd_alarm.rs")]
+#[cfg_attr(windows, path = "windows/alarm.rs")]
 mod alarm;
+#[cfg(not(any(target_os = "linux", target_os = "android", windows)))]
+mod kqueue;
 pub(crate) mod sync;
 mod ticks;
 
@@ -58,6 +63,8 @@ use std::fmt;
 pub(crate) use alarm::Alarm;
 pub(crate) use batch::Batcher;
 pub(crate) use helper::{spawn_helper, start_helper, start_worker};
+#[cfg(not(any(target_os = "linux", target_os = "android", windows)))]
+use kqueue::alarm;
 pub(crate) use platform::descriptor;
 use platform::with_signals_blocked;
 pub use platform::{AsDescriptor, RawDescriptor};
@@ -69,6 +76,19 @@ pub(crate) use platform::{
 pub(crate) use platform::{pipe, without_sigpipe};
 pub(crate) use platform::{process, signal, stdio};
 pub(crate) use ticks::{TICKS_PER_READING, ticks};
+
+#[cfg(not(all(windows, target_arch = "aarch64")))]
+pub(crate) mod switch {
+    pub(crate) use corosensei::CoroutineResult;
+    pub(crate) use corosensei::stack::Stack as Bounds;
+
+    pub(crate) const IS_POSSIBLE: bool = true;
+
+    pub(crate) type Coroutine<T> = corosensei::Coroutine<(), (), T, super::stack::Stack>;
+    pub(crate) type Yielder = corosensei::Yielder<(), ()>;
+}
+#[cfg(all(windows, target_arch = "aarch64"))]
+pub(crate) use stack::switch;
 
 /// How an attempt to start or renew a [`Watch`] went.
 pub(crate) enum Watched<T> {

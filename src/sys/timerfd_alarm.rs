@@ -3,6 +3,7 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::task::Waker;
 use std::time::Duration;
 
 use mio::unix::SourceFd;
@@ -19,7 +20,7 @@ pub(crate) struct Alarm {
 }
 
 impl Alarm {
-    pub(crate) fn new(registry: &Registry, token: Token) -> io::Result<Self> {
+    pub(crate) fn new(registry: &Registry, token: Token, _doorbell: &Waker) -> io::Result<Self> {
         let flags = TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK;
         let timer = timerfd_create(TimerfdClockId::Monotonic, flags)?;
         // Each expiry is an edge, so the timer never needs to be read.

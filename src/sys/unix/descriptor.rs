@@ -33,6 +33,10 @@ pub(crate) fn read(io: &impl AsFd, buf: &mut [u8]) -> io::Result<usize> {
 }
 
 pub(crate) fn read_vectored(io: &impl AsFd, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
+    // Linux moves what it can, but the others refuse the call.
+    if !cfg!(target_os = "linux") && bufs.iter().map(|buf| buf.len()).sum::<usize>() > MAX_BYTES {
+        return bufs.iter_mut().find(|buf| !buf.is_empty()).map_or(Ok(0), |buf| read(io, buf));
+    }
     Ok(rustix::io::readv(io, bufs)?)
 }
 

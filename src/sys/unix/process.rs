@@ -5,9 +5,14 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{self, ExitStatus};
 use std::sync::Mutex;
+use std::thread;
+use std::time::Duration;
 
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, waitid, waitpid};
+
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
+use crate::sys::kqueue::exit_notice as notice;
 
 /// Asks whether a child has ended, and leaves it to be reaped.
 const PEEK: WaitIdOptions = WaitIdOptions::EXITED.union(WaitIdOptions::NOWAIT);
@@ -31,7 +36,7 @@ impl Process {
 
     pub(crate) fn from_id(id: u32) -> io::Result<Self> {
         let pid = i32::try_from(id).ok().and_then(Pid::from_raw).ok_or(Errno::CHILD)?;
-        waitid(WaitId::Pid(pid), PEEK | WaitIdOptions::NOHANG)?;
+        can_be_reaped(WaitId::Pid(pid))?;
         Ok(Self { pid, outcome: None })
     }
 
@@ -58,13 +63,20 @@ impl Process {
 
     /// `None` if the system has no such thing, or refuses one.
     pub(crate) fn exit_descriptor(&self) -> Option<ExitDescriptor> {
-        pidfd::open(self.pid).map(ExitDescriptor)
+        notice::open(self.pid).map(|notice| ExitDescriptor(notice, self.pid))
     }
 
     /// A call that blocks until the child has ended, and does not reap it.
     pub(crate) fn exit_blocker(&self) -> io::Result<impl FnOnce() + Send + use<>> {
         let pid = self.pid;
-        Ok(move || _ = retry_on_intr(|| waitid(WaitId::Pid(pid), PEEK)))
+        Ok(move || {
+            // Darwin also reports a child that has only stopped, and goes on doing so.
+            while let Ok(Some(status)) = retry_on_intr(|| waitid(WaitId::Pid(pid), PEEK))
+                && status.stopped()
+            {
+                thread::sleep(Duration::from_millis(10));
+            }
+        })
     }
 }
 
@@ -84,6 +96,10 @@ impl Drop for Process {
     }
 }
 
+pub(in crate::sys) fn can_be_reaped(child: WaitId<'_>) -> Result<bool, Errno> {
+    Ok(waitid(child, PEEK | WaitIdOptions::NOHANG)?.is_some_and(|status| !status.stopped()))
+}
+
 fn try_reap(pid: Pid) -> Result<Option<ExitStatus>, Errno> {
     let status = waitpid(Some(pid), WaitOptions::NOHANG)?;
     Ok(status.map(|(_, status)| ExitStatus::from_raw(status.as_raw())))
@@ -96,12 +112,12 @@ fn reap_unattended() {
 }
 
 /// Becomes readable when a child ends.
-pub(crate) struct ExitDescriptor(OwnedFd);
+pub(crate) struct ExitDescriptor(OwnedFd, Pid);
 
 impl ExitDescriptor {
     /// `WouldBlock` until the child can be reaped, or has been.
     pub(crate) fn check(&self) -> io::Result<()> {
-        match pidfd::has_ended(&self.0) {
+        match notice::has_ended(&self.0, self.1) {
             Ok(false) => Err(io::ErrorKind::WouldBlock.into()),
             Ok(true) | Err(Errno::CHILD) => Ok(()),
             Err(error) => Err(error.into()),
@@ -116,30 +132,31 @@ impl AsFd for ExitDescriptor {
 }
 
 #[cfg(target_os = "linux")]
-mod pidfd {
+mod notice {
     use rustix::process::{PidfdFlags, pidfd_open};
 
     use super::*;
 
     /// Linux 5.3 can open one, but it takes 5.4 to wait on it.
     pub(super) fn open(pid: Pid) -> Option<OwnedFd> {
-        pidfd_open(pid, PidfdFlags::empty()).ok().filter(|fd| has_ended(fd).is_ok())
+        pidfd_open(pid, PidfdFlags::empty()).ok().filter(|fd| has_ended(fd, pid).is_ok())
     }
 
-    pub(super) fn has_ended(fd: &OwnedFd) -> Result<bool, Errno> {
-        Ok(waitid(WaitId::PidFd(fd.as_fd()), PEEK | WaitIdOptions::NOHANG)?.is_some())
+    pub(super) fn has_ended(fd: &OwnedFd, _: Pid) -> Result<bool, Errno> {
+        can_be_reaped(WaitId::PidFd(fd.as_fd()))
     }
 }
 
-#[cfg(not(target_os = "linux"))]
-mod pidfd {
+/// Android may kill a process for trying a pidfd.
+#[cfg(target_os = "android")]
+mod notice {
     use super::*;
 
     pub(super) fn open(_: Pid) -> Option<OwnedFd> {
         None
     }
 
-    pub(super) fn has_ended(_: &OwnedFd) -> Result<bool, Errno> {
+    pub(super) fn has_ended(_: &OwnedFd, _: Pid) -> Result<bool, Errno> {
         Err(Errno::NOSYS)
     }
 }

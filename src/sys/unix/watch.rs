@@ -1,13 +1,16 @@
 //! A descriptor's registration with epoll or kqueue.
 #![allow(unsafe_code)]
 
-use std::io;
 use std::os::fd::RawFd;
+use std::{io, mem};
 
 use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
+use rustix::fs::FileType;
 
 use crate::sys::Watched;
+
+const IS_KQUEUE: bool = !cfg!(any(target_os = "linux", target_os = "android"));
 
 pub(crate) struct Watch(RawFd);
 
@@ -24,6 +27,9 @@ impl Watch {
         token: Token,
         interest: Interest,
     ) -> io::Result<Watched<Self>> {
+        if IS_KQUEUE && is_on_disk(fd) {
+            return Ok(Watched::AlwaysReady);
+        }
         let mut watch = Self(fd);
         let started = match registry.register(&mut SourceFd(&fd), token, with_urgent_data(interest))
         {
@@ -80,6 +86,17 @@ impl Watch {
     fn modify(&mut self, registry: &Registry, token: Token, interest: Interest) -> io::Result<()> {
         registry.reregister(&mut SourceFd(&self.0), token, with_urgent_data(interest))
     }
+}
+
+/// kqueue would take such a file, but never report it readable at its end, nor watch it for writing.
+fn is_on_disk(fd: RawFd) -> bool {
+    // SAFETY: all zeros is a valid `stat`, which the call fills in. A closed descriptor is an error.
+    let mode = unsafe {
+        let mut stat: libc::stat = mem::zeroed();
+        libc::fstat(fd, &mut stat);
+        stat.st_mode
+    };
+    matches!(FileType::from_raw_mode(mode as _), FileType::RegularFile | FileType::Directory)
 }
 
 /// epoll answers `EPERM` for regular files and directories, and kqueue `ENODEV` for some devices.

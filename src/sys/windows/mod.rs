@@ -4,6 +4,7 @@ pub(crate) mod descriptor;
 mod overflow;
 pub(crate) mod process;
 pub(crate) mod signal;
+#[cfg_attr(target_arch = "aarch64", path = "no_stack.rs")]
 pub(crate) mod stack;
 pub(crate) mod stdio;
 pub(crate) mod tcp;

@@ -3,22 +3,39 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
-use std::io;
 use std::net::{Ipv4Addr, UdpSocket};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::{io, thread};
 
 use windows_sys::Win32::Foundation::BOOL;
-use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetConsoleCtrlHandler};
+use windows_sys::Win32::System::Console::{
+    CTRL_BREAK_EVENT, CTRL_C_EVENT, CTRL_CLOSE_EVENT, CTRL_SHUTDOWN_EVENT, SetConsoleCtrlHandler,
+};
 
+/// The C library has no such signal. This is its number on Unix.
+pub(crate) const SIGHUP: c_int = 1;
 pub(crate) const SIGINT: c_int = 2;
+pub(crate) const SIGTERM: c_int = 15;
 pub(crate) const SIGBREAK: c_int = 21;
+
+const EVENTS: [(u32, c_int); 4] = [
+    (CTRL_CLOSE_EVENT, SIGHUP),
+    (CTRL_C_EVENT, SIGINT),
+    (CTRL_SHUTDOWN_EVENT, SIGTERM),
+    (CTRL_BREAK_EVENT, SIGBREAK),
+];
 
 /// Passes the names and numbers of the signals to a macro.
 macro_rules! named_signals {
     ($define:ident) => {
         $define! {
+            /// `SIGHUP`: the console is closing. Windows ends the process about five seconds later.
+            HANGUP = $crate::sys::signal::SIGHUP, "SIGHUP";
+            /// `SIGTERM`: the system is shutting down, and will end the process soon.
+            /// Only a service is told.
+            TERMINATE = $crate::sys::signal::SIGTERM, "SIGTERM";
             /// `SIGINT`: Ctrl-C.
             INTERRUPT = $crate::sys::signal::SIGINT, "SIGINT";
             /// `SIGBREAK`: Ctrl-Break.
@@ -29,19 +46,19 @@ macro_rules! named_signals {
 pub(crate) use named_signals;
 
 pub(crate) fn objection(signal: c_int) -> Option<&'static str> {
-    (![SIGINT, SIGBREAK].contains(&signal)).then_some("is not a console event")
+    EVENTS.iter().all(|&(_, known)| known != signal).then_some("is not a console event")
 }
 
 struct Mailbox {
     signals: Vec<c_int>,
-    counts: [AtomicUsize; 2],
+    counts: [AtomicUsize; SIGBREAK as usize + 1],
     /// Connected to itself, as only sockets can be waited on.
     bell: UdpSocket,
 }
 
 impl Mailbox {
     fn count(&self, signal: c_int) -> &AtomicUsize {
-        &self.counts[usize::from(signal == SIGBREAK)]
+        &self.counts[signal as usize]
     }
 
     fn ring(&self) {
@@ -56,16 +73,18 @@ fn mailboxes() -> MutexGuard<'static, Vec<Arc<Mailbox>>> {
 
 /// An event that nobody wants goes on to the earlier handlers, so this one is never removed.
 extern "system" fn on_event(event: u32) -> BOOL {
-    let signal = match event {
-        CTRL_C_EVENT => SIGINT,
-        CTRL_BREAK_EVENT => SIGBREAK,
-        _ => return 0,
-    };
+    let Some(&(_, signal)) = EVENTS.iter().find(|&&(known, _)| known == event) else { return 0 };
     let mut is_handled = false;
     for mailbox in mailboxes().iter().filter(|mailbox| mailbox.signals.contains(&signal)) {
         is_handled = true;
         if mailbox.count(signal).fetch_add(1, SeqCst) == 0 {
             mailbox.ring();
+        }
+    }
+    if is_handled && matches!(signal, SIGHUP | SIGTERM) {
+        // The process ends as soon as this returns, so leave it all the time that Windows allows.
+        loop {
+            thread::park();
         }
     }
     is_handled.into()

@@ -1,11 +1,13 @@
 //! TCP calls and error codes on Windows.
 
-use std::io::{self, IoSlice, Read, Write};
+use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::os::windows::io::AsSocket;
 
 use socket2::Socket;
 use windows_sys::Win32::Networking::WinSock::{WSAEMFILE, WSAENOBUFS};
+
+pub(crate) use super::descriptor::write_vectored;
 
 /// A watch is renewed only after a call that would block.
 pub(crate) const SHORT_READ_DRAINS: bool = false;
@@ -23,10 +25,6 @@ pub(crate) fn read(mut stream: &TcpStream, buf: &mut [u8]) -> io::Result<usize> 
 
 pub(crate) fn write(mut stream: &TcpStream, buf: &[u8]) -> io::Result<usize> {
     stream.write(buf)
-}
-
-pub(crate) fn write_vectored(mut stream: &TcpStream, slices: &[IoSlice<'_>]) -> io::Result<usize> {
-    stream.write_vectored(slices)
 }
 
 pub(crate) fn allow_port_reuse(_: &Socket) -> io::Result<()> {
