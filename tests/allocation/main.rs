@@ -96,8 +96,7 @@ fn sleeping_ticking_and_timing_out() {
     });
 }
 
-/// mio allocates each time it watches a socket on Windows.
-#[cfg_attr(windows, ignore)]
+#[cfg_attr(windows, ignore = "mio allocates each time it watches a socket on Windows")]
 #[test]
 fn reading_and_writing() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();

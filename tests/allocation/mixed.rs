@@ -173,7 +173,7 @@ async fn converse() -> io::Result<()> {
 }
 
 #[cfg(target_os = "linux")]
-fn page_faults() -> i64 {
+fn page_faults() -> std::ffi::c_long {
     // SAFETY: zero is a valid `rusage`.
     let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
     // SAFETY: `usage` is valid to write.
@@ -183,7 +183,7 @@ fn page_faults() -> i64 {
 
 /// Other systems do not count them for each thread.
 #[cfg(not(target_os = "linux"))]
-fn page_faults() -> i64 {
+fn page_faults() -> std::ffi::c_long {
     0
 }
 

@@ -176,6 +176,7 @@ fn many_children_each_give_their_own_status() {
 
 #[test]
 fn a_failed_start_names_the_program_and_the_directory() {
+    skip_under!(Qemu, "cannot report that `posix_spawn` found no program");
     on_real_clock(|_| async {
         let error = Command::new("/no/such/program").spawn().unwrap_err();
         assert_eq!(error.kind(), ErrorKind::NotFound);

@@ -17,7 +17,7 @@ pub fn example(name: &str) -> Command {
         let build = ["build", "--quiet", "--profile", profile, "--example", name];
         assert!(Command::new(env!("CARGO")).args(build).status().unwrap().success());
     }
-    Command::new(path)
+    built_program(path)
 }
 
 /// Starts a server, and gives its address and a guard that stops it.

@@ -86,6 +86,7 @@ fn an_overflow_aborts_with_the_name_and_the_stack_size() {
 
 #[test]
 fn an_overflow_of_the_thread_is_not_blamed_on_a_fiber() {
+    skip_under!(Wine, "ends a plain thread that overflows without a word");
     let ending = child_ending(|| {
         output_of(&real_runtime(), || ());
         descend(usize::MAX, &|| ());

@@ -7,7 +7,7 @@ use onbeat::fs::{self, Engine, File};
 use onbeat::task::SpawnError;
 use onbeat::{blocking, time};
 
-use crate::support::sandbox::{refuse, refuse_threads};
+use crate::support::sandbox::{NO_SECCOMP, refuse, refuse_threads};
 use crate::support::*;
 
 fn descriptors() -> Vec<String> {
@@ -25,6 +25,7 @@ async fn assert_round_trip(path: &Path) {
 
 #[test]
 fn without_io_uring_threads_take_over_and_forcing_it_fails() {
+    skip_under!(Qemu, NO_SECCOMP);
     in_child(|| {
         let dir = scratch();
         refuse(libc::SYS_preadv2, libc::ENOSYS);
@@ -47,6 +48,7 @@ fn without_io_uring_threads_take_over_and_forcing_it_fails() {
 
 #[test]
 fn a_sandbox_that_comes_after_the_ring_sends_its_work_to_threads() {
+    skip_under!(Qemu, NO_SECCOMP);
     in_child(|| {
         let (dir, runtime) = (scratch(), real_runtime());
         runtime.block_on(assert_round_trip(&dir.path().join("before")));
@@ -58,6 +60,7 @@ fn a_sandbox_that_comes_after_the_ring_sends_its_work_to_threads() {
 
 #[test]
 fn a_thread_that_cannot_start_is_an_error_unless_another_can_do_the_job() {
+    skip_under!(Qemu, NO_SECCOMP);
     in_child(|| {
         let (cold, warm) = (real_runtime(), real_runtime());
         let (release, _) = warm.enter(occupy_blocking_thread);

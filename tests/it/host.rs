@@ -25,14 +25,14 @@ fn come_to_rest(runtime: &Runtime) -> Option<Duration> {
     }
 }
 
-/// Hosts the runtime until it has no task. On Linux the descriptor alone must be enough.
+/// Hosts the runtime until it has no task. The descriptor alone must be enough.
 fn host(runtime: &Runtime) {
     loop {
-        let timeout = come_to_rest(runtime);
+        come_to_rest(runtime);
         if runtime.counts().live == 0 {
             return;
         }
-        is_readable(runtime, timeout.filter(|_| !cfg!(target_os = "linux")));
+        is_readable(runtime, None);
         runtime.turn_within(MS);
     }
 }

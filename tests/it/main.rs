@@ -2,6 +2,9 @@
 //!
 //! They assert order and outcome, or go by the virtual clock, so that load cannot fail them. Real
 //! time has an upper bound only in the hang guard.
+//!
+//! A module with a `cfg` tests what only those systems have: FIFOs, Unix sockets and signals, `fork`,
+//! resource limits, `sh`, `/proc` or seccomp. `windows_process` covers their counterparts on Windows.
 
 mod support;
 
@@ -47,6 +50,8 @@ mod limits;
 mod local_streams;
 mod lookup;
 mod mutex;
+#[cfg(target_os = "linux")]
+mod old_kernel;
 mod oneshot;
 mod order;
 mod panics;
@@ -89,6 +94,7 @@ mod udp_batch;
 #[cfg(unix)]
 mod unix_socket;
 mod waiters;
+mod wake_callback;
 mod watch;
 #[cfg(windows)]
 mod windows_process;

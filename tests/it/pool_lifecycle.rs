@@ -44,6 +44,7 @@ fn if_the_second_worker_fails_the_others_end_and_no_task_has_run() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_refused_thread_or_descriptor_is_an_error_that_leaves_nothing_behind() {
+    skip_under!(Qemu, sandbox::NO_SECCOMP);
     in_child(|| {
         let count = |what| std::fs::read_dir(format!("/proc/self/{what}")).unwrap().count();
         let (descriptors, threads) = (count("fd"), count("task"));

@@ -181,6 +181,7 @@ fn a_realtime_send_makes_no_system_call_where_an_ordinary_one_does() {
         has_returned.load(SeqCst)
     }
 
+    skip_under!(Qemu, sandbox::NO_SECCOMP);
     in_child(|| {
         let (tx, rx) = channel(1);
         let tx = tx.into_realtime(HOUR);

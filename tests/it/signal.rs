@@ -302,11 +302,11 @@ fn listening_takes_no_thread_causes_no_wake_up_and_leaks_nothing() {
         let count = |dir| std::fs::read_dir(dir).unwrap().count();
         let runtime = real_runtime();
         let before = (count("/proc/self/task"), count("/proc/self/fd"));
-        let waiter = runtime.spawn(signal::wait(Signal::from_raw(libc::SIGRTMAX()))).unwrap();
+        let waiter = runtime.spawn(signal::wait(Signal::from_raw(libc::SIGRTMIN() + 1))).unwrap();
         runtime.run_until_idle();
         assert_eq!(runtime.turn(Some(20 * MS)), 0);
         assert_eq!(count("/proc/self/task"), before.0);
-        raise(Signal::from_raw(libc::SIGRTMAX()));
+        raise(Signal::from_raw(libc::SIGRTMIN() + 1));
         runtime.block_on(waiter).unwrap().unwrap();
         assert_eq!(count("/proc/self/fd"), before.1);
     });

@@ -173,3 +173,19 @@ fn an_elapsed_timeout_drops_its_future_and_converts_to_timed_out() {
         assert_eq!(time::timeout(MS, async { 7 }).into_inner().await, 7);
     });
 }
+
+/// Load can make any one sleep long, so this asks only for one short one among many.
+#[test]
+fn a_sleep_can_be_much_shorter_than_the_tick_of_windows() {
+    real_runtime().block_on(async {
+        loop {
+            let began = std::time::Instant::now();
+            for _ in 0..2 {
+                time::sleep(MS).await;
+            }
+            if began.elapsed() < 10 * MS {
+                return;
+            }
+        }
+    });
+}

@@ -63,12 +63,7 @@ impl Kind {
 /// Runs `test` for each kind, in a process of its own.
 fn each_kind(test: impl Fn(Kind)) {
     use Kind::*;
-    in_child(|| {
-        for kind in [Pipe, Fifo, Socket, Terminal, Master, NonBlockingMaster] {
-            let status = reap(fork(|| test(kind)));
-            assert!(status.success(), "{kind:?}: {status}");
-        }
-    });
+    each_in_child(&[Pipe, Fifo, Socket, Terminal, Master, NonBlockingMaster], test);
 }
 
 fn scratch_path() -> PathBuf {
@@ -228,6 +223,7 @@ fn a_full_stdout_holds_up_only_its_writer_and_loses_nothing() {
 
 #[test]
 fn both_outputs_keep_their_order_in_one_file_and_are_written_at_exit() {
+    skip_under!(Qemu, "crashes when the child of a fork starts a thread");
     in_child(|| {
         for_all(8, proptest::collection::vec((0..3, 0..70_000_usize), 1..30), |writes| {
             let file = nameless_file(b"");
@@ -369,6 +365,7 @@ fn lines_come_through_buffered_readers() {
 
 #[test]
 fn after_fork_both_processes_write_and_nothing_is_written_twice() {
+    skip_under!(Qemu, "crashes when the child of a fork starts a thread");
     in_child(|| {
         let file = nameless_file(b"");
         dup2_stdout(&file).unwrap();

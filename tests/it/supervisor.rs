@@ -12,6 +12,7 @@ use crate::support::*;
 
 #[test]
 fn it_restarts_with_back_off_and_leaves_no_child_after_sigterm() {
+    skip_under!(Qemu, "cannot report that `posix_spawn` found no program");
     guard_against_hang();
     let mut supervisor = example("supervisor")
         .args(["sh", "-c", "exit 3", "--and", "sleep", "100", "--and", "/no/such/program", "--and"])

@@ -61,11 +61,11 @@ macro_rules! perform {
                     Call::Write(_) => $stream.write(rest)$(.$wait)?,
                     Call::WriteAll(_) => $stream.write_all(rest)$(.$wait)?.map(|()| len),
                     Call::ReadVectored(_) => {
-                        let mut slices: Vec<_> = rest.chunks_mut(97).map(IoSliceMut::new).collect();
+                        let mut slices: Vec<_> = rest.chunks_mut(97).take(1024).map(IoSliceMut::new).collect();
                         $stream.read_vectored(&mut slices)$(.$wait)?
                     }
                     Call::WriteVectored(_) => {
-                        let slices: Vec<_> = rest.chunks(97).map(IoSlice::new).collect();
+                        let slices: Vec<_> = rest.chunks(97).take(1024).map(IoSlice::new).collect();
                         $stream.write_vectored(&slices)$(.$wait)?
                     }
                     // A second one fails or not, by whether the peer's close has arrived.

@@ -153,6 +153,7 @@ fn options_read_back() {
 
 #[test]
 fn a_reset_wakes_a_waiting_reader_with_the_error() {
+    skip_under!(Wine, "turns a reset that it has polled into the end of the stream");
     on_real_clock(|_| async {
         let (near, far) = pair();
         near.set_reset_on_close(true).unwrap();

@@ -158,6 +158,7 @@ fn a_port_is_shared_only_on_request() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_group_is_heard_while_it_is_joined() {
+    skip_under!(Qemu, "lacks the socket option IP_MULTICAST_IF");
     on_real_clock(|_| async {
         let (group, loopback) = (net::Ipv4Addr::new(239, 255, 7, 7), net::Ipv4Addr::LOCALHOST);
         let ((sender, from), member) = (bound(), UdpSocket::bind((group, 0)).unwrap());

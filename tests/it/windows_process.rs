@@ -9,7 +9,11 @@ use futures_lite::{AsyncBufReadExt, StreamExt, io};
 use onbeat::process::{Command, Stdio};
 use onbeat::signal::{Listener, Signal};
 use onbeat::{stdio, time};
-use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, GenerateConsoleCtrlEvent};
+use windows_sys::Win32::System::Console::{
+    CTRL_BREAK_EVENT, CTRL_C_EVENT, CTRL_CLOSE_EVENT, GenerateConsoleCtrlEvent,
+    SetConsoleCtrlHandler,
+};
+use windows_sys::Win32::System::LibraryLoader::{GetModuleHandleA, GetProcAddress};
 use windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP;
 
 use crate::support::*;
@@ -64,7 +68,7 @@ fn a_killed_child_ends() {
 }
 
 #[test]
-#[ignore = "needs a console"]
+#[ignore = "needs a console, which a test runner may lack"]
 fn a_console_event_is_heard() {
     let mut listening = again(async {
         let listener = Listener::new([Signal::INTERRUPT, Signal::BREAK]).unwrap();
@@ -80,5 +84,39 @@ fn a_console_event_is_heard() {
         let sent = unsafe { GenerateConsoleCtrlEvent(CTRL_BREAK_EVENT, child.id()) };
         assert_ne!(sent, 0, "{}", io::Error::last_os_error());
         assert_eq!(child.wait().await.unwrap().code(), Some(7));
+    });
+}
+
+/// Calls the console's handlers on a new thread, as the system does.
+fn deliver_event(event: u32) -> thread::JoinHandle<u32> {
+    // SAFETY: the names end in nulls, and the routine has the type of a thread's start.
+    let routine: extern "system" fn(usize) -> u32 = unsafe {
+        let library = GetModuleHandleA(c"kernel32.dll".as_ptr().cast());
+        std::mem::transmute(GetProcAddress(library, c"CtrlRoutine".as_ptr().cast()).unwrap())
+    };
+    thread::spawn(move || routine(event as usize))
+}
+
+#[test]
+fn each_console_event_is_its_signal_and_a_closing_console_leaves_time_to_clean_up() {
+    in_child(|| {
+        let events = [
+            (CTRL_BREAK_EVENT, Signal::BREAK),
+            (CTRL_C_EVENT, Signal::INTERRUPT),
+            (CTRL_CLOSE_EVENT, Signal::HANGUP),
+        ];
+        // SAFETY: this touches no memory. It undoes a parent's order to ignore Ctrl-C.
+        unsafe { SetConsoleCtrlHandler(None, 0) };
+        for (event, signal) in events {
+            let listener = Listener::new([signal]).unwrap();
+            let handler = deliver_event(event);
+            assert_eq!(real_runtime().block_on(listener.recv()).unwrap().signal, signal);
+            if signal != Signal::HANGUP {
+                handler.join().unwrap();
+            } else {
+                thread::sleep(10 * MS);
+                assert!(!handler.is_finished());
+            }
+        }
     });
 }

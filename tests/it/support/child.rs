@@ -12,17 +12,27 @@ pub struct Ending {
     pub stderr: String,
 }
 
+pub fn this_binary() -> Command {
+    let mut command = super::built_program(env::current_exe().unwrap());
+    command.env_remove(IS_CHILD);
+    command
+}
+
 /// Runs the calling test again in a child, where this call runs `body` and exits.
 pub fn child_ending(body: impl FnOnce()) -> Ending {
-    if env::var_os(IS_CHILD).is_some() {
+    ending_of_case(0, |_| body())
+}
+
+fn ending_of_case(case: usize, body: impl FnOnce(usize)) -> Ending {
+    if let Ok(case) = env::var(IS_CHILD) {
         super::guard_against_hang();
-        body();
+        body(case.parse().unwrap());
         process::exit(BODY_RETURNED);
     }
     let test = thread::current().name().expect("the harness names its threads").to_owned();
-    let output = Command::new(env::current_exe().unwrap())
+    let output = this_binary()
         .args(["--exact", &test, "--nocapture"])
-        .env(IS_CHILD, "1")
+        .env(IS_CHILD, case.to_string())
         .output()
         .unwrap();
     print!("{}", String::from_utf8_lossy(&output.stdout));
@@ -35,6 +45,16 @@ pub fn in_child(body: impl FnOnce()) -> String {
     let Ending { status, stderr } = child_ending(body);
     assert_eq!(status.code(), Some(BODY_RETURNED), "the child ended with {status}:\n{stderr}");
     stderr
+}
+
+/// As [`in_child`], with a child for each case.
+#[cfg(unix)]
+#[track_caller]
+pub fn each_in_child<T: Copy + std::fmt::Debug>(cases: &[T], body: impl Fn(T)) {
+    for (index, case) in cases.iter().enumerate() {
+        let Ending { status, stderr } = ending_of_case(index, |index| body(cases[index]));
+        assert_eq!(status.code(), Some(BODY_RETURNED), "{case:?} ended with {status}:\n{stderr}");
+    }
 }
 
 /// Sets this process's soft limit on a resource, to no more than the hard one.

@@ -1,6 +1,7 @@
 //! What the tests share.
 
 mod child;
+mod emulation;
 mod files;
 mod form;
 mod net;
@@ -18,6 +19,7 @@ use std::time::Duration;
 use std::{process, thread};
 
 pub use child::*;
+pub(crate) use emulation::*;
 pub use files::*;
 pub use form::*;
 pub use net::*;
@@ -31,13 +33,16 @@ pub const US: Duration = Duration::from_micros(1);
 pub const MS: Duration = Duration::from_millis(1);
 pub const HOUR: Duration = Duration::from_secs(3600);
 
-/// Aborts, naming the test, if the calling thread is still there after a minute.
+/// Aborts, naming the test, if the calling thread is still there after a minute, or after five
+/// under an emulator.
 pub fn guard_against_hang() {
     thread_local!(static ALIVE: Sender<()> = {
         let (alive, ended) = mpsc::channel();
         let test = thread::current();
+        let is_emulated = Emulator::Qemu.is_in_use() || Emulator::Wine.is_in_use();
+        let patience = Duration::from_secs(if is_emulated { 300 } else { 60 });
         thread::spawn(move || {
-            if ended.recv_timeout(Duration::from_secs(60)) == Err(RecvTimeoutError::Timeout) {
+            if ended.recv_timeout(patience) == Err(RecvTimeoutError::Timeout) {
                 // Not `eprintln!`, whose output the harness would keep to itself.
                 let _ = writeln!(io::stderr(), "{} hangs", test.name().unwrap_or("a test"));
                 process::abort();

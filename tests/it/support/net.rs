@@ -68,8 +68,10 @@ pub async fn read_byte(stream: &TcpStream) -> u8 {
     byte[0]
 }
 
-pub async fn read_to_end(mut stream: &TcpStream) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    futures_lite::AsyncReadExt::read_to_end(&mut stream, &mut bytes).await.unwrap();
+pub async fn read_to_end(stream: &TcpStream) -> Vec<u8> {
+    let (mut bytes, mut piece) = (Vec::new(), vec![0; 64 * 1024]);
+    while let count @ 1.. = stream.read(&mut piece).await.unwrap() {
+        bytes.extend_from_slice(&piece[..count]);
+    }
     bytes
 }
