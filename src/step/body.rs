@@ -35,13 +35,16 @@ impl<F: FnMut(&mut Context<'_>) -> io::Result<Step>> Body for StepTask<F> {
         let this = self.project();
         driver::with_or_panic("a step task", |driver| {
             loop {
-                let answer = match reasons(driver, task, this.waits) {
-                    Some(reasons) => {
+                let answer = {
+                    // Filled in place: a copy of fields that were just written stalls the CPU.
+                    let reasons = &mut Reasons::default();
+                    if is_due(driver, task, this.waits, reasons) {
                         // Kept until the new waits are made, so that their descriptors stay watched.
                         let _old = mem::take(&mut this.waits.descriptors);
                         (this.step)(&mut Context::new(driver, task, this.waits, reasons))?
+                    } else {
+                        Step::Wait
                     }
-                    None => Step::Wait,
                 };
                 this.waits.is_waiting = answer == Step::Wait;
                 match answer {
@@ -73,12 +76,12 @@ fn completes_at_once(driver: &Driver, task: Task, waits: &mut Waits) -> bool {
     is_complete
 }
 
-/// Why the step is to be called, or `None` after a stale wake.
-#[inline]
-fn reasons(driver: &Driver, task: Task, waits: &mut Waits) -> Option<Reasons> {
-    let mut reasons = Reasons { was_woken: task.take_nudge(), ..Reasons::default() };
+/// Finds out why the step is to be called. False after a stale wake.
+#[inline(always)]
+fn is_due(driver: &Driver, task: Task, waits: &mut Waits, reasons: &mut Reasons) -> bool {
+    reasons.was_woken = task.take_nudge();
     if waits.next_time() != Time::NEVER {
-        check_times(driver, waits, &mut reasons);
+        check_times(driver, waits, reasons);
     }
     let is_complete = waits.operation.as_mut().is_some_and(|operation| operation.poll(task));
     let mut is_due = !waits.is_waiting || waits.lent_waker || is_complete || reasons.any();
@@ -86,11 +89,13 @@ fn reasons(driver: &Driver, task: Task, waits: &mut Waits) -> Option<Reasons> {
         reasons.has_descriptors = waits.descriptors.collect(driver, is_due);
         is_due |= reasons.has_descriptors;
     }
-    is_due.then(|| {
+    if is_due {
         (waits.until, waits.lent_waker) = (Time::NEVER, false);
-        reasons.completed = waits.operation.take().filter(|_| is_complete);
-        reasons
-    })
+        if waits.operation.is_some() {
+            reasons.completed = waits.operation.take().filter(|_| is_complete);
+        }
+    }
+    is_due
 }
 
 fn check_times(driver: &Driver, waits: &mut Waits, reasons: &mut Reasons) {

@@ -43,7 +43,7 @@ pub struct Context<'a> {
     driver: &'a Driver,
     task: Task,
     waits: &'a mut Waits,
-    reasons: Reasons,
+    reasons: &'a mut Reasons,
 }
 
 impl<'a> Context<'a> {
@@ -52,7 +52,7 @@ impl<'a> Context<'a> {
         driver: &'a Driver,
         task: Task,
         waits: &'a mut Waits,
-        reasons: Reasons,
+        reasons: &'a mut Reasons,
     ) -> Self {
         Self { driver, task, waits, reasons }
     }
