@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
 use std::os::fd::AsRawFd;
+use std::rc::Rc;
 
 use onbeat::Runtime;
 use onbeat::runtime::HostWait;
@@ -27,9 +28,11 @@ pub struct onbeat_loop {
 pub(crate) struct Loop {
     /// `None` if something further up the stack owns it: a pool's worker, or the shutdown.
     runtime: RefCell<Option<Runtime>>,
-    /// How often all its tasks have been cancelled.
-    pub(crate) era: Cell<u64>,
+    pub(crate) era: Era,
 }
+
+/// How often all of a loop's tasks have been cancelled.
+pub(crate) type Era = Rc<Cell<u64>>;
 
 object!(Loop, "loop");
 
@@ -62,7 +65,7 @@ impl Drop for Running {
 
 impl Loop {
     pub(crate) fn open(runtime: Option<Runtime>, remote: onbeat::runtime::Handle) -> onbeat_id {
-        let id = Self { runtime: RefCell::new(runtime), era: Cell::new(0) }.insert();
+        let id = Self { runtime: RefCell::new(runtime), era: Era::default() }.insert();
         LOOPS.publish(id, remote);
         id
     }
@@ -86,6 +89,12 @@ impl Loop {
 
     pub(crate) fn running() -> Option<onbeat_id> {
         RUNNING.get()
+    }
+
+    /// As [`enter`](Self::enter), which the loop's own tasks need not pay for.
+    #[inline]
+    pub(crate) fn inside<R>(id: onbeat_id, work: impl FnOnce() -> R) -> Result<R> {
+        if Self::running() == Some(id) { Ok(work()) } else { Ok(Self::get(id)?.enter(work)) }
     }
 
     #[inline]

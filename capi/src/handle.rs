@@ -46,7 +46,7 @@ pub(crate) trait Object: Sized + 'static {
         Self::with_table(|table| table.insert(self))
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(id: onbeat_id) -> Result<Held<Self>> {
         Self::with_table(|table| table.find(id).map(|entry| Held(Rc::clone(entry))))
     }
@@ -90,7 +90,7 @@ macro_rules! object {
         impl $crate::handle::Object for $type {
             const KIND: &str = $kind;
 
-            #[inline]
+            #[inline(always)]
             fn with_table<R>(work: impl FnOnce(&mut $crate::handle::Table<Self>) -> R) -> R {
                 use std::{cell::RefCell, mem::ManuallyDrop};
                 use $crate::handle::Table;
@@ -101,7 +101,10 @@ macro_rules! object {
                     static TABLE: ManuallyDrop<RefCell<Table<$type>>> =
                         const { ManuallyDrop::new(RefCell::new(Table::new())) };
                 }
-                TABLE.with(|table| work(&mut table.borrow_mut()))
+                // Only the address is taken inside `with`, which is then small enough to inline.
+                let table = TABLE.with(std::ptr::from_ref);
+                // SAFETY: it has no destructor, so it is valid for as long as this thread runs.
+                work(&mut unsafe { &*table }.borrow_mut())
             }
         }
     };
@@ -220,6 +223,12 @@ impl<T: Object> Held<T> {
             }
         })
         .await
+    }
+}
+
+impl<T> Clone for Held<T> {
+    fn clone(&self) -> Self {
+        Self(Rc::clone(&self.0))
     }
 }
 

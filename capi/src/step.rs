@@ -94,12 +94,10 @@ pub unsafe extern "C" fn onbeat_spawn_step(
             builder.spawn_step(move |cx| {
                 let (task, resume_point) = (life.handle(), cx.resume_point());
                 let mut call = Call { task: task.id, cx };
-                decode(CALL.with(|current| {
-                    current.set(Some(NonNull::from(&mut call).cast()));
-                    let answer = step(task, resume_point, data);
-                    current.set(None);
-                    answer
-                }))
+                CALL.set(Some(NonNull::from(&mut call).cast()));
+                let answer = step(task, resume_point, data);
+                CALL.set(None);
+                decode(answer)
             })
         })?;
         raw::tell(task, spawned);

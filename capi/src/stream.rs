@@ -9,8 +9,8 @@ use onbeat::fs::Sent;
 use crate::error::{Error, Result, answer, status};
 use crate::file::{File, onbeat_file};
 use crate::handle::Object;
-use crate::raw;
 use crate::socket::{Socket, onbeat_socket, with_kinds};
+use crate::{fiber, raw};
 
 /// Runs `work` with a count of its progress, which the optional `moved` gets however it ends.
 pub(crate) fn tracked(
@@ -145,10 +145,10 @@ pub extern "C" fn onbeat_send_file(
             _ => Excluded(offset.checked_add(length).ok_or(Error::os(libc::EOVERFLOW))?),
         };
         let (socket, file) = (Socket::get(socket.id)?, File::get(file.id)?);
-        let file = file.shared()?;
+        let (source, range) = (file.shared()?, (Included(offset), end));
         with_kinds!(socket, Tcp | Unix, |it| {
-            socket
-                .wait(timeout, it.send_file_tracked(&file, (Included(offset), end), &mut progress))
+            let send = socket.while_open(it.send_file_tracked(&source, range, &mut progress));
+            Ok(fiber::wait(timeout, file.while_open(send))????)
         })
     });
     raw::tell(sent, progress.bytes);

@@ -1,17 +1,17 @@
 //! Timers with callbacks. One that is running is a task that sleeps.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{c_int, c_void};
 use std::future::poll_fn;
-use std::pin::pin;
-use std::task::{Poll, Waker};
-use std::time::Duration;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
 
 use onbeat::task::Builder;
-use onbeat::time::{Sleep, interval_at, sleep};
+use onbeat::time::{Interval, Sleep, interval_at, sleep};
 
-use crate::error::status;
-use crate::event_loop::{Loop, onbeat_loop};
+use crate::error::{Result, status};
+use crate::event_loop::{Era, Loop, onbeat_loop};
 use crate::handle::{Held, Object, object, onbeat_id};
 use crate::raw::{self, UserData, onbeat_call_fn, onbeat_destroy_fn};
 use crate::task::{Settings, onbeat_task_options};
@@ -26,13 +26,16 @@ pub struct onbeat_timer {
 
 pub(crate) struct Timer {
     pub(crate) home: onbeat_id,
+    era: Era,
     /// The loop's era in which its task was spawned, while it has one.
     served_in: Cell<Option<u64>>,
+    /// There while its task waits.
     task: Cell<Option<Waker>>,
-    /// It was started or stopped since its task last looked.
-    has_changed: Cell<bool>,
-    /// The first wait and the period, until its task takes them.
-    plan: Cell<Option<(Sleep, Option<Duration>)>>,
+    /// The wait for the first call. It is kept here, so a restart need not wake the task.
+    first: RefCell<Pin<Box<Option<Sleep>>>>,
+    period: Cell<Option<Duration>>,
+    /// It has made the first call, and has not been stopped or started since.
+    is_repeating: Cell<bool>,
     callback: extern "C" fn(*mut c_void),
     data: UserData,
     builder: Box<Builder>,
@@ -42,24 +45,42 @@ object!(Timer, "timer");
 
 impl Timer {
     #[inline]
-    fn change(&self, plan: Option<(Sleep, Option<Duration>)>) {
-        self.plan.set(plan);
-        self.has_changed.set(true);
+    fn start(&self, delay: Duration, period: Option<Duration>) {
+        self.first.borrow_mut().set(Some(sleep(delay)));
+        self.period.set(period);
+        self.is_repeating.set(false);
+        if let Some(task) = self.task.take()
+            && self.poll_first(&mut Context::from_waker(&task)).is_ready()
+        {
+            task.wake();
+        }
+    }
+
+    #[inline]
+    fn stop(&self) {
+        self.first.borrow_mut().set(None);
+        self.is_repeating.set(false);
         self.task.take().into_iter().for_each(Waker::wake);
     }
 
-    /// Calls back after `wait`, unless the plan changes first. Says whether it did.
-    async fn fire_after(&self, wait: impl Future) -> bool {
-        let mut wait = pin!(wait);
+    /// Gives when the first call was due, or `None` if the timer is stopped.
+    #[inline]
+    fn poll_first(&self, cx: &mut Context<'_>) -> Poll<Option<Instant>> {
+        let mut first = self.first.borrow_mut();
+        let Some(mut first) = first.as_mut().as_pin_mut() else { return Poll::Ready(None) };
+        self.task.set(Some(cx.waker().clone()));
+        first.as_mut().poll(cx).map(|()| Some(first.deadline()))
+    }
+
+    /// Says whether the timer is still repeating at the next tick.
+    async fn repeats_at(&self, ticks: &mut Interval) -> bool {
+        let mut tick = pin!(ticks.tick());
         poll_fn(|cx| {
-            if self.has_changed.get() {
+            if !self.is_repeating.get() {
                 return Poll::Ready(false);
             }
             self.task.set(Some(cx.waker().clone()));
-            wait.as_mut().poll(cx).map(|_| {
-                (self.callback)(self.data.pointer());
-                true
-            })
+            tick.as_mut().poll(cx).map(|_| true)
         })
         .await
     }
@@ -69,20 +90,33 @@ impl Timer {
 struct Service(Held<Timer>, u64);
 
 impl Service {
+    #[inline(never)]
+    fn spawn(timer: &Held<Timer>) -> Result<()> {
+        let era = timer.era.get();
+        Builder::clone(&timer.builder).spawn(Self(timer.clone(), era).run())?;
+        timer.served_in.set(Some(era));
+        // That was a cancelled task's.
+        timer.task.set(None);
+        Ok(())
+    }
+
     async fn run(self) {
         let timer = &*self.0;
-        // A callback that cancels all and starts over leaves its plan to a new task.
-        while timer.served_in.get() == Some(self.1)
-            && let Some((first, period)) = timer.plan.take()
+        // A callback that cancels all and starts over leaves the timer to a new task.
+        let is_current = || timer.era.get() == self.1;
+        while is_current()
+            && let Some(due) = poll_fn(|cx| timer.poll_first(cx)).await
         {
-            timer.has_changed.set(false);
-            let second =
-                period.and_then(|period| Some((first.deadline().checked_add(period)?, period)));
-            if timer.fire_after(first).await
-                && let Some((second, period)) = second
-            {
+            timer.first.borrow_mut().set(None);
+            let beat =
+                timer.period.get().and_then(|period| Some((due.checked_add(period)?, period)));
+            timer.is_repeating.set(beat.is_some());
+            (timer.callback)(timer.data.pointer());
+            if let Some((second, period)) = beat {
                 let mut ticks = interval_at(second, period);
-                while timer.fire_after(ticks.tick()).await {}
+                while is_current() && timer.repeats_at(&mut ticks).await {
+                    (timer.callback)(timer.data.pointer());
+                }
             }
         }
     }
@@ -94,6 +128,7 @@ impl Drop for Service {
         if timer.served_in.get() == Some(*era) {
             timer.served_in.set(None);
             timer.task.set(None);
+            timer.stop();
         }
     }
 }
@@ -111,13 +146,14 @@ pub unsafe extern "C" fn onbeat_timer_create(
     status(|| {
         let data = UserData::new(data, destroy);
         let created = raw::required(timer)?;
-        Loop::get(r#loop.id)?;
         let timer = Timer {
             home: r#loop.id,
+            era: Era::clone(&Loop::get(r#loop.id)?.era),
             served_in: Cell::new(None),
             task: Cell::new(None),
-            has_changed: Cell::new(false),
-            plan: Cell::new(None),
+            first: RefCell::new(Box::pin(None)),
+            period: Cell::new(None),
+            is_repeating: Cell::new(false),
             callback: raw::callback(callback)?,
             // SAFETY: the header's rule for options.
             builder: Box::new(unsafe { Settings::read(options) }?.detached()?),
@@ -135,22 +171,20 @@ pub extern "C" fn onbeat_timer_start(timer: onbeat_timer, delay: i64, period: i6
     status(|| {
         let (delay, period) = (time::span(delay)?, time::optional_span(period)?);
         let held = Timer::get(timer.id)?;
-        let home = Loop::get(held.home)?;
-        let era = home.era.get();
-        if held.served_in.get() != Some(era) {
-            let service = Service(Timer::get(timer.id)?, era);
-            home.enter(|| Builder::clone(&held.builder).spawn(service.run()))?;
-            held.served_in.set(Some(era));
-        }
-        held.change(Some((sleep(delay), period)));
-        Ok(())
+        Loop::inside(held.home, || {
+            if held.served_in.get() != Some(held.era.get()) {
+                Service::spawn(&held)?;
+            }
+            held.start(delay, period);
+            Ok(())
+        })?
     })
 }
 
 /// Stops a timer, if it is running. A stopped timer does not keep its loop running.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_timer_stop(timer: onbeat_timer) -> c_int {
-    status(|| Timer::get(timer.id).map(|timer| timer.change(None)))
+    status(|| Timer::get(timer.id).map(|timer| timer.stop()))
 }
 
 /// Stops and frees a timer, also from its own callback. If it was running, its data is destroyed
@@ -158,7 +192,7 @@ pub extern "C" fn onbeat_timer_stop(timer: onbeat_timer) -> c_int {
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_timer_destroy(timer: onbeat_timer) -> c_int {
     status(|| {
-        Timer::get(timer.id)?.change(None);
+        Timer::get(timer.id)?.stop();
         Timer::remove(timer.id).map(drop)
     })
 }

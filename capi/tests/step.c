@@ -181,6 +181,20 @@ static void a_timer_fires_once_and_only_while_it_runs(void) {
     EQ(onbeat_timer_start(timer, 0, 0), ONBEAT_ESTALE);
 }
 
+static void a_restart_postpones_a_timer_and_ends_its_beat(void) {
+    int calls = 0, before;
+    OK(onbeat_timer_create(loop, count, &calls, NULL, NULL, &timer));
+    OK(onbeat_timer_start(timer, 0, BRIEFLY));
+    while (calls < 3) CHECK(onbeat_loop_turn(loop, PATIENCE) >= 0);
+    before = calls;
+    OK(onbeat_timer_start(timer, PATIENCE, 0));
+    for (int turn = 0; turn < 3; turn++) CHECK(onbeat_loop_turn(loop, ONBEAT_MS(1)) >= 0);
+    EQ(calls, before);
+    OK(onbeat_timer_start(timer, 0, 0));
+    OK(onbeat_loop_run(loop));
+    EQ(calls, before + 1);
+}
+
 CALLBACK(change_own_timer) {
     note("t");
     if (strlen(trace) == 2) OK(onbeat_loop_cancel_all(loop));
@@ -221,6 +235,7 @@ int main(void) {
     RUN(a_descriptors_number_can_be_reused_within_a_step);
     RUN(a_step_waits_for_a_semaphore_until_it_is_destroyed);
     RUN(a_timer_fires_once_and_only_while_it_runs);
+    RUN(a_restart_postpones_a_timer_and_ends_its_beat);
     RUN(a_repeating_timer_can_be_changed_from_its_callback);
     RUN(a_timer_outlasts_cancel_all_but_not_its_loop);
 }
