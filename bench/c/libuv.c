@@ -24,15 +24,24 @@ void libuv_dispatch(uint32_t tasks, uint32_t turns) {
 
 static void never(uv_timer_t *timer) { (void)timer, abort(); }
 
-void libuv_restart(uint32_t count) {
-    static uv_timer_t *timers;
-    if (!timers) {
-        timers = calloc(count, sizeof *timers);
-        for (uint32_t i = 0; i < count; i++) MUST(uv_timer_init(uv_default_loop(), &timers[i]));
-    }
-    for (uint32_t i = 0; i < count; i++) {
+static uv_timer_t *timers;
+static uint32_t live;
+
+static void restart_all(uv_idle_t *idle) {
+    (void)idle;
+    for (uint32_t i = 0; i < live; i++) {
         MUST(uv_timer_stop(&timers[i]));
         MUST(uv_timer_start(&timers[i], never, (uint64_t)far_off_ms(i), 0));
+    }
+}
+
+void libuv_restart(uint32_t count) {
+    static uv_idle_t idle;
+    if (!timers) {
+        timers = calloc(live = count, sizeof *timers);
+        for (uint32_t i = 0; i < count; i++) MUST(uv_timer_init(uv_default_loop(), &timers[i]));
+        MUST(uv_idle_init(uv_default_loop(), &idle));
+        MUST(uv_idle_start(&idle, restart_all));
     }
     MUST(uv_run(uv_default_loop(), UV_RUN_NOWAIT));
 }

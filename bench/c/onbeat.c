@@ -35,18 +35,26 @@ void fibers_dispatch(uint32_t tasks, uint32_t turns) { dispatch(tasks, turns, 1)
 
 static void never(void *data) { (void)data, abort(); }
 
-void timers_restart(uint32_t count) {
-    static onbeat_timer *timers;
-    if (!timers) {
-        timers = calloc(count, sizeof *timers);
-        for (uint32_t i = 0; i < count; i++)
-            MUST(onbeat_timer_create(the_loop(), never, NULL, NULL, NULL, &timers[i]));
-    }
-    for (uint32_t i = 0; i < count; i++) {
+static onbeat_timer *timers;
+static uint32_t live;
+
+static int restart_all(onbeat_task task, uint32_t point, void *data) {
+    (void)task, (void)point, (void)data;
+    for (uint32_t i = 0; i < live; i++) {
         MUST(onbeat_timer_stop(timers[i]));
         MUST(onbeat_timer_start(timers[i], ONBEAT_MS(far_off_ms(i)), 0));
     }
-    /* What was left to the loop is paid for here. */
+    return ONBEAT_YIELD;
+}
+
+/* The turn also pays for what the last one left to the loop. */
+void timers_restart(uint32_t count) {
+    if (!timers) {
+        timers = calloc(live = count, sizeof *timers);
+        for (uint32_t i = 0; i < count; i++)
+            MUST(onbeat_timer_create(the_loop(), never, NULL, NULL, NULL, &timers[i]));
+        MUST(onbeat_spawn_step(the_loop(), restart_all, NULL, NULL, NULL, NULL));
+    }
     MUST(onbeat_loop_turn(the_loop(), 0));
 }
 
@@ -81,6 +89,9 @@ static int step_echo(onbeat_task task, uint32_t point, void *data) {
         if (count == 0) return ONBEAT_DONE;
         if (reading) it->sent = 0, it->received = (size_t)count;
         else it->sent += (size_t)count;
+        /* As in libuv, a short read means that the socket is drained. */
+        if (it->sent == it->received && it->received < it->size)
+            return onbeat_step_wait_readable(task, it->fd);
     }
 }
 
