@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 
 use super::blocks::{Block, SizeClass};
+use super::companion::{Companion, Joiner};
 use super::family::Family;
 use super::inbox::Linked;
 use super::inheritance::Loans;
@@ -18,7 +19,7 @@ use super::locals::Locals;
 use super::roster::Entry;
 use super::ticket::Claims;
 use super::token::Member;
-use super::{CancelToken, Deadline, Priority, Scheduler, Shared, Time, Wakeup};
+use super::{CancelToken, Deadline, Priority, Scheduler, Shared, Time};
 use crate::sys::sync::{AtomicBool, AtomicPtr};
 
 /// ```text
@@ -86,8 +87,7 @@ pub(crate) struct Header {
     /// Holds the body, and then the output.
     pub(super) block: Cell<Option<Block>>,
     pub(super) block_class: Cell<SizeClass>,
-    pub(super) joiner: Cell<Option<Wakeup>>,
-    pub(super) extras: Cell<Option<&'static Extras>>,
+    pub(super) extras: Companion,
 }
 
 /// What only some tasks need, kept apart so that the others stay small.
@@ -97,6 +97,7 @@ pub(super) struct Extras {
     pub(super) deadline: Cell<Deadline>,
     /// The task's place in the deadline heap, while it is there.
     pub(super) heap_index: Cell<usize>,
+    pub(super) joiner: Cell<Option<Joiner>>,
     pub(super) claims: Claims,
     pub(super) loans: Loans,
     /// `Some` while the task is in the list of those whose claims must move.
@@ -125,8 +126,7 @@ impl Header {
             poll: Cell::new(None),
             block: Cell::new(None),
             block_class: Cell::new(SizeClass::of(0)),
-            joiner: Cell::new(None),
-            extras: Cell::new(None),
+            extras: Companion::new(),
         }
     }
 }
@@ -260,4 +260,10 @@ impl Linked for Remote {
         // SAFETY: `raw` came from `into_raw`, and headers are never freed.
         Self(unsafe { raw.as_ref() })
     }
+}
+
+#[cfg(all(test, target_pointer_width = "64"))]
+#[test]
+fn a_header_is_nine_words() {
+    assert_eq!(size_of::<Header>(), 72);
 }

@@ -7,8 +7,9 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 use super::body::Outcome;
+use super::companion::{Follower, Joiner};
 use super::header::{Flag, State, Task};
-use super::{JoinError, Scheduler, TaskRef, Wakeup};
+use super::{JoinError, Scheduler, TaskRef};
 
 /// Awaits a task's output. Dropping the handle detaches the task, which runs on.
 ///
@@ -82,22 +83,22 @@ impl<T> JoinHandle<T> {
         Some(unsafe { &*Self::outcome(task) })
     }
 
-    /// Gives up the handle of a task that has not ended, without detaching it. `joiner` is woken at
+    /// Gives up the handle of a task that has not ended, without detaching it. `follower` is told of
     /// its end, and must then [`reclaim`](Self::reclaim) it.
     #[inline]
-    pub(super) fn leave_to(mut self, joiner: Waker) {
-        self.task.take().inspect(|task| task.joiner.set(Some(Wakeup::from(joiner))));
+    pub(super) fn leave_to(mut self, follower: Follower) {
+        self.task.take().inspect(|task| task.set_joiner(Joiner::Follower(follower)));
     }
 
     /// Shows `receive` the outcome and its task, and then frees the slot.
     ///
     /// # Safety
     ///
-    /// This is the one call for a task that [`leave_to`](Self::leave_to) left, made by its joiner.
+    /// This is the one call for a task that [`leave_to`](Self::leave_to) left, made by its follower.
     #[inline]
     pub(super) unsafe fn reclaim(task: TaskRef, receive: impl FnOnce(Task, Outcome<T>)) {
         let header = task.header().expect("a task that was left has a header");
-        // SAFETY: a joiner is woken by the tenant, once the task is done.
+        // SAFETY: a follower is told by the tenant, once the task is done.
         let (task, outcome) = unsafe {
             let task = header.assume_local();
             (task, Self::outcome(task).read())
@@ -130,7 +131,7 @@ impl<T> Future for JoinHandle<T> {
 fn await_end(task: Option<Task>, waker: &Waker) {
     let task = task.expect("JoinHandle polled after it gave the task's outcome");
     assert!(!task.is_foreign(), "JoinHandle awaited on a runtime that is not its task's");
-    task.joiner.set(Some(Wakeup::new(waker)));
+    task.set_joiner(Joiner::of(waker));
 }
 
 impl<T> Drop for JoinHandle<T> {
@@ -147,7 +148,7 @@ impl<T> JoinHandle<T> {
     fn detach(task: Task) {
         task.set(Flag::Joinable, false);
         // User values, which are dropped last.
-        let _joiner = task.joiner.take();
+        let _joiner = task.extras.take_joiner();
         let state = task.state.get();
         if let State::Outlasting | State::Done = state {
             // SAFETY: the outcome is there, and this is the handle's last act.

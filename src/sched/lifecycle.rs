@@ -171,8 +171,8 @@ impl Scheduler {
         task.identity.store(task.identity.load(Relaxed) | identity::ENDED, Release);
         if task.has(Flag::Joinable) {
             task.state.set(State::Done);
-            if let Some(joiner) = task.joiner.take() {
-                joiner.wake();
+            if let Some(joiner) = task.extras.take_joiner() {
+                joiner.tell();
             }
         } else {
             Self::release(task);

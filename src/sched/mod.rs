@@ -25,6 +25,7 @@ mod body;
 mod capacity;
 mod census;
 mod clock;
+mod companion;
 mod deadline;
 mod error;
 mod estimate;

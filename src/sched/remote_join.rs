@@ -3,11 +3,13 @@
 
 use std::io::{self, Write};
 use std::pin::Pin;
+use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Context, Poll};
 use std::{fmt, mem};
 
 use super::body::{Outcome, discard};
+use super::companion::{Follower, OnEnd};
 use super::{JoinError, JoinHandle, SpawnError, TaskError, TaskRef, Wakeup};
 
 /// Awaits, from any thread, a task that was sent to a runtime or a pool. Dropping the handle
@@ -24,7 +26,9 @@ pub struct RemoteJoinHandle<T>(Arc<Slot<T>>);
 /// The runtime's side of a [`RemoteJoinHandle`]. Dropping it cancels the work.
 pub(crate) struct Promise<T>(Option<Arc<Slot<T>>>);
 
-struct Slot<T>(Mutex<State<T>>);
+/// It begins with the function that a [`Follower`] points at.
+#[repr(C)]
+struct Slot<T>(OnEnd, Mutex<State<T>>);
 
 struct State<T> {
     stage: Stage<T>,
@@ -46,7 +50,7 @@ enum Stage<T> {
 impl<T> Slot<T> {
     #[inline]
     fn lock(&self) -> MutexGuard<'_, State<T>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.1.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Gives the outcome back if nobody wants it.
@@ -78,7 +82,7 @@ impl<T: Send + 'static> Promise<T> {
     pub(crate) fn new(may_be_held: bool) -> (Self, RemoteJoinHandle<T>) {
         let (waker, is_cancelled, is_detached) = Default::default();
         let state = State { stage: Stage::Queued, waker, is_cancelled, is_detached, may_be_held };
-        let slot = Arc::new(Slot(Mutex::new(state)));
+        let slot = Arc::new(Slot(Slot::<T>::on_end, Mutex::new(state)));
         (Self(Some(Arc::clone(&slot))), RemoteJoinHandle(slot))
     }
 
@@ -93,7 +97,10 @@ impl<T: Send + 'static> Promise<T> {
         if let Stage::Queued = state.stage {
             state.stage = Stage::Running(handle.task());
             drop(state);
-            handle.leave_to(Waker::from(slot));
+            // SAFETY: the slot begins with `on_end`, which takes over this count of it.
+            handle.leave_to(unsafe {
+                Follower::new(NonNull::new_unchecked(Arc::into_raw(slot).cast_mut()).cast())
+            });
         }
     }
 
@@ -114,19 +121,19 @@ impl<T> Drop for Promise<T> {
     }
 }
 
-impl<T: Send + 'static> Wake for Slot<T> {
-    fn wake(self: Arc<Self>) {
-        self.wake_by_ref();
-    }
-
-    /// Only the task's end calls this: the waker is never given to anything else.
-    fn wake_by_ref(self: &Arc<Self>) {
-        let mut state = self.lock();
+impl<T> Slot<T> {
+    /// # Safety
+    ///
+    /// This is the one call for the pointer that [`Promise::follow`] gave its task.
+    unsafe fn on_end(slot: NonNull<()>) {
+        // SAFETY: the pointer came from `Arc::into_raw`.
+        let slot = unsafe { Arc::from_raw(slot.cast::<Self>().as_ptr()) };
+        let mut state = slot.lock();
         let Stage::Running(task) = mem::replace(&mut state.stage, Stage::Taken) else { return };
         let receive = |task, outcome| {
             Self::fulfil(state, outcome).into_iter().for_each(|unwanted| discard(task, unwanted));
         };
-        // SAFETY: `follow` left the task to this waker, and the stage lets only one call get here.
+        // SAFETY: `follow` left the task to this slot.
         unsafe { JoinHandle::<T>::reclaim(task, receive) };
     }
 }

@@ -92,7 +92,7 @@ impl Slots {
 
     #[inline(never)]
     fn put_back_extras(&self, task: Task, extras: &'static Extras) {
-        task.extras.set(None);
+        task.extras.detach();
         extras.name.take();
         extras.deadline.take();
         extras.next_free.set(self.free_extras.replace(Some(extras)));
@@ -108,7 +108,7 @@ impl Slots {
     fn give_extras(&self, task: Task) -> &'static Extras {
         let extras = self.free_extras.get().unwrap_or_else(|| Box::leak(Box::default()));
         self.free_extras.set(extras.next_free.take());
-        task.extras.set(Some(extras));
+        task.extras.attach(extras);
         extras
     }
 

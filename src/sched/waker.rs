@@ -72,7 +72,7 @@ impl Wakeup {
 /// Wakes as [`Wakeup::wake`] does.
 #[inline]
 pub(crate) fn wake_waiter(waker: Waker) {
-    Wakeup::from(waker).wake();
+    Wakeup(ManuallyDrop::new(waker)).wake();
 }
 
 /// Uses up a foreign waker. A panic in it, which the process's panic hook has shown, ends here: it
@@ -82,13 +82,6 @@ pub(crate) fn wake_waiter(waker: Waker) {
 fn contain(consume: fn(Waker), waker: Waker) {
     // The payload's destructor could panic in turn, without end.
     catch_unwind(AssertUnwindSafe(|| consume(waker))).unwrap_or_else(mem::forget);
-}
-
-impl From<Waker> for Wakeup {
-    #[inline]
-    fn from(waker: Waker) -> Self {
-        Self(ManuallyDrop::new(waker))
-    }
 }
 
 impl Drop for Wakeup {
@@ -119,6 +112,14 @@ impl Task {
 }
 
 impl Remote {
+    /// The task that `waker` wakes, if it is a task's.
+    #[inline]
+    pub(super) fn of(waker: &Waker) -> Option<Self> {
+        let header = NonNull::new(waker.data().cast_mut().cast()).filter(|_| is_task_waker(waker));
+        // SAFETY: only `Task::waker` makes wakers with this table, from `into_raw`.
+        header.map(|header| unsafe { Self::from_raw(header) })
+    }
+
     #[inline(always)]
     pub(super) fn wake(self) {
         if ptr::eq(ENTERED.get(), self.home()) {
