@@ -21,8 +21,8 @@ pub fn example(name: &str) -> Command {
 }
 
 /// Starts a server, and gives its address and a guard that stops it.
-fn serve(name: &str) -> (String, impl Sized + use<>) {
-    let mut server = example(name).arg(ANY_PORT).stdout(Stdio::piped()).spawn().unwrap();
+pub fn serve(name: &str, args: &[&str]) -> (String, impl Sized + use<>) {
+    let mut server = example(name).arg(ANY_PORT).args(args).stdout(Stdio::piped()).spawn().unwrap();
     let mut output = BufReader::new(server.stdout.take().unwrap());
     let stop = on_drop(move || drop(server.kill().and_then(|()| server.wait())));
     let mut banner = String::new();
@@ -41,7 +41,7 @@ fn lines_of(name: &str) -> Vec<String> {
 
 #[test]
 fn echo_serves_ordinary_clients_side_by_side() {
-    let (addr, _stop) = serve("echo");
+    let (addr, _stop) = serve("echo", &[]);
     let addr = addr.as_str();
 
     // The last to connect is served first, while the others stay silent.
@@ -61,7 +61,7 @@ fn echo_serves_ordinary_clients_side_by_side() {
 
 #[test]
 fn fixed_server_serves_a_fifth_client_once_one_of_four_has_left() {
-    let (addr, _stop) = serve("fixed_server");
+    let (addr, _stop) = serve("fixed_server", &[]);
     let hears_echo = |mut client: &TcpStream, patience| {
         client.set_read_timeout(Some(patience)).unwrap();
         client.read_exact(&mut [0]).is_ok()

@@ -43,6 +43,7 @@ mod idle;
 mod inheritance;
 mod interval;
 mod join_handle;
+mod kv_server;
 mod latency;
 #[cfg(unix)]
 mod limits;
