@@ -102,6 +102,11 @@ impl Driver {
         self.intakes.unstarted[usize::from(priority.level())].get() > 0
     }
 
+    /// As [`has_unstarted`](Self::has_unstarted), for any priority.
+    pub(crate) fn has_unstarted_work(&self) -> bool {
+        Priority::all().any(|priority| self.has_unstarted(priority))
+    }
+
     /// Drops user values that will never run, reporting any panic.
     #[cold]
     pub(crate) fn discard<T>(&self, work: T) {

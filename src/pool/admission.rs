@@ -16,6 +16,8 @@ pub(super) struct Admission {
     index: usize,
     /// Whose oldest work the next routine turn is for.
     turn: Cell<Origin>,
+    /// The backlog's length when its oldest work was last started, or zero once it has been shorter.
+    detour_from: Cell<usize>,
     /// Since when work has been waiting behind more urgent tasks.
     outranked_since: Cell<Option<Time>>,
     /// The worker has cancelled its tasks, so whatever it stole now would never be cancelled.
@@ -24,18 +26,26 @@ pub(super) struct Admission {
 
 impl Admission {
     pub(super) fn new(crew: Arc<Crew>, index: usize) -> Self {
-        let (outranked_since, is_closed) = Default::default();
-        Self { crew, index, turn: Cell::new(Origin::Placed), outranked_since, is_closed }
+        let (detour_from, outranked_since, is_closed) = Default::default();
+        let turn = Cell::new(Origin::Placed);
+        Self { crew, index, turn, detour_from, outranked_since, is_closed }
     }
 
     /// The oldest work, by turns of each origin, so that neither a busy loop nor newer work starves it.
     fn take_oldest(&self, priority: Priority, fits: impl Fn(&Command) -> bool) -> Option<Command> {
+        let (board, backlog) = (&self.crew.board, &self.crew.board.desks[self.index].backlog);
         let origin = self.turn.replace(if self.turn.get() == Origin::Own {
             Origin::Placed
         } else {
             Origin::Own
         });
-        self.crew.board.take(self.index, priority, Pick::Oldest(origin), fits)
+        // The oldest work may be a large subtree. To open one at every turn would walk the tree
+        // breadth first, and fill the backlog.
+        if self.detour_from.get() > 0 && !backlog.is_short() {
+            return board.take(self.index, priority, Pick::Due(origin), fits);
+        }
+        self.detour_from.set(backlog.len());
+        board.take(self.index, priority, Pick::Oldest(origin), fits)
     }
 
     /// The priority of work that has been outranked for so long that the starvation guard must see it.
@@ -66,6 +76,9 @@ impl Intake for Admission {
         let start = |priority, at_front, mut command: Command| {
             command.start(driver, Start { priority, at_front, is_cancelled: false });
         };
+        if desk.backlog.len() < self.detour_from.get() && !driver.has_unstarted_work() {
+            self.detour_from.set(0);
+        }
         match driver.best_priority() {
             None => match board.find(me, fits) {
                 Some((priority, command)) => start(priority, false, command),

@@ -25,6 +25,8 @@ pub(super) enum Pick {
     Hottest,
     /// The oldest of this origin, or else of the other.
     Oldest(Origin),
+    /// What is next in this origin's own order, or else in the other's.
+    Due(Origin),
 }
 
 pub(super) struct Backlog<T> {
@@ -70,6 +72,11 @@ impl<T> Backlog<T> {
     #[inline]
     pub(super) fn len(&self) -> usize {
         self.summary.load(Relaxed) / ONE
+    }
+
+    /// Whether it holds under a quarter of what one priority may. Without the lock, so it may be stale.
+    pub(super) fn is_short(&self) -> bool {
+        self.len() < self.capacity / 4
     }
 
     /// The priority of the most urgent work. Without the lock, so it may be stale.
@@ -131,7 +138,12 @@ impl<T> Backlog<T> {
         let [own, placed] = &mut queues.levels[usize::from(priority.level())];
         let fits = |work: &mut T| fits(work);
         let work = match pick {
-            Pick::Hottest => own.pop_back_if(fits).or_else(|| placed.pop_front_if(fits)),
+            Pick::Hottest | Pick::Due(Origin::Own) => {
+                own.pop_back_if(fits).or_else(|| placed.pop_front_if(fits))
+            }
+            Pick::Due(Origin::Placed) => {
+                placed.pop_front_if(fits).or_else(|| own.pop_back_if(fits))
+            }
             Pick::Oldest(Origin::Own) => {
                 own.pop_front_if(fits).or_else(|| placed.pop_front_if(fits))
             }

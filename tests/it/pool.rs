@@ -94,6 +94,23 @@ fn a_tree_of_tasks_adds_up_and_none_changes_thread() {
 }
 
 #[test]
+fn a_wide_tree_does_not_fill_the_backlog() {
+    fn leaves(depth: u32) -> Pin<Box<dyn Future<Output = u32> + Send>> {
+        Box::pin(async move {
+            let Some(below) = depth.checked_sub(1) else { return 1 };
+            let mut sum = 0;
+            for child in [(); 10].map(|()| pool::spawn(leaves(below)).unwrap()) {
+                sum += child.await.unwrap();
+            }
+            sum
+        })
+    }
+    let small = |_| runtime::Builder::new().command_capacity(256);
+    let pool = workers(1).runtime(small).build().unwrap();
+    assert_eq!(pool.spawn(leaves(5)).unwrap().join().unwrap(), 100_000);
+}
+
+#[test]
 fn accepted_connections_are_served_by_fibers_on_every_worker() {
     let (pool, (listener, addr)) = (workers(2).build().unwrap(), listen());
     let acceptor = async move {
