@@ -105,9 +105,13 @@ impl Driver {
 }
 
 /// Spends one unit of the running task's budget, giving way first if there is none.
-pub(crate) async fn proceed() {
+#[inline]
+pub(crate) fn proceed() -> impl Future<Output = ()> {
     let mut has_given_way = false;
-    poll_fn(|cx| poll_spend(&mut has_given_way, cx)).await;
+    poll_fn(
+        #[inline(always)]
+        move |cx| poll_spend(&mut has_given_way, cx),
+    )
 }
 
 /// [`proceed`], for a future that is written by hand.

@@ -52,6 +52,7 @@ pub(crate) struct CommandQueues {
 }
 
 impl CommandQueues {
+    #[inline]
     fn queue(&self, priority: Priority) -> &Mailbox<Envelope> {
         self.queue_or(priority, self.capacity)
     }
@@ -62,6 +63,7 @@ impl CommandQueues {
             .get_or_init(|| new_queue(capacity).expect("no memory for a command queue"))
     }
 
+    #[cold]
     fn tell(&self, news: u32) {
         self.news.fetch_or(news, AcqRel);
         self.signal.raise();
@@ -192,7 +194,10 @@ impl Commands {
 
     fn admit_batch(&self, driver: &Driver, shared: &CommandQueues, priority: Priority) {
         let (queue, held) = (shared.queue(priority), &self.held[usize::from(priority.level())]);
-        self.peak.set(self.peak.get().max(queue.ring.len()));
+        // To measure the queue would take a cache line from its senders.
+        if queue.ring.holds_more_than(self.peak.get()) {
+            self.peak.set(self.peak.get().max(queue.ring.len()));
+        }
         let mut spawned = 0;
         while spawned < BATCH {
             let (mut command, cancellations) = match held.take().map_or_else(|| queue.pop(), Ok) {

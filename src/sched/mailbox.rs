@@ -21,12 +21,12 @@ impl<T> Mailbox<T> {
     }
 
     /// Also says whether a consumer had left a mark.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&self, value: T) -> Result<bool, (Stall, T)> {
         self.ring.push(value).map(|marks| self.wake(marks))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pop(&self) -> Result<T, Stall> {
         let (value, marks) = self.ring.pop()?;
         self.wake(marks);

@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use crossbeam_utils::CachePadded;
 
-use crate::sys::sync::{AtomicU64, UnsafeCell};
+use crate::sys::sync::{AtomicBool, AtomicU64, UnsafeCell};
 
 /// In the tail.
 const CLOSED: u64 = 1 << 63;
@@ -43,6 +43,8 @@ impl Marks {
 
 /// Why a ring did not take or give a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// A byte would split a value that shares its `Result` at an odd offset, and each copy would stall.
+#[repr(usize)]
 pub(crate) enum Stall {
     /// It is full, or empty, for now.
     Later,
@@ -58,6 +60,8 @@ struct Slot<T> {
 pub(crate) struct Ring<T> {
     head: CachePadded<AtomicU64>,
     tail: CachePadded<AtomicU64>,
+    /// Set before the tail is closed, so that a consumer with nothing to do can leave its line alone.
+    is_closing: AtomicBool,
     /// A power of two above the capacity.
     lap: u64,
     slots: Box<[Slot<T>]>,
@@ -79,7 +83,8 @@ impl<T> Ring<T> {
             value: UnsafeCell::new(MaybeUninit::zeroed()),
         }));
         let [head, tail] = [0, 0].map(|start| CachePadded::new(AtomicU64::new(start)));
-        Ok(Self { head, tail, lap: (capacity as u64 + 1).next_power_of_two(), slots: slots.into() })
+        let lap = (capacity as u64 + 1).next_power_of_two();
+        Ok(Self { head, tail, is_closing: AtomicBool::new(false), lap, slots: slots.into() })
     }
 
     pub(crate) fn capacity(&self) -> usize {
@@ -111,7 +116,7 @@ impl<T> Ring<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&self, value: T) -> Result<Marks, (Stall, T)> {
         loop {
             let (tail, stamp) = self.peek(&self.tail, 0);
@@ -128,7 +133,7 @@ impl<T> Ring<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pop(&self) -> Result<(T, Marks), Stall> {
         loop {
             let (head, stamp) = self.peek(&self.head, 1);
@@ -175,6 +180,7 @@ impl<T> Ring<T> {
 
     /// Refuses later pushes. The caller must wake everybody.
     pub(crate) fn close(&self) {
+        self.is_closing.store(true, Relaxed);
         self.tail.fetch_or(CLOSED, AcqRel);
     }
 
@@ -183,7 +189,16 @@ impl<T> Ring<T> {
     }
 
     fn is_spent(&self, head: u64) -> bool {
-        self.tail.load(Acquire) == head | CLOSED
+        self.is_closing.load(Relaxed) && self.tail.load(Acquire) == head | CLOSED
+    }
+
+    /// Whether it seems to hold more than `count` values. This does not read the tail.
+    pub(crate) fn holds_more_than(&self, count: usize) -> bool {
+        let head = self.head.load(Relaxed);
+        let wraps = (head & (self.lap - 1)) as usize + count >= self.capacity();
+        let position = head + count as u64 + u64::from(wraps) * (self.lap - self.capacity() as u64);
+        count < self.capacity()
+            && self.slot(position).stamp.load(Relaxed) & POSITION == position + 1
     }
 
     /// About how many values it holds.
