@@ -16,6 +16,7 @@ static ALLOWED: LazyLock<Vec<usize>> = LazyLock::new(|| {
 pub enum Core {
     Subject,
     Client,
+    Both,
 }
 
 /// Fails unless the subject and the client can have a core each.
@@ -28,10 +29,12 @@ pub fn check() -> Result<()> {
 pub fn pin(core: Core) -> Result<()> {
     check()?;
     let mut set = CpuSet::new();
-    set.set(match core {
-        // The first core tends to take the machine's interrupts.
-        Core::Subject => ALLOWED[ALLOWED.len() - 1],
-        Core::Client => ALLOWED[0],
-    });
+    // The first core tends to take the machine's interrupts.
+    let (client, subject) = (ALLOWED[0], ALLOWED[ALLOWED.len() - 1]);
+    match core {
+        Core::Subject => set.set(subject),
+        Core::Client => set.set(client),
+        Core::Both => [subject, client].into_iter().for_each(|cpu| set.set(cpu)),
+    }
     Ok(sched_setaffinity(None, &set)?)
 }

@@ -17,6 +17,7 @@ mod runner;
 mod sampling;
 mod structure_rows;
 mod subject;
+mod thread_rows;
 mod workload;
 
 use std::path::PathBuf;

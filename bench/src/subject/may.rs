@@ -20,7 +20,7 @@ const POOL: usize = 1100;
 pub struct May;
 
 #[expect(unsafe_code, reason = "may's spawn is unsafe, and its `go!` only hides that")]
-fn start<T: Output>(body: impl Body<T>) -> JoinHandle<T> {
+pub(super) fn start<T: Output>(body: impl Body<T>) -> JoinHandle<T> {
     // SAFETY: a coroutine must not overflow its stack, nor hold on to a thread-local while it is
     // suspended. The workloads have shallow calls, keep buffers on the heap and hold none.
     unsafe { coroutine::spawn(|| run_blocking(body)) }

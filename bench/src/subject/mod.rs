@@ -20,7 +20,9 @@ mod primitives;
 mod servers;
 mod smol;
 mod tasks;
+pub mod threads;
 mod tokio;
+pub mod workers;
 
 use std::io;
 use std::net::TcpStream;

@@ -9,8 +9,10 @@ pub mod hand_off;
 pub mod load;
 pub mod memory;
 pub mod tasks;
+pub mod threads;
 pub mod timers;
 pub mod urgent;
+pub mod workers;
 
 use std::time::{Duration, Instant};
 
