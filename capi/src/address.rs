@@ -1,15 +1,15 @@
 //! Socket addresses.
 
-use std::ffi::{OsStr, c_char, c_int};
+use std::ffi::{c_char, c_int};
 use std::net::SocketAddr;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::net::SocketAddr as UnixAddr;
+#[cfg(unix)]
+use std::{ffi::OsStr, os::unix::ffi::OsStrExt, os::unix::net::SocketAddr as UnixAddr};
 use std::{io, mem, ptr};
 
-use libc::{sockaddr_storage, socklen_t};
 use socket2::{SockAddr, SockAddrStorage};
 
 use crate::error::{Error, Result, answer, status};
+use crate::sys::{sockaddr_storage, socklen_t};
 use crate::{fiber, raw};
 
 const UNIX_PREFIX: &str = "unix:";
@@ -25,6 +25,7 @@ pub struct onbeat_address {
 
 pub(crate) enum Address {
     Ip(SocketAddr),
+    #[cfg(unix)]
     Unix(UnixAddr),
 }
 
@@ -34,11 +35,11 @@ impl Address {
             Error::Plain(-libc::EAFNOSUPPORT, "not an IP address or a Unix path");
 
         let raw = raw::required(given)?.to_raw()?;
-        match (raw.as_socket(), raw.as_pathname()) {
-            (Some(address), _) => Ok(Self::Ip(address)),
-            (_, Some(path)) => Ok(Self::Unix(UnixAddr::from_pathname(path)?)),
-            _ => Err(UNKNOWN),
+        #[cfg(unix)]
+        if let Some(path) = raw.as_pathname() {
+            return Ok(Self::Unix(UnixAddr::from_pathname(path)?));
         }
+        raw.as_socket().map(Self::Ip).ok_or(UNKNOWN)
     }
 
     /// Fills in an optional result. A Unix socket that has no path gets the empty one.
@@ -46,6 +47,7 @@ impl Address {
         let Some(place) = place else { return Ok(()) };
         *place = match self {
             Self::Ip(address) => SockAddr::from(address),
+            #[cfg(unix)]
             Self::Unix(address) => SockAddr::unix(address.as_pathname().unwrap_or("".as_ref()))?,
         }
         .into();
@@ -91,8 +93,11 @@ pub unsafe extern "C" fn onbeat_address_parse(
     status(|| {
         // SAFETY: the header's rule for pointers.
         let text = unsafe { raw::text(text) }?;
-        let parsed = match text.to_bytes().strip_prefix(UNIX_PREFIX.as_bytes()) {
+        let parsed: SockAddr = match text.to_bytes().strip_prefix(UNIX_PREFIX.as_bytes()) {
+            #[cfg(unix)]
             Some(path) => SockAddr::unix(OsStr::from_bytes(path))?,
+            #[cfg(windows)]
+            Some(_) => return Err(Error::os(libc::EAFNOSUPPORT)),
             None => text.to_string_lossy().parse::<SocketAddr>().or(Err(MALFORMED))?.into(),
         };
         *raw::required(address)? = parsed.into();
@@ -112,6 +117,7 @@ pub unsafe extern "C" fn onbeat_address_format(
         let raw = raw::required(address)?.to_raw()?;
         let words = match raw.as_socket() {
             Some(address) => address.to_string().into_bytes(),
+            #[cfg(unix)]
             None if raw.is_unix() => {
                 let path = raw.as_pathname().map_or(&[][..], |path| path.as_os_str().as_bytes());
                 [UNIX_PREFIX.as_bytes(), path].concat()

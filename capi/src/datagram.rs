@@ -3,7 +3,9 @@
 use std::ffi::{c_int, c_void};
 
 use libc::ssize_t;
-use onbeat::net::{Received, UdpSocket, UnixDatagram};
+#[cfg(unix)]
+use onbeat::net::UnixDatagram;
+use onbeat::net::{Received, UdpSocket};
 
 use crate::address::{Address, onbeat_address};
 use crate::error::{Result, answer};
@@ -19,6 +21,7 @@ pub extern "C" fn onbeat_bind(
 ) -> c_int {
     socket::create(socket, || match Address::read(address)? {
         Address::Ip(address) => Ok(Socket::Udp(UdpSocket::bind(address)?)),
+        #[cfg(unix)]
         Address::Unix(address) => Ok(Socket::UnixDatagram(UnixDatagram::bind_addr(&address)?)),
     })
 }
@@ -30,8 +33,9 @@ fn send(
     to: Option<&onbeat_address>,
     timeout: Option<i64>,
 ) -> Result<ssize_t> {
-    use Address::{Ip, Unix};
-    use Socket::{Udp, UnixDatagram as Local};
+    use {Address::Ip, Socket::Udp};
+    #[cfg(unix)]
+    use {Address::Unix, Socket::UnixDatagram as Local};
 
     let socket = Socket::get(socket.id)?;
     let to = to.map(|to| Address::read(Some(to))).transpose()?;
@@ -40,11 +44,15 @@ fn send(
         (Udp(it), None, None) => it.try_send(bytes)?,
         (Udp(it), Some(Ip(to)), Some(timeout)) => socket.wait(timeout, it.send_to(bytes, to))?,
         (Udp(it), Some(Ip(to)), None) => it.try_send_to(bytes, to)?,
+        #[cfg(unix)]
         (Local(it), None, Some(timeout)) => socket.wait(timeout, it.send(bytes))?,
+        #[cfg(unix)]
         (Local(it), None, None) => it.try_send(bytes)?,
+        #[cfg(unix)]
         (Local(it), Some(Unix(to)), Some(timeout)) => {
             socket.wait(timeout, it.send_to_addr(bytes, &to))?
         }
+        #[cfg(unix)]
         (Local(it), Some(Unix(to)), None) => it.try_send_to_addr(bytes, &to)?,
         _ => return Err(WRONG_KIND),
     };
@@ -73,6 +81,7 @@ fn receive(
     }
     match &*socket {
         Socket::Udp(it) => receive!(it, Address::Ip),
+        #[cfg(unix)]
         Socket::UnixDatagram(it) => receive!(it, Address::Unix),
         _ => Err(WRONG_KIND),
     }

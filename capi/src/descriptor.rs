@@ -1,28 +1,27 @@
 //! Plain descriptors, which the caller owns.
 
-use std::ffi::{c_char, c_int, c_short};
+use std::ffi::{c_int, c_short};
 use std::future::poll_fn;
-use std::os::fd::IntoRawFd;
 use std::task::Poll;
 
-use libc::{mode_t, pollfd};
 use onbeat::io::{self, Interest};
 use socket2::{SockRef, Type};
 
 use crate::address::onbeat_address;
 use crate::error::{Error, Result, answer, status};
 use crate::socket::{Socket, onbeat_listen_options};
-use crate::{fiber, file, raw};
+use crate::sys::{self, pollfd};
+use crate::{fiber, raw};
 
 /// What an entry waits for, which is nothing if its descriptor is negative.
 pub(crate) fn interests(
     entry: &pollfd,
 ) -> Result<impl Iterator<Item = (c_short, Interest)> + use<>> {
-    let events = if entry.fd < 0 { 0 } else { entry.events };
-    if events & !(libc::POLLIN | libc::POLLOUT) != 0 {
+    let events = if sys::polled(entry) < 0 { 0 } else { entry.events };
+    if events & !(sys::POLLIN | sys::POLLOUT) != 0 {
         return Err(Error::invalid("`events` can have only POLLIN and POLLOUT"));
     }
-    let all = [(libc::POLLIN, Interest::Read), (libc::POLLOUT, Interest::Write)];
+    let all = [(sys::POLLIN, Interest::Read), (sys::POLLOUT, Interest::Write)];
     Ok(all.into_iter().filter(move |(event, _)| events & event != 0))
 }
 
@@ -54,7 +53,7 @@ pub unsafe extern "C" fn onbeat_poll(fds: *mut pollfd, count: usize, timeout: i6
         for (index, entry) in fds.iter_mut().enumerate() {
             entry.revents = 0;
             for (event, interest) in interests(entry)? {
-                let fd = raw::descriptor(entry.fd)?;
+                let fd = raw::descriptor(sys::polled(entry))?;
                 waits.push((index, event, Box::pin(async move { io::ready(&fd, interest).await })));
             }
         }
@@ -91,7 +90,7 @@ pub extern "C" fn onbeat_fd_accept(listener: c_int, peer: Option<&mut onbeat_add
         let (connection, from) = SockRef::from(&raw::descriptor(listener)?).accept()?;
         connection.set_nonblocking(true)?;
         raw::tell(peer, from.into());
-        Ok(connection.into_raw_fd())
+        Ok(sys::release(connection))
     })
 }
 
@@ -103,8 +102,8 @@ pub extern "C" fn onbeat_fd_connect(address: Option<&onbeat_address>) -> c_int {
         let socket = socket2::Socket::new(address.domain(), Type::STREAM, None)?;
         socket.set_nonblocking(true)?;
         match socket.connect(&address) {
-            Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error.into()),
-            _ => Ok(socket.into_raw_fd()),
+            Err(error) if !sys::is_in_progress(&error) => Err(error.into()),
+            _ => Ok(sys::release(socket)),
         }
     })
 }
@@ -121,18 +120,6 @@ pub extern "C" fn onbeat_fd_connected(fd: c_int) -> c_int {
             (Ok(_), None) => Ok(()),
             (Err(_), None) => Err(Error::os(libc::EINPROGRESS)),
         }
-    })
-}
-
-/// Opens a device or a FIFO without waiting for it, and gives the descriptor. `flags` are as for
-/// onbeat_file_open. A terminal never becomes the controlling one.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn onbeat_fd_open(path: *const c_char, flags: c_int, mode: mode_t) -> c_int {
-    answer(|| {
-        // SAFETY: the header's rule for pointers.
-        let path = file::path(unsafe { raw::text(path) }?);
-        let options = file::open_options(flags | libc::O_NONBLOCK | libc::O_NOCTTY, mode)?;
-        Ok(options.open(path)?.into_raw_fd())
     })
 }
 

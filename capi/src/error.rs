@@ -31,6 +31,8 @@ pub(crate) enum Error {
     Plain(c_int, &'static str),
     /// A code, and the kind of handle that was refused.
     Handle(c_int, &'static str),
+    /// An `errno` value, which says it all.
+    Errno(c_int),
     Io(io::Error),
 }
 
@@ -47,13 +49,14 @@ impl Error {
         Self::Plain(ONBEAT_ECONTEXT, complaint)
     }
 
-    pub(crate) fn os(errno: c_int) -> Self {
-        Self::Io(io::Error::from_raw_os_error(errno))
+    pub(crate) const fn os(errno: c_int) -> Self {
+        Self::Errno(errno)
     }
 
     fn code(&self) -> c_int {
         match self {
             Self::Plain(code, _) | Self::Handle(code, _) => *code,
+            Self::Errno(errno) => -errno,
             Self::Io(error) => {
                 errno_in(error).map_or_else(|| code_of(error.kind()), |errno| -errno)
             }
@@ -64,7 +67,7 @@ impl Error {
 /// Looks through the errors that only add a path or an address.
 fn errno_in(error: &io::Error) -> Option<c_int> {
     iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
-        .find_map(|error| error.downcast_ref::<io::Error>()?.raw_os_error())
+        .find_map(|error| crate::sys::errno(error.downcast_ref()?))
 }
 
 fn code_of(kind: ErrorKind) -> c_int {
@@ -92,6 +95,10 @@ impl fmt::Display for Error {
             Self::Handle(ONBEAT_ESTALE, kind) => write!(f, "the {kind} handle is stale"),
             Self::Handle(ONBEAT_ETHREAD, kind) => write!(f, "the {kind} belongs to another thread"),
             Self::Handle(_, kind) => write!(f, "the {kind} handle is null"),
+            Self::Errno(errno) => {
+                // SAFETY: it takes any number, and gives a C string.
+                unsafe { CStr::from_ptr(libc::strerror(*errno)) }.to_string_lossy().fmt(f)
+            }
             Self::Io(error) => error.fmt(f),
         }
     }

@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
-use std::os::fd::AsRawFd;
 use std::rc::Rc;
 
 use onbeat::Runtime;
@@ -161,9 +160,27 @@ pub extern "C" fn onbeat_loop_turn(r#loop: onbeat_loop, patience: i64) -> c_int 
 }
 
 /// Gives the descriptor that a host loop watches for reading. Never read or close it.
+#[cfg(unix)]
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_fd(r#loop: onbeat_loop) -> c_int {
-    answer(|| inspect(r#loop, AsRawFd::as_raw_fd))
+    answer(|| inspect(r#loop, crate::sys::number))
+}
+
+/// Has `wake` called on another thread in place of onbeat_loop_fd becoming readable: at most once
+/// after each onbeat_loop_prepare that did not give zero. It should only tell the host to dispatch,
+/// and must not wait for it. Windows has no onbeat_loop_fd, so hosts there use this.
+#[unsafe(no_mangle)]
+pub extern "C" fn onbeat_loop_set_wake(
+    r#loop: onbeat_loop,
+    wake: raw::onbeat_call_fn,
+    data: *mut std::ffi::c_void,
+    destroy: raw::onbeat_destroy_fn,
+) -> c_int {
+    status(|| {
+        let data = raw::UserData::new(data, destroy);
+        let wake = raw::callback(wake)?;
+        Ok(drive(r#loop, |runtime| runtime.set_wake_callback(move || wake(data.pointer())))??)
+    })
 }
 
 /// Call this each time before a host waits on onbeat_loop_fd. It gives the longest that the host

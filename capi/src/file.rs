@@ -1,18 +1,17 @@
 //! Files.
 
 use std::cell::{Ref, RefCell, RefMut};
-use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::io::SeekFrom;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use libc::{mode_t, ssize_t};
+use libc::ssize_t;
 use onbeat::fs;
 
 use crate::error::{Error, Result, answer, status};
 use crate::handle::{Object, object, onbeat_id};
 use crate::stream::tracked;
+use crate::sys::{self, mode_t};
 use crate::{fiber, raw};
 
 /// In place of an offset: use the file's position, and move it.
@@ -45,19 +44,19 @@ impl File {
     }
 }
 
-pub(crate) fn path(text: &CStr) -> &Path {
-    OsStr::from_bytes(text.to_bytes()).as_ref()
+fn path(text: &CStr) -> Result<&Path> {
+    sys::path(text).ok_or(Error::invalid("the path is not UTF-8"))
 }
 
-pub(crate) fn open_options(flags: c_int, mode: mode_t) -> Result<std::fs::OpenOptions> {
-    let (reads, writes) = match flags & libc::O_ACCMODE {
+fn open_options(flags: c_int, mode: mode_t) -> Result<std::fs::OpenOptions> {
+    let (reads, writes) = match flags & sys::O_ACCMODE {
         libc::O_RDONLY => (true, false),
         libc::O_WRONLY => (false, true),
         libc::O_RDWR => (true, true),
         _ => return Err(Error::invalid("`flags` needs O_RDONLY, O_WRONLY or O_RDWR")),
     };
     let mut options = std::fs::OpenOptions::new();
-    options.read(reads).write(writes).custom_flags(flags).mode(mode as _);
+    sys::add_flags(options.read(reads).write(writes), flags, mode)?;
     Ok(options)
 }
 
@@ -88,8 +87,21 @@ pub unsafe extern "C" fn onbeat_file_open(
 ) -> c_int {
     create(file, || {
         // SAFETY: the header's rule for pointers.
-        let path = self::path(unsafe { raw::text(path) }?);
+        let path = self::path(unsafe { raw::text(path) }?)?;
         Ok(fiber::wait(timeout, fs::OpenOptions::from(open_options(flags, mode)?).open(path))??)
+    })
+}
+
+/// Opens a device or a FIFO without waiting for it, and gives the descriptor. `flags` are as for
+/// onbeat_file_open. A terminal never becomes the controlling one.
+#[cfg(unix)]
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn onbeat_fd_open(path: *const c_char, flags: c_int, mode: mode_t) -> c_int {
+    answer(|| {
+        // SAFETY: the header's rule for pointers.
+        let path = self::path(unsafe { raw::text(path) }?)?;
+        let options = open_options(flags | libc::O_NONBLOCK | libc::O_NOCTTY, mode)?;
+        Ok(sys::release(options.open(path)?))
     })
 }
 
@@ -100,8 +112,8 @@ pub extern "C" fn onbeat_file_adopt(
     file: Option<&mut onbeat_file>,
     timeout: i64,
 ) -> c_int {
-    let fd = raw::adopt(fd);
-    create(file, || Ok(fiber::wait(timeout, fs::File::from_std(fd?.into()))??))
+    let fd = sys::adopt_file(fd).ok_or(Error::os(libc::EBADF));
+    create(file, || Ok(fiber::wait(timeout, fs::File::from_std(fd?))??))
 }
 
 /// Reads at `offset` or ONBEAT_AT_POSITION, and gives how many bytes it stored. Zero is the end.

@@ -3,7 +3,6 @@
 //!
 //! The doc comments of `pub` items are written for C, as cbindgen copies them to `onbeat.h`. The
 //! rules that every caller must keep open that header, and are in `cbindgen.toml`.
-#![cfg(unix)]
 #![allow(unsafe_code, reason = "every exported function needs it")]
 #![allow(non_camel_case_types, reason = "types have the names that C sees")]
 
@@ -41,6 +40,7 @@ mod file;
 
 mod signal;
 
+#[cfg(unix)]
 mod child;
 
 mod threads;
@@ -51,6 +51,8 @@ mod time;
 
 mod handle;
 mod raw;
+/// cbindgen:ignore
+mod sys;
 
 pub use task::{
     ONBEAT_PRIORITY_HIGH, ONBEAT_PRIORITY_HIGHEST, ONBEAT_PRIORITY_LOW, ONBEAT_PRIORITY_NORMAL,

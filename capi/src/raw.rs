@@ -1,10 +1,10 @@
 //! What C passes by pointer: buffers, text, options, results and user data.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::{mem, ptr, slice};
 
 use crate::error::{Error, Result};
+use crate::sys;
 
 /// Releases user data.
 pub type onbeat_destroy_fn = Option<extern "C" fn(data: *mut c_void)>;
@@ -129,30 +129,10 @@ pub(crate) unsafe fn options<T>(given: *const T) -> Result<T> {
 }
 
 /// Borrows the caller's descriptor for the length of a call.
-pub(crate) fn descriptor<'a>(fd: c_int) -> Result<BorrowedFd<'a>> {
+pub(crate) fn descriptor<'a>(fd: c_int) -> Result<sys::Borrowed<'a>> {
     if fd < 0 {
         return Err(Error::os(libc::EBADF));
     }
     // SAFETY: it is not -1, and the system refuses a number that is not open.
-    Ok(unsafe { BorrowedFd::borrow_raw(fd) })
-}
-
-/// Takes over the caller's descriptor.
-pub(crate) fn adopt(fd: c_int) -> Result<OwnedFd> {
-    // SAFETY: the first call only asks whether it is open, and the caller gives it up.
-    unsafe {
-        match libc::fcntl(fd, libc::F_GETFD) {
-            -1 => Err(Error::os(libc::EBADF)),
-            _ => Ok(OwnedFd::from_raw_fd(fd)),
-        }
-    }
-}
-
-/// socket2 has this question for some systems only.
-pub(crate) fn is_listener(fd: BorrowedFd<'_>) -> bool {
-    let (mut listens, mut length) = (0 as c_int, size_of::<c_int>() as libc::socklen_t);
-    let (fd, value) = (fd.as_raw_fd(), (&raw mut listens).cast());
-    // SAFETY: the value is an `int` of that length. A failure leaves it zero.
-    unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_ACCEPTCONN, value, &mut length) };
-    listens != 0
+    Ok(unsafe { sys::borrow(fd) })
 }

@@ -2,18 +2,17 @@
 
 use std::ffi::c_int;
 use std::net::Shutdown;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, OwnedFd};
 
 use onbeat::io::Async;
-use onbeat::net::{
-    TcpListener, TcpOptions, TcpStream, UdpSocket, UnixDatagram, UnixListener, UnixStream,
-};
+use onbeat::net::{TcpListener, TcpOptions, TcpStream, UdpSocket};
+#[cfg(unix)]
+use onbeat::net::{UnixDatagram, UnixListener, UnixStream};
 use socket2::{SockRef, Type};
 
 use crate::address::{Address, onbeat_address};
 use crate::error::{Error, Result, answer, status};
 use crate::handle::{Object, object, onbeat_id};
-use crate::{fiber, raw};
+use crate::{fiber, raw, sys};
 
 /// A listener, a connection, a datagram socket, or another descriptor that was adopted. It is
 /// registered once and remembers its readiness, so it costs fewer system calls than a plain one.
@@ -38,10 +37,13 @@ pub(crate) enum Socket {
     Tcp(TcpStream),
     TcpListener(TcpListener),
     Udp(UdpSocket),
+    #[cfg(unix)]
     Unix(UnixStream),
+    #[cfg(unix)]
     UnixListener(UnixListener),
+    #[cfg(unix)]
     UnixDatagram(UnixDatagram),
-    Other(Async<OwnedFd>),
+    Other(Async<sys::Owned>),
 }
 
 object!(Socket, "socket");
@@ -53,12 +55,27 @@ pub(crate) const WRONG_KIND: Error =
 macro_rules! with_kinds {
     ($socket:expr, $($kind:ident)|+, |$it:ident| $body:expr) => {
         match &*$socket {
-            $($crate::socket::Socket::$kind($it) => $body,)+
+            $(#[allow(unreachable_patterns)] $crate::socket::kind!($kind, $it) => $body,)+
             _ => return Err($crate::socket::WRONG_KIND),
         }
     };
 }
 pub(crate) use with_kinds;
+
+/// The pattern for one kind. Where there are no Unix streams, theirs only repeats that of TCP.
+macro_rules! kind {
+    (Unix, $it:ident) => {
+        $crate::socket::LocalStream($it)
+    };
+    ($kind:ident, $it:ident) => {
+        $crate::socket::Socket::$kind($it)
+    };
+}
+#[cfg(windows)]
+pub(crate) use Socket::Tcp as LocalStream;
+#[cfg(unix)]
+pub(crate) use Socket::Unix as LocalStream;
+pub(crate) use kind;
 
 impl Socket {
     /// # Safety
@@ -76,27 +93,33 @@ impl Socket {
                 let tcp = if backlog == 0 { tcp } else { tcp.backlog(backlog) };
                 Ok(Self::TcpListener(tcp.listen(address)?))
             }
+            #[cfg(unix)]
             Address::Unix(_) if backlog != 0 || reuse_port != 0 => Err(WRONG_KIND),
+            #[cfg(unix)]
             Address::Unix(address) => Ok(Self::UnixListener(UnixListener::bind_addr(&address)?)),
         }
     }
 
-    fn adopt(fd: OwnedFd) -> Result<Self> {
+    fn adopt(fd: sys::Owned) -> Result<Self> {
         let socket = SockRef::from(&fd);
         let (kind, own) = (socket.r#type().ok(), socket.local_addr().ok());
         let is_ip = own.as_ref().is_some_and(|own| own.as_socket().is_some());
+        #[cfg(unix)]
         let is_unix = own.is_some_and(|own| own.is_unix());
-        let listens = raw::is_listener(fd.as_fd());
+        let listens = sys::is_listener(&fd);
         Ok(match kind {
             Some(Type::STREAM) if is_ip && listens => {
                 Self::TcpListener(TcpListener::from_std(fd.into())?)
             }
             Some(Type::STREAM) if is_ip => Self::Tcp(TcpStream::from_std(fd.into())?),
             Some(Type::DGRAM) if is_ip => Self::Udp(UdpSocket::from_std(fd.into())?),
+            #[cfg(unix)]
             Some(Type::STREAM) if is_unix && listens => {
                 Self::UnixListener(UnixListener::from_std(fd.into())?)
             }
+            #[cfg(unix)]
             Some(Type::STREAM) if is_unix => Self::Unix(UnixStream::from_std(fd.into())?),
+            #[cfg(unix)]
             Some(Type::DGRAM) if is_unix => Self::UnixDatagram(UnixDatagram::from_std(fd.into())?),
             _ => Self::Other(Async::new(fd)?),
         })
@@ -104,31 +127,35 @@ impl Socket {
 
     /// Gives up the descriptor, in non-blocking mode.
     pub(crate) fn release(self) -> Result<c_int> {
-        let fd: OwnedFd = match self {
+        let fd: sys::Owned = match self {
             Self::Tcp(it) => it.into_std()?.into(),
             Self::TcpListener(it) => it.into_std()?.into(),
             Self::Udp(it) => it.into_std()?.into(),
+            #[cfg(unix)]
             Self::Unix(it) => it.into_std()?.into(),
+            #[cfg(unix)]
             Self::UnixListener(it) => it.into_std()?.into(),
+            #[cfg(unix)]
             Self::UnixDatagram(it) => it.into_std()?.into(),
             Self::Other(it) => it.into_inner(),
         };
         onbeat::io::set_nonblocking(&fd, true)?;
-        Ok(fd.into_raw_fd())
+        Ok(sys::release(fd))
     }
-}
 
-impl AsFd for Socket {
     #[inline]
-    fn as_fd(&self) -> BorrowedFd<'_> {
+    fn number(&self) -> c_int {
         match self {
-            Self::Tcp(it) => it.as_fd(),
-            Self::TcpListener(it) => it.as_fd(),
-            Self::Udp(it) => it.as_fd(),
-            Self::Unix(it) => it.as_fd(),
-            Self::UnixListener(it) => it.as_fd(),
-            Self::UnixDatagram(it) => it.as_fd(),
-            Self::Other(it) => it.as_fd(),
+            Self::Tcp(it) => sys::number(it),
+            Self::TcpListener(it) => sys::number(it),
+            Self::Udp(it) => sys::number(it),
+            #[cfg(unix)]
+            Self::Unix(it) => sys::number(it),
+            #[cfg(unix)]
+            Self::UnixListener(it) => sys::number(it),
+            #[cfg(unix)]
+            Self::UnixDatagram(it) => sys::number(it),
+            Self::Other(it) => sys::number(it),
         }
     }
 }
@@ -163,6 +190,7 @@ macro_rules! accept {
             Socket::TcpListener($it) => {
                 $call.map(|(it, from)| (Socket::Tcp(it), Address::Ip(from)))?
             }
+            #[cfg(unix)]
             Socket::UnixListener($it) => {
                 $call.map(|(it, from)| (Socket::Unix(it), Address::Unix(from)))?
             }
@@ -206,6 +234,7 @@ pub extern "C" fn onbeat_connect(
 ) -> c_int {
     create(connection, || match Address::read(address)? {
         Address::Ip(to) => Ok(Socket::Tcp(fiber::wait(timeout, TcpStream::connect(to))??)),
+        #[cfg(unix)]
         Address::Unix(to) => {
             Ok(Socket::Unix(fiber::wait(timeout, UnixStream::connect_addr(&to))??))
         }
@@ -216,14 +245,14 @@ pub extern "C" fn onbeat_connect(
 /// `fd` is closed.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_socket_adopt(fd: c_int, socket: Option<&mut onbeat_socket>) -> c_int {
-    let fd = raw::adopt(fd);
+    let fd = sys::adopt(fd).ok_or(Error::os(libc::EBADF));
     create(socket, || Socket::adopt(fd?))
 }
 
 /// Gives a socket's descriptor, for setsockopt or a step's wait. The socket still owns it.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_socket_fd(socket: onbeat_socket) -> c_int {
-    answer(|| Ok(Socket::get(socket.id)?.as_fd().as_raw_fd()))
+    answer(|| Ok(Socket::get(socket.id)?.number()))
 }
 
 /// Gives the address that a socket is bound to.
@@ -233,7 +262,8 @@ pub extern "C" fn onbeat_socket_address(
     address: Option<&mut onbeat_address>,
 ) -> c_int {
     status(|| {
-        *raw::required(address)? = SockRef::from(&*Socket::get(socket.id)?).local_addr()?.into();
+        let fd = raw::descriptor(Socket::get(socket.id)?.number())?;
+        *raw::required(address)? = SockRef::from(&fd).local_addr()?.into();
         Ok(())
     })
 }
@@ -243,9 +273,9 @@ pub extern "C" fn onbeat_socket_address(
 pub extern "C" fn onbeat_socket_shutdown(socket: onbeat_socket, how: c_int) -> c_int {
     status(|| {
         let how = match how {
-            libc::SHUT_RD => Shutdown::Read,
-            libc::SHUT_WR => Shutdown::Write,
-            libc::SHUT_RDWR => Shutdown::Both,
+            sys::SHUT_RD => Shutdown::Read,
+            sys::SHUT_WR => Shutdown::Write,
+            sys::SHUT_RDWR => Shutdown::Both,
             _ => return Err(Error::invalid("`how` is SHUT_RD, SHUT_WR or SHUT_RDWR")),
         };
         Ok(with_kinds!(Socket::get(socket.id)?, Tcp | Unix, |it| it.shutdown(how))?)

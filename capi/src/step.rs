@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ptr::NonNull;
 
-use libc::pollfd;
 use onbeat::io::Interest;
 use onbeat::step::{Context, Step};
 use onbeat::sync::OwnedPermit;
@@ -14,6 +13,7 @@ use crate::error::{Error, Result, answer};
 use crate::event_loop::onbeat_loop;
 use crate::handle::{Object, onbeat_id};
 use crate::raw::{self, UserData, onbeat_destroy_fn};
+use crate::sys::{self, pollfd};
 use crate::task::{self, Outcome, Settings, Task, onbeat_task, onbeat_task_options};
 use crate::time;
 
@@ -152,8 +152,9 @@ pub unsafe extern "C" fn onbeat_step_wait_any(
     ask(task, |cx| {
         // SAFETY: the header's rule for pointers.
         for entry in unsafe { raw::items(fds, count) }? {
-            interests(entry)?
-                .try_for_each(|(_, interest)| cx.wait_descriptor(entry.fd, interest))?;
+            interests(entry)?.try_for_each(|(_, interest)| {
+                cx.wait_descriptor(sys::polled(entry) as _, interest)
+            })?;
         }
         Ok(())
     })
@@ -172,7 +173,8 @@ pub unsafe extern "C" fn onbeat_step_ready(
         let fds = unsafe { raw::items_mut(fds, count) }?;
         in_step(task, |cx| {
             fds.iter_mut().try_fold(0, |ready, entry| {
-                let has_come = |&(_, interest): &(_, Interest)| cx.is_ready(entry.fd, interest);
+                let has_come =
+                    |&(_, interest): &(_, Interest)| cx.is_ready(sys::polled(entry) as _, interest);
                 entry.revents = interests(entry)?.filter(has_come).map(|(event, _)| event).sum();
                 Ok(ready + c_int::from(entry.revents != 0))
             })

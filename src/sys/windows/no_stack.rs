@@ -2,12 +2,13 @@
 //! fiber fails with `Unsupported`, and the rest is never reached.
 #![allow(unsafe_code)]
 
+use std::convert::Infallible;
 use std::io;
 
 /// Not an empty `enum`, or the code that takes one would be reported as unreachable.
-pub(crate) struct Stack(Extent);
+pub(crate) struct Stack(Infallible);
 
-pub(crate) enum Extent {}
+pub(crate) struct Extent(Infallible);
 
 pub(crate) fn stride(size: usize) -> Option<usize> {
     Some(size)
@@ -44,7 +45,7 @@ pub(crate) fn discard(stack: &mut Stack, _: usize) {
 
 impl Extent {
     pub(crate) fn high_water(&self) -> usize {
-        match *self {}
+        match self.0 {}
     }
 }
 
