@@ -53,6 +53,7 @@ mod batch;
 pub(crate) mod realtime;
 
 mod helper;
+#[cfg(not(all(windows, target_arch = "aarch64")))]
 mod peek;
 pub(crate) mod socket;
 

@@ -3,6 +3,7 @@
 //! to itself, so a thread waits for the timer and rings the doorbell.
 #![allow(unsafe_code)]
 
+use std::ffi::c_void;
 use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -14,19 +15,16 @@ use std::{io, ptr};
 use mio::{Registry, Token};
 use windows_sys::Win32::Foundation::WAIT_OBJECT_0;
 use windows_sys::Win32::System::Threading::{
-    CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, CancelWaitableTimer, CreateWaitableTimerExW,
-    GetCurrentThread, INFINITE, SetThreadPriority, SetWaitableTimer, THREAD_PRIORITY_TIME_CRITICAL,
-    TIMER_ALL_ACCESS, WaitForSingleObject,
+    CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, CancelWaitableTimer, CreateThread,
+    CreateWaitableTimerExW, GetCurrentThread, INFINITE, SetThreadPriority, SetWaitableTimer,
+    THREAD_PRIORITY_TIME_CRITICAL, TIMER_ALL_ACCESS, WaitForSingleObject,
 };
-
-use crate::sys::start_helper;
 
 /// mio turns a timeout of more than 49 days into none.
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 86_400);
 
 pub(crate) struct Alarm {
     timer: Arc<Timer>,
-    doorbell: Waker,
     has_ringer: bool,
     is_set: bool,
 }
@@ -34,13 +32,9 @@ pub(crate) struct Alarm {
 impl Alarm {
     pub(crate) fn new(_: &Registry, _: Token, doorbell: &Waker) -> io::Result<Self> {
         // Before Windows 10 version 1803, there are only timers that go by the tick.
-        let timer = Timer::new(CREATE_WAITABLE_TIMER_HIGH_RESOLUTION).or_else(|_| Timer::new(0))?;
-        Ok(Self {
-            timer: Arc::new(timer),
-            doorbell: doorbell.clone(),
-            has_ringer: false,
-            is_set: false,
-        })
+        let timer = Timer::new(CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, doorbell)
+            .or_else(|_| Timer::new(0, doorbell))?;
+        Ok(Self { timer: Arc::new(timer), has_ringer: false, is_set: false })
     }
 
     /// Arranges for the next poll to end by `until`, which is `delay` from now, and returns the
@@ -49,7 +43,7 @@ impl Alarm {
         let delay = wake.map(|(_until, delay)| delay.min(LONGEST_WAIT));
         match delay {
             Some(delay) => {
-                self.has_ringer = self.has_ringer || self.start_ringer().is_ok();
+                self.has_ringer = self.has_ringer || self.start_ringer();
                 self.timer.start(delay)?;
             }
             None if self.is_set => self.timer.cancel(),
@@ -62,16 +56,30 @@ impl Alarm {
     /// The doorbell has a token of its own, so this is never called.
     pub(crate) fn rang(&mut self) {}
 
-    fn start_ringer(&self) -> io::Result<()> {
-        let (timer, doorbell) = (Arc::clone(&self.timer), self.doorbell.clone());
-        start_helper("onbeat-alarm", move || {
-            // SAFETY: this touches no memory. The loop must not wait for a thread that it outranks.
-            unsafe { SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_TIME_CRITICAL) };
-            while timer.wait() {
-                doorbell.wake_by_ref();
-            }
-        })
+    /// Not through `std`, which would allocate, at a moment that no warm-up can be sure to reach.
+    fn start_ringer(&self) -> bool {
+        let timer = Arc::into_raw(Arc::clone(&self.timer));
+        // SAFETY: the thread takes over the reference. If there is no thread, it is taken back.
+        unsafe {
+            let thread = CreateThread(ptr::null(), 0, Some(ring), timer.cast(), 0, ptr::null_mut());
+            let thread = OwnedHandle::try_from(HandleOrNull::from_raw_handle(thread));
+            thread.inspect_err(|_| drop(Arc::from_raw(timer))).is_ok()
+        }
     }
+}
+
+/// # Safety
+///
+/// `timer` is from `Arc::<Timer>::into_raw`, and is given up.
+unsafe extern "system" fn ring(timer: *mut c_void) -> u32 {
+    // SAFETY: the caller's promise.
+    let timer = unsafe { Arc::<Timer>::from_raw(timer.cast()) };
+    // SAFETY: this touches no memory. The loop must not wait for a thread that it outranks.
+    unsafe { SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_TIME_CRITICAL) };
+    while timer.wait() {
+        timer.doorbell.wake_by_ref();
+    }
+    0
 }
 
 impl Drop for Alarm {
@@ -84,18 +92,19 @@ impl Drop for Alarm {
 /// Each expiry ends one wait.
 struct Timer {
     handle: OwnedHandle,
+    doorbell: Waker,
     is_retired: AtomicBool,
 }
 
 impl Timer {
-    fn new(flags: u32) -> io::Result<Self> {
+    fn new(flags: u32, doorbell: &Waker) -> io::Result<Self> {
         // SAFETY: the attributes and the name may be null. The result is null, or a handle of ours.
         let handle = unsafe {
             let created = CreateWaitableTimerExW(ptr::null(), ptr::null(), flags, TIMER_ALL_ACCESS);
             HandleOrNull::from_raw_handle(created)
         };
         let handle = handle.try_into().map_err(|_| io::Error::last_os_error())?;
-        Ok(Self { handle, is_retired: AtomicBool::new(false) })
+        Ok(Self { handle, doorbell: doorbell.clone(), is_retired: AtomicBool::new(false) })
     }
 
     fn start(&self, delay: Duration) -> io::Result<()> {
