@@ -136,6 +136,8 @@ fn the_control_loop_ends_by_itself_with_two_histograms_and_work_done_in_both_run
 
 #[test]
 fn game_loop_hears_all_input_beside_a_search_that_never_ends() {
+    skip_under!(Qemu, "is too slow for a budget of 2 ms a frame");
+    skip_under!(Wine, "is too slow for a budget of 2 ms a frame");
     let lines = lines_of("game_loop");
     assert_eq!(lines[0], "the player took 10 steps");
     let counts = lines[1..].iter().map(|line| line.split_once(' ').unwrap().0.parse::<u64>());
