@@ -103,6 +103,7 @@ mod linux {
 
     #[test]
     fn helpers_workers_and_child_processes_inherit_nothing() {
+        skip_under!(Qemu, "cannot report that `posix_spawn` found no program");
         in_child(|| {
             let (ordinary, dir) = (mine(), scratch());
             let cpus = std::thread::available_parallelism().unwrap().get();

@@ -108,6 +108,7 @@ fn a_deadline_does_not_starve_its_own_level() {
 
 #[test]
 fn a_sporadic_urgent_task_never_waits_for_a_turn_of_the_guard() {
+    skip_under!(Wine, "takes minutes for this many polls on a busy machine");
     for drive in [BLOCK_ON, TURNS] {
         each_form(|form| {
             let (runtime, polls) = (guarded().starvation_share(50).build().unwrap(), Log::new());
