@@ -15,7 +15,7 @@ use crate::subject::threads::{GlommioRemote, OnbeatSpawn, SmolRemote};
 use crate::subject::workers::MayWorkers;
 use crate::subject::{Glommio, OnbeatAsync, Smol, Tokio, Tuning};
 use crate::workload::threads::{round_trip, spawn, spawn_join, stream};
-use crate::workload::workers::{fibers, fibers_floor, tree, uneven};
+use crate::workload::workers::{fibers, tree, uneven};
 
 pub fn rows() -> Vec<Row> {
     [between_runtimes(), on_workers()].into_iter().flatten().collect()
@@ -94,7 +94,6 @@ fn on_workers() -> Vec<Row> {
             .rounds(5, 150)
             .custom("onbeat", Onbeat, |window| fibers(2, window))
             .custom("onbeat-1-worker", Onbeat, |window| fibers(1, window))
-            .floor(fibers_floor)
             .target("onbeat", 1.9, Named("onbeat-1-worker")),
         trees("pool-tree", "A leaf in a tree of 1,000,000 tasks, on two workers", 1),
         trees("pool-trees", "A leaf in trees of 10,000 tasks, on two workers", 100),

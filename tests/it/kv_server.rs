@@ -123,6 +123,7 @@ fn an_idle_client_is_dropped() {
 
 #[cfg(unix)]
 #[test]
+#[ignore = "needs the package redis-tools; `.ci/run` installs it and runs this"]
 fn redis_cli_and_redis_benchmark_work_against_it() {
     let (addr, _stop) = serve("kv_server", &[]);
     let (host, port) = addr.split_once(':').unwrap();

@@ -1,7 +1,6 @@
 //! Computation that is spread over a pool's workers.
 
 use std::hint::black_box;
-use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -45,21 +44,6 @@ pub fn fibers(workers: usize, window: Duration) -> Result<f64> {
         }
     };
     Ok(measure(workers, window, FIBERS, batch)? / 1000.0)
-}
-
-/// The work of [`fibers`], split evenly between two plain threads.
-pub fn fibers_floor(window: Duration) -> Result<f64> {
-    let half = |core| {
-        cores::pin(core).expect("cannot pin a thread");
-        (0..FIBERS / 2 * TURNS).for_each(|_| _ = compute(TURN));
-    };
-    let batch = async || {
-        thread::scope(|scope| {
-            scope.spawn(|| half(Core::Client));
-            half(Core::Subject);
-        });
-    };
-    Ok(block_on(nanos_each(window, FIBERS, batch)) / 1000.0)
 }
 
 /// Sums the numbers from `first` on, with a task for each, and a task above each ten.
