@@ -66,7 +66,7 @@ impl Driver {
 
     pub(super) fn drive_unchecked<R>(self: &Rc<Self>, work: impl FnOnce() -> R) -> R {
         // Driving disarms what a waiting host relies on, so it has to prepare again.
-        let host_waited = self.host_waits.take();
+        let host_waited = self.host_waits.get();
         let _recall_host = Finally(|| {
             host_waited.then(|| self.sched.ring());
             self.reactor.make_owed_call();

@@ -53,7 +53,7 @@ impl Driver {
     /// Has a host that is waiting come back, as code that it ran may have spawned or armed something.
     #[inline]
     pub(crate) fn alert_host(&self) {
-        if self.host_waits.take() {
+        if self.host_waits.get() {
             self.sched.signal().raise();
         }
     }

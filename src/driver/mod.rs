@@ -49,7 +49,7 @@ pub(crate) struct Driver {
     pub(crate) config: Config,
     pub(crate) commands: commands::Commands,
     intakes: intake::Intakes,
-    /// A host loop waits on the runtime's behalf.
+    /// A host loop waits on the runtime's behalf, and has not been heard from since.
     host_waits: Cell<bool>,
     helpers: helpers::Helpers,
     files: files::Files,

@@ -62,13 +62,16 @@ fn the_descriptor_is_silent_until_the_host_or_another_thread_does_something() {
     let listener = runtime.spawn(async move { while rx.recv().await.is_ok() {} }).unwrap();
     let task = listener.task();
     let elsewhere = |work: &(dyn Fn() + Sync)| thread::scope(|scope| _ = scope.spawn(work));
-    let causes: [(&str, &dyn Fn()); 7] = [
+    let leave_a_task = || runtime.block_on(async { drop(onbeat::spawn(async {})) });
+    let causes: [(&str, &dyn Fn()); 9] = [
         ("a spawn", &|| drop(runtime.spawn(async {}))),
         ("a message", &|| tx.try_send(()).unwrap()),
         ("a message inside `enter`", &|| runtime.enter(|| tx.try_send(()).unwrap())),
         ("a command", &|| elsewhere(&|| handle.post(|| ()).unwrap())),
         ("a wake", &|| elsewhere(&|| task.wake().unwrap())),
-        ("`block_on`", &|| runtime.block_on(async { drop(onbeat::spawn(async {})) })),
+        ("`block_on`", &leave_a_task),
+        ("`block_on` after a spawn", &|| _ = (runtime.spawn(async {}), leave_a_task())),
+        ("a second `block_on`", &|| _ = (leave_a_task(), leave_a_task())),
         ("a cancel", &|| listener.cancel()),
     ];
     for (name, cause) in causes {
