@@ -203,6 +203,9 @@ fn assert_needs_nothing_after(build: impl Fn(Capacity) -> Runtime) {
         (faults, runtime)
     });
     let faults = runs.map(|(faults, _)| faults);
+    if option_env!("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER").is_some() {
+        return eprintln!("page faults are not checked: qemu's own are counted as the thread's");
+    }
     assert!(faults.contains(&0), "page faults in each run: {faults:?}");
 }
 
