@@ -76,7 +76,8 @@ pub fn measure_here(row: &Row, subject: &str) -> Result<f64> {
     setrlimit(Resource::Nofile, files)?;
     // Runtimes contain their tasks' panics, and a task that dies early would look fast.
     panic::set_hook(Box::new(|panic| {
-        eprintln!("{panic}");
+        // Without its place, which would put this machine's paths in the report.
+        eprintln!("{}", panic.payload_as_str().unwrap_or("a panic"));
         process::exit(1);
     }));
     cores::pin(Core::Subject)?;

@@ -63,14 +63,19 @@ impl Handle {
         if !self.reads_cache() {
             return None;
         }
-        in_pieces(buf.len(), |piece| {
-            let at = offset + piece.start as u64;
-            let read = read_cached(self.open.as_std(), &mut buf[piece], at);
-            if read.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::WouldBlock) {
-                self.has_cache.store(false, Relaxed);
-            }
-            read.ok()
-        })
+        // Inlined, as each return that follows a system call is mispredicted.
+        in_pieces(
+            buf.len(),
+            #[inline(always)]
+            |piece| {
+                let at = offset + piece.start as u64;
+                let read = read_cached(self.open.as_std(), &mut buf[piece], at);
+                if read.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::WouldBlock) {
+                    self.has_cache.store(false, Relaxed);
+                }
+                read.ok()
+            },
+        )
     }
 
     /// Starts `action` on a copy of the front of `data`.
