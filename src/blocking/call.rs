@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
 
 use crate::driver::Job;
-use crate::sched::wake_waiter;
+use crate::sched::{Wait, note_wait, wake_waiter};
 use crate::task::JoinError;
 
 pub(super) struct Outcome<T>(Mutex<Stage<T>>);
@@ -74,6 +74,7 @@ impl<T> Outcome<T> {
         if let Stage::Unfinished(kept) = &mut *stage {
             // The old waker is dropped after the lock.
             if waker.is_some() {
+                note_wait(Wait::Job);
                 mem::swap(kept, &mut waker);
             }
             return Poll::Pending;

@@ -16,6 +16,9 @@ const LAST_STRETCH: Duration = Duration::from_micros(1);
 const STACK_IDLE_TIME: Duration = Duration::from_millis(200);
 const TRIM_TIME: Duration = Duration::from_micros(20);
 
+/// How often a virtual clock that stands still for helper threads looks whether they are done.
+const JOB_RECHECK: Duration = Duration::from_micros(200);
+
 impl Driver {
     /// Returns once a task is ready, or `limit` has come.
     #[inline]
@@ -102,12 +105,19 @@ impl Driver {
         }
     }
 
-    /// Moves a virtual clock on, unless there is real I/O to handle first.
+    /// Moves a virtual clock on, unless there is real I/O to handle first, or a job to wait for.
     fn jump_to(&self, wake_at: Time) {
+        // Asked first, as a job wakes its task before it ends.
+        let has_jobs = self.has_jobs() || self.has_ring_requests();
         self.look(self.sched.clock.last(), true);
         match (self.sched.top(), wake_at) {
             (Some(_), _) => {}
             (None, Time::NEVER) => self.sleep(Timeout::None),
+            (None, _) if has_jobs && wake_at > self.sched.clock.last() => {
+                // The end of a job that nobody awaits wakes nobody.
+                let until = (Time::real_now() + JOB_RECHECK).as_nanos();
+                self.sleep(Timeout::Until { until, delay: JOB_RECHECK });
+            }
             (None, _) => self.sched.clock.advance_to(wake_at),
         }
     }

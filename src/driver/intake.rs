@@ -7,10 +7,9 @@ use std::pin::Pin;
 use std::task::Poll;
 
 use smallbox::SmallBox;
-use smallbox::space::S8;
 
 use super::Driver;
-use crate::sched::{Body, JoinError, Outcome, Priority, Task};
+use crate::sched::{Body, Form, JoinError, Outcome, Priority, Task};
 
 /// A task that has yet to be spawned. Neither method runs user code, unless the spawn fails.
 pub(crate) trait Unspawned: Send {
@@ -22,8 +21,8 @@ pub(crate) trait Unspawned: Send {
     fn as_any(&mut self) -> &mut dyn Any;
 }
 
-/// One of up to eight words travels inside its queue's slot.
-pub(crate) type Command = SmallBox<dyn Unspawned, S8>;
+/// One of up to nine words travels inside its queue's slot.
+pub(crate) type Command = SmallBox<dyn Unspawned, [usize; 9]>;
 
 #[inline]
 pub(crate) fn pack(work: impl Unspawned + 'static) -> Command {
@@ -151,6 +150,8 @@ impl Drop for Unstarted {
 
 impl<B: Body> Body for Arrival<B> {
     type Output = B::Output;
+
+    const FORM: Form = B::FORM;
 
     #[inline]
     fn poll(self: Pin<&mut Self>, task: Task) -> Poll<Outcome<B::Output>> {

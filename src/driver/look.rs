@@ -119,6 +119,9 @@ impl Driver {
     /// As [`look_above`](Self::look_above) the running task, from inside it.
     #[inline]
     pub(super) fn look_above_current(&self) {
+        if self.sched.is_observed() {
+            self.sched.observe_checkpoint();
+        }
         self.take_news();
         if let Some(lane) = self.sched.current_lane()
             && self.sched.may_be_outranked(lane)

@@ -15,6 +15,7 @@ mod park;
 mod run;
 mod shelf;
 mod stacks;
+mod usage;
 pub(crate) mod wait;
 
 use std::cell::{Cell, RefCell};
@@ -31,9 +32,10 @@ pub(crate) use park::park_on;
 pub(crate) use shelf::{PooledStack, StackNumber};
 pub use stacks::StackMark;
 pub(crate) use stacks::{StackPool, StackReservation};
+pub use usage::UsageReport;
 
 use crate::reactor::{Interest, Reactor};
-use crate::sched::{Exhausted, Lease, StarvationGuard, Units};
+use crate::sched::{Exhausted, Lease, StarvationGuard, Units, Wait};
 use crate::sys::{self, OverflowCheck, RawDescriptor};
 
 /// The caller's memory for tasks, and for stacks.
@@ -81,6 +83,18 @@ impl Driver {
             guard: RefCell::new(guard),
             owner_is_unwinding: Cell::new(false),
         })
+    }
+
+    /// Notes that the running task waits for `descriptor`, and returns the reactor to wait in.
+    #[inline]
+    pub(crate) fn reactor_for(&self, descriptor: RawDescriptor, interest: Interest) -> &Reactor {
+        self.sched.note_io_wait();
+        self.sched.note_wait(|| match interest {
+            Interest::Read => Wait::Readable(descriptor),
+            Interest::Write => Wait::Writable(descriptor),
+            Interest::Priority => Wait::Exceptional(descriptor),
+        });
+        &self.reactor
     }
 
     /// Gives a new driver all the memory that it will ever have.

@@ -1,5 +1,6 @@
 //! Choosing the next task, and the loops that poll them.
 
+use std::cmp::Ordering;
 use std::rc::Rc;
 
 use super::Driver;
@@ -82,6 +83,19 @@ impl Driver {
     /// Polls tasks until none is ready, or `limit` has come.
     pub(crate) fn run_ready_until(&self, limit: Time) -> usize {
         (0..).take_while(|_| self.sched.clock.now() < limit && self.run_one() > 0).count()
+    }
+
+    /// Runs until `limit`, and then what is ready at that very time.
+    pub(crate) fn run_through(&self, limit: Time) {
+        let clock = &self.sched.clock;
+        loop {
+            self.run_ready(|| clock.now() <= limit);
+            match clock.now().cmp(&limit) {
+                Ordering::Less => self.idle(limit),
+                Ordering::Equal if self.look_now() => {}
+                Ordering::Equal | Ordering::Greater => return,
+            }
+        }
     }
 
     /// Runs tasks until it is `root`'s turn. The caller must then poll it.

@@ -8,7 +8,7 @@ use std::io;
 use std::rc::Rc;
 
 use super::shelf::{PooledStack, Shelf};
-use crate::sched::{Exhausted, Resource, SpawnError, Units, Usage};
+use crate::sched::{Exhausted, Resource, SpawnError, Units, Usage, Wait};
 use crate::sys::{self, OverflowCheck};
 
 const MIN_STACK: usize = 16 * 1024;
@@ -58,7 +58,7 @@ impl StackPool {
         mut region: Option<&'static mut [u8]>,
         check: OverflowCheck,
     ) -> io::Result<Self> {
-        let room = Units::new(0, 0);
+        let room = Units::new(0, 0, &Wait::Capacity);
         let mut shelves = Vec::new();
         for &(size, count) in classes {
             sys::catch_overflows(check)?;

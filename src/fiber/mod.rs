@@ -61,6 +61,7 @@ use crate::task::{Builder, JoinHandle, SpawnError, when_room};
 ///
 /// As for [`task::spawn`](crate::task::spawn), or if the system refuses another stack.
 #[inline]
+#[track_caller]
 pub fn spawn<T: 'static>(work: impl FnOnce() -> T + 'static) -> Result<JoinHandle<T>, SpawnError> {
     Builder::new().spawn_fiber(work)
 }

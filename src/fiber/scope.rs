@@ -17,7 +17,7 @@ use super::WaitError;
 use super::switch::{Running, is_unwinding};
 use crate::driver::{self, Driver};
 use crate::sched::list::{List, Node};
-use crate::sched::{Async, Body, Outcome, Task};
+use crate::sched::{Async, Body, Form, Outcome, Task, Wait, note_wait};
 use crate::step::{self, Step, StepTask};
 use crate::task::{Builder, JoinHandle, SpawnError, TaskRef};
 
@@ -101,8 +101,10 @@ pub fn scope<'env, R>(
     let children = &scope.children;
 
     let output = panic::catch_unwind(AssertUnwindSafe(|| body(&scope)));
-    let all_ended =
-        poll_fn(|_| if children.count.get() == 0 { Poll::Ready(()) } else { Poll::Pending });
+    let all_ended = poll_fn(|_| {
+        note_wait(Wait::Children);
+        if children.count.get() == 0 { Poll::Ready(()) } else { Poll::Pending }
+    });
     let waited =
         if output.is_ok() && children.count.get() > 0 { super::wait(all_ended) } else { Ok(()) };
     children.cancel();
@@ -140,6 +142,7 @@ impl Children {
 
 impl<'scope, 'env> Scope<'scope, 'env> {
     /// Starts an async task.
+    #[track_caller]
     pub fn spawn<F: Future<Output: 'scope> + 'scope>(
         &'scope self,
         future: F,
@@ -148,6 +151,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
     }
 
     /// Starts a fiber.
+    #[track_caller]
     pub fn spawn_fiber<T: 'scope>(
         &'scope self,
         work: impl FnOnce() -> T + 'scope,
@@ -156,6 +160,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
     }
 
     /// Starts a step task.
+    #[track_caller]
     pub fn spawn_step(
         &'scope self,
         step: impl FnMut(&mut step::Context<'_>) -> io::Result<Step> + 'scope,
@@ -250,6 +255,8 @@ struct Membership<'scope> {
 
 impl<B: Body> Body for Child<'_, B> {
     type Output = B::Output;
+
+    const FORM: Form = B::FORM;
 
     fn poll(self: Pin<&mut Self>, task: Task) -> Poll<Outcome<B::Output>> {
         let this = self.project();

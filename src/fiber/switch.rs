@@ -12,7 +12,7 @@ use std::{fmt, io::Write as _, ptr, thread};
 use super::WaitError;
 use super::wait::Limits;
 use crate::driver::{self, PooledStack, StackNumber, StackReservation};
-use crate::sched::{Body, JoinError, Outcome, Task, Time};
+use crate::sched::{Body, Form, JoinError, Outcome, Task, Time};
 use crate::sys::switch::{Bounds as _, Coroutine, CoroutineResult, Yielder};
 
 thread_local! {
@@ -57,6 +57,8 @@ impl<F: FnOnce() -> T, T> Fiber<F, T> {
 
 impl<F: FnOnce() -> T, T> Body for Fiber<F, T> {
     type Output = T;
+
+    const FORM: Form = Form::Fiber;
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, task: Task) -> Poll<Outcome<T>> {

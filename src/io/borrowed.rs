@@ -34,8 +34,7 @@ pub async fn ready(io: &impl AsDescriptor, interest: Interest) -> io::Result<()>
             return Poll::Ready(Ok(()));
         }
         loan = Some(driver::with(|driver| {
-            let here =
-                driver.inspect(|driver| driver.sched.note_io_wait()).map(|driver| &driver.reactor);
+            let here = driver.map(|driver| driver.reactor_for(descriptor, interest));
             Loan::new(here, descriptor, interest, cx.waker())
         })?);
         Poll::Pending

@@ -1,7 +1,8 @@
-//! Any descriptor, pipes, and what all I/O types share.
+//! Any descriptor, pipes, an in-memory stream, and what all I/O types share.
 
 mod any;
 mod borrowed;
+mod duplex;
 mod error;
 mod monitor;
 #[cfg(unix)]
@@ -17,6 +18,7 @@ use std::task::{Context, Poll};
 pub use any::open_nonblocking;
 pub use any::{Async, set_nonblocking};
 pub use borrowed::{readable, ready, writable};
+pub use duplex::{DuplexStream, duplex};
 pub(crate) use error::failed_to;
 pub(crate) use monitor::Monitor;
 pub(crate) use source::{Call, Source};

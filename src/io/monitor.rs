@@ -5,6 +5,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker, ready};
 
 use crate::driver::{self, budget::Deferred};
+use crate::sched::{Wait, note_wait};
 use crate::sched::{is_task_waker, wake_waiter};
 
 /// How many wakers of other executors are kept, as a poll never says that it gave up.
@@ -21,6 +22,7 @@ pub(crate) struct Monitor<S> {
 struct Shared<S> {
     state: S,
     wakers: Vec<Waker>,
+    sleepers: usize,
 }
 
 impl<S> Monitor<S> {
@@ -28,6 +30,16 @@ impl<S> Monitor<S> {
     /// by the next [`update`](Self::update).
     pub(crate) fn poll<R>(
         &self,
+        cx: &Context<'_>,
+        attempt: impl FnOnce(&mut S) -> Poll<R>,
+    ) -> Poll<R> {
+        self.poll_for(Wait::Job, cx, attempt)
+    }
+
+    /// As [`poll`](Self::poll), where the other side is not a helper thread.
+    pub(crate) fn poll_for<R>(
+        &self,
+        wait: Wait,
         cx: &Context<'_>,
         attempt: impl FnOnce(&mut S) -> Poll<R>,
     ) -> Poll<R> {
@@ -44,8 +56,10 @@ impl<S> Monitor<S> {
                 evicted = shared.make_room();
                 shared.wakers.push(waker);
             }
-            drop(shared);
-            self.changed.notify_all();
+            self.notify_threads(shared);
+            if polled.is_pending() {
+                note_wait(wait);
+            }
             evicted.into_iter().for_each(wake_waiter);
             polled
         })
@@ -56,9 +70,17 @@ impl<S> Monitor<S> {
         let mut shared = self.lock();
         change(&mut shared.state);
         let wakers = mem::take(&mut shared.wakers);
-        drop(shared);
-        self.changed.notify_all();
+        self.notify_threads(shared);
         self.wake(wakers);
+    }
+
+    /// A notification is a system call, even with nobody to hear it.
+    fn notify_threads(&self, shared: MutexGuard<'_, Shared<S>>) {
+        let has_sleepers = shared.sleepers > 0;
+        drop(shared);
+        if has_sleepers {
+            self.changed.notify_all();
+        }
     }
 
     /// For a thread: blocks until an attempt gives something.
@@ -68,7 +90,9 @@ impl<S> Monitor<S> {
             if let Some(result) = attempt(&mut shared.state) {
                 return result;
             }
+            shared.sleepers += 1;
             shared = self.changed.wait(shared).unwrap_or_else(PoisonError::into_inner);
+            shared.sleepers -= 1;
         }
     }
 

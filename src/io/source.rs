@@ -181,8 +181,7 @@ impl<T> Source<T> {
             let wait = &mut wait;
             self.budgeted(interest, cx, |driver| {
                 let here = driver
-                    .inspect(|driver| driver.sched.note_io_wait())
-                    .map(|driver| &driver.reactor);
+                    .map(|driver| driver.reactor_for(self.registration.descriptor(), interest));
                 self.registration.poll_level(here, interest, &mut wait.key, cx.waker())
             })
         })
@@ -294,7 +293,7 @@ fn poll_edge(
     cx: &Context<'_>,
 ) -> Poll<io::Result<Cache>> {
     let waiter = key.map_or(Waiter::Keyless(is_task_waker), Waiter::Keyed);
-    let here = driver.inspect(|driver| driver.sched.note_io_wait()).map(|driver| &driver.reactor);
+    let here = driver.map(|driver| driver.reactor_for(registration.descriptor(), interest));
     let fresh = ready!(registration.poll_edge(here, interest, known, waiter, cx.waker()))?;
     registration.set_cache(interest, fresh);
     Poll::Ready(Ok(fresh))

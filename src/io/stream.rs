@@ -43,7 +43,7 @@ pub(crate) fn leading_empties(bufs: &[impl Deref<Target = [u8]>]) -> usize {
 /// Gives a type whose `source` field is a `Source<impl Stream>` its `read` or `write` methods, and
 /// the matching `futures-io` trait for itself and for references. `write` takes the method that
 /// closing the stream calls. A leading `<T>` is the type's parameter, which is a descriptor.
-/// `read_exact` is the part of `read` that needs only a `read` method.
+/// `read_exact` and `write_all` are the parts that need only a `read` or a `write` method.
 macro_rules! stream_methods {
     ($(<$param:ident>)? read for $type:ty) => {
         $crate::io::stream_methods!($(<$param>)? read_exact for $type);
@@ -189,36 +189,11 @@ macro_rules! stream_methods {
             }
         };
     };
-    ($(<$param:ident>)? write for $type:ty, closed by $close:expr) => {
+    ($(<$param:ident>)? write_all for $type:ty) => {
         const _: () = {
-            use std::io::{self, IoSlice};
-            use std::pin::Pin;
-            use std::task::{Context, Poll};
-
-            use $crate::io::{Interest, Stream};
+            use std::io;
 
             impl$(<$param: $crate::io::AsDescriptor>)? $type {
-                /// Writes some of `buf`, and returns how much. Writing to a closed stream is an
-                /// error, and never a signal.
-                ///
-                /// # Cancel safety
-                ///
-                /// If it is cancelled, nothing was written.
-                #[inline]
-                pub async fn write(&self, buf: &[u8]) -> io::Result<usize> {
-                    self.source.io(Interest::Write, #[inline(always)] |io| io.sys_write(buf)).await
-                }
-
-                /// As [`write`](Self::write), taking the slices in order. More slices or bytes
-                /// than the system takes at once make a short write.
-                ///
-                /// # Cancel safety
-                ///
-                /// If it is cancelled, nothing was written.
-                pub async fn write_vectored(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
-                    self.source.io(Interest::Write, |io| io.write_vectored_call(bufs)).await
-                }
-
                 /// Writes all of `buf`.
                 ///
                 /// # Cancel safety
@@ -249,6 +224,40 @@ macro_rules! stream_methods {
                         }
                     }
                     Ok(())
+                }
+            }
+        };
+    };
+    ($(<$param:ident>)? write for $type:ty, closed by $close:expr) => {
+        $crate::io::stream_methods!($(<$param>)? write_all for $type);
+
+        const _: () = {
+            use std::io::{self, IoSlice};
+            use std::pin::Pin;
+            use std::task::{Context, Poll};
+
+            use $crate::io::{Interest, Stream};
+
+            impl$(<$param: $crate::io::AsDescriptor>)? $type {
+                /// Writes some of `buf`, and returns how much. Writing to a closed stream is an
+                /// error, and never a signal.
+                ///
+                /// # Cancel safety
+                ///
+                /// If it is cancelled, nothing was written.
+                #[inline]
+                pub async fn write(&self, buf: &[u8]) -> io::Result<usize> {
+                    self.source.io(Interest::Write, #[inline(always)] |io| io.sys_write(buf)).await
+                }
+
+                /// As [`write`](Self::write), taking the slices in order. More slices or bytes
+                /// than the system takes at once make a short write.
+                ///
+                /// # Cancel safety
+                ///
+                /// If it is cancelled, nothing was written.
+                pub async fn write_vectored(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
+                    self.source.io(Interest::Write, |io| io.write_vectored_call(bufs)).await
                 }
 
                 /// Writes all of the slices, advancing `bufs` past what has been written.

@@ -37,6 +37,11 @@ impl Registration {
     }
 
     #[inline]
+    pub(crate) fn descriptor(&self) -> RawDescriptor {
+        self.descriptor
+    }
+
+    #[inline]
     pub(crate) fn cache(&self, interest: Interest) -> Cache {
         Cache(self.caches[interest as usize].load(Relaxed))
     }

@@ -6,8 +6,8 @@ use std::{fmt, io};
 
 use super::{Runtime, realtime};
 use crate::driver::{Capacity, Config, Driver, Regions};
-use crate::fiber;
 use crate::task::JoinError;
+use crate::{diagnostics, fiber};
 
 const MAX_COMMANDS: usize = 1 << 20;
 
@@ -27,6 +27,7 @@ const MAX_COMMANDS: usize = 1 << 20;
 pub struct Builder {
     pub(super) config: Config,
     pub(super) realtime: realtime::Settings,
+    pub(super) diagnostics: diagnostics::Settings,
     capacity: Option<Capacity>,
     regions: Regions,
 }
@@ -120,31 +121,6 @@ impl Builder {
         self
     }
 
-    /// Gives the runtime a clock for tests, which stands still while tasks run. It moves with
-    /// [`time::advance`](crate::time::advance), and jumps to the next timer when nothing is ready.
-    ///
-    /// Only code inside the runtime sees it: make timers there, and read it with
-    /// [`time::now`](crate::time::now). The order of tasks is then the same in every run, unless
-    /// real I/O or another thread wakes one. That includes a waker left over from an earlier runtime,
-    /// which can cause a spurious poll.
-    ///
-    /// ```
-    /// use std::time::Duration;
-    ///
-    /// use onbeat::{Runtime, time};
-    ///
-    /// Runtime::builder().virtual_clock().build()?.block_on(async {
-    ///     let (start, day) = (time::now(), Duration::from_secs(86_400));
-    ///     time::sleep(day).await;
-    ///     assert_eq!(time::now() - start, day);
-    /// });
-    /// # std::io::Result::Ok(())
-    /// ```
-    pub fn virtual_clock(mut self) -> Self {
-        self.config.virtual_clock = true;
-        self
-    }
-
     /// Makes the runtime.
     ///
     /// # Errors
@@ -169,6 +145,7 @@ impl Builder {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
         let mut driver = Driver::new(self.config)?;
+        self.diagnostics.apply(&driver.sched, self.capacity.is_some())?;
         match &self.capacity {
             Some(capacity) => driver.fix(capacity, self.regions, fiber::check_overflow)?,
             None if self.regions.iter().any(Option::is_some) => {

@@ -9,7 +9,7 @@ use std::{io, mem};
 
 use crate::driver::{Arrival, Driver, Start, Unspawned};
 use crate::fiber::{self, Fiber};
-use crate::sched::{Async, Body, Outcome, Promise, SpawnError, Task, bytes_of};
+use crate::sched::{Async, Body, Outcome, Promise, Site, SpawnError, Task, bytes_of};
 use crate::step::{self, Step, StepTask};
 use crate::task::Builder;
 
@@ -35,6 +35,7 @@ pub(super) struct Parcel<F: Form<W>, W> {
     pub(super) work: Option<W>,
     pub(super) promise: Promise<OutputOf<F, W>>,
     pub(super) options: Option<Arc<Builder>>,
+    pub(super) site: Site,
     pub(super) form: PhantomData<fn() -> F>,
 }
 
@@ -47,6 +48,7 @@ impl<F: Form<W>, W: Send + 'static> Unspawned for Parcel<F, W> {
     fn start(&mut self, driver: &Driver, how: Start) {
         let mut builder = self.options.as_deref().cloned().unwrap_or_default();
         builder.options.priority = Some(how.priority);
+        builder.options.site = Some(self.site);
         if how.at_front {
             builder.options.rare().at_front = true;
         }

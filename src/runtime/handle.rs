@@ -112,6 +112,7 @@ impl<T> RemoteJoinHandle<T> {
     /// # Errors
     ///
     /// As for [`task::spawn`]. The remote task is then cancelled.
+    #[track_caller]
     pub fn into_local(self) -> Result<JoinHandle<T>, SpawnError>
     where
         T: 'static,

@@ -1,6 +1,7 @@
 //! The runtime, which its owner drives.
 
 mod builder;
+mod diagnostics;
 mod forms;
 mod handle;
 mod helpers;
@@ -8,21 +9,21 @@ mod host;
 mod realtime;
 mod report;
 mod spawner;
+mod testing;
 
+use std::panic::Location;
 use std::pin::pin;
 use std::rc::Rc;
-use std::task::{Context, Poll};
 use std::time::Duration;
 use std::{fmt, io};
 
 pub use builder::Builder;
 pub use handle::Handle;
-pub use report::{ShutdownReport, UsageReport};
+pub use report::ShutdownReport;
 pub use spawner::{Refused, Spawner};
 
 use crate::driver::Driver;
-pub use crate::driver::{Capacity, Footprint, HostWait, StackMark};
-use crate::fiber;
+pub use crate::driver::{Capacity, Footprint, HostWait, StackMark, UsageReport};
 use crate::sched::Time;
 pub use crate::sched::{Exhausted, RemoteJoinHandle, Resource, TaskCounts, Usage};
 use crate::step::{self, Step};
@@ -31,8 +32,8 @@ use crate::task::{self, JoinHandle, SpawnError};
 /// A scheduler, a poller and timers, for one thread.
 ///
 /// It is a plain value: it starts no thread, and its tasks run only inside
-/// [`block_on`](Self::block_on), [`run`](Self::run), [`run_until_idle`](Self::run_until_idle) and
-/// [`turn`](Self::turn). Those panic if they are called from inside a task. While everything waits,
+/// [`block_on`](Self::block_on), [`run`](Self::run) and its variants, and [`turn`](Self::turn).
+/// Those panic if they are called from inside a task. While everything waits,
 /// it uses no CPU. A process, or a thread, can have several.
 ///
 /// Dropping it cancels its tasks and runs their destructors. A fiber that goes on ignoring its
@@ -76,16 +77,14 @@ impl Runtime {
     /// on when the runtime is next driven.
     #[track_caller]
     pub fn block_on<F: IntoFuture>(&self, future: F) -> F::Output {
-        let sched = &self.driver.sched;
+        let (sched, site) = (&self.driver.sched, Location::caller());
         self.driver.drive("block_on", || {
             let mut future = pin!(future.into_future());
-            let root = sched.add_root();
+            let root = sched.add_root(site);
             loop {
                 self.driver.run_until_turn_of(root);
-                sched.begin_poll(root);
-                match future.as_mut().poll(&mut Context::from_waker(&root.waker())) {
-                    Poll::Ready(output) => return output,
-                    Poll::Pending => sched.end_poll(root),
+                if let Some(output) = sched.run_root(root, future.as_mut()) {
+                    return output;
                 }
             }
         })
@@ -103,6 +102,17 @@ impl Runtime {
     #[track_caller]
     pub fn run_until_stopped(&self) {
         self.driver.drive("run_until_stopped", || self.driver.run_until_stopped(&|| true));
+    }
+
+    /// Runs for `span`, whether or not there is any task. What is due at its very end still runs.
+    ///
+    /// On a [virtual clock](Builder::virtual_clock) this takes no longer than the tasks' work, and
+    /// the clock ends exactly `span` later, unless a poll was [charged](crate::time::advance) past
+    /// that.
+    #[track_caller]
+    pub fn run_for(&self, span: Duration) {
+        let driver = &self.driver;
+        driver.drive("run_for", || driver.run_through(driver.sched.clock.now() + span));
     }
 
     /// Runs until no task is ready, no timer is due and no I/O has arrived. It never sleeps.
@@ -154,27 +164,33 @@ impl Runtime {
     }
 
     /// Starts an async task on this runtime. See [`task::spawn`].
+    #[track_caller]
     pub fn spawn<F: Future + 'static>(
         &self,
         future: F,
     ) -> Result<JoinHandle<F::Output>, SpawnError> {
-        self.enter(|| task::spawn(future))
+        let builder = task::Builder::new();
+        self.enter(|| builder.spawn(future))
     }
 
-    /// Starts a fiber on this runtime. See [`fiber::spawn`].
+    /// Starts a fiber on this runtime. See [`fiber::spawn`](crate::fiber::spawn).
+    #[track_caller]
     pub fn spawn_fiber<T: 'static>(
         &self,
         work: impl FnOnce() -> T + 'static,
     ) -> Result<JoinHandle<T>, SpawnError> {
-        self.enter(|| fiber::spawn(work))
+        let builder = task::Builder::new();
+        self.enter(|| builder.spawn_fiber(work))
     }
 
     /// Starts a step task on this runtime. See [`step::spawn`].
+    #[track_caller]
     pub fn spawn_step(
         &self,
         step: impl FnMut(&mut step::Context<'_>) -> io::Result<Step> + 'static,
     ) -> Result<JoinHandle<io::Result<()>>, SpawnError> {
-        self.enter(|| step::spawn(step))
+        let builder = task::Builder::new();
+        self.enter(|| builder.spawn_step(step))
     }
 
     /// How many tasks are alive, ready and blocked.
@@ -185,15 +201,7 @@ impl Runtime {
     /// How much is in use, and has been at most, of everything that a [`Capacity`] limits. The
     /// report allocates, and takes time in proportion to the peak.
     pub fn usage(&self) -> UsageReport {
-        let [tasks, scratch] = self.driver.sched.usage();
-        let (in_use, peak, limit) = self.driver.reactor.usage();
-        UsageReport {
-            tasks,
-            scratch,
-            stacks: self.driver.stacks.usage(),
-            descriptors: Usage { in_use, peak, limit },
-            commands: self.driver.command_usage(),
-        }
+        self.driver.usage()
     }
 
     /// How deep each fiber stack has ever been used. It looks for the lowest word that is not zero,
@@ -210,7 +218,7 @@ impl Runtime {
     /// Cancels every task, runs for up to `grace` while they clean up, and then ends the rest as
     /// dropping the runtime does. It returns as soon as no task is left.
     ///
-    /// During the grace, [shields](fiber::shield) hold and clean-up may spawn tasks.
+    /// During the grace, [shields](crate::fiber::shield) hold and clean-up may spawn tasks.
     #[track_caller]
     pub fn shutdown(self, grace: Duration) -> ShutdownReport {
         let sched = &self.driver.sched;

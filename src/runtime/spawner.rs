@@ -1,12 +1,13 @@
 //! Sending tasks to another thread.
 
 use std::marker::PhantomData;
+use std::panic::Location;
 use std::sync::Arc;
 use std::{fmt, io};
 
 use super::forms::{AsyncForm, CallForm, FiberForm, Form, LocalForm, OutputOf, Parcel, StepForm};
 use crate::driver::{self, Command, Destination, budget, park_on};
-use crate::sched::{Priority, Promise, RemoteJoinHandle, Stall};
+use crate::sched::{Priority, Promise, RemoteJoinHandle, Stall, Wait};
 use crate::step::{self, Step};
 use crate::task;
 
@@ -62,6 +63,7 @@ impl Spawner {
 
     /// Starts an async task.
     #[inline]
+    #[track_caller]
     pub fn spawn<F>(&self, future: F) -> Sent<F::Output, F>
     where
         F: Future<Output: Send + 'static> + Send + 'static,
@@ -70,6 +72,7 @@ impl Spawner {
     }
 
     /// Starts an async task whose future need not be `Send`: `make` is called where it will run.
+    #[track_caller]
     pub fn spawn_local<M, F>(&self, make: M) -> Sent<F::Output, M>
     where
         M: FnOnce() -> F + Send + 'static,
@@ -80,6 +83,7 @@ impl Spawner {
 
     /// Starts a fiber. Once it has started it never changes thread, so only the closure and its
     /// result have to be `Send`.
+    #[track_caller]
     pub fn spawn_fiber<W, T>(&self, work: W) -> Sent<T, W>
     where
         W: FnOnce() -> T + Send + 'static,
@@ -89,6 +93,7 @@ impl Spawner {
     }
 
     /// Starts a step task.
+    #[track_caller]
     pub fn spawn_step<S>(&self, step: S) -> Sent<io::Result<()>, S>
     where
         S: FnMut(&mut step::Context<'_>) -> io::Result<Step> + Send + 'static,
@@ -97,6 +102,7 @@ impl Spawner {
     }
 
     /// Has the runtime's thread call `work`, as a task of one poll, and gives a handle to the result.
+    #[track_caller]
     pub fn call<W, T>(&self, work: W) -> Sent<T, W>
     where
         W: FnOnce() -> T + Send + 'static,
@@ -108,6 +114,7 @@ impl Spawner {
     /// As [`call`](Self::call), with no handle. A join handle is one allocation; this makes none
     /// for a closure of up to five words that is aligned to no more than one.
     #[inline]
+    #[track_caller]
     pub fn post<W: FnOnce() + Send + 'static>(&self, work: W) -> Result<(), Refused<W>> {
         self.send::<CallForm, W>(work, Promise::NOBODY)
     }
@@ -149,7 +156,7 @@ impl Spawner {
         };
         self.destination
             .room(priority)
-            .until(attempt, || self.destination.ask_for_room(priority))
+            .until(Wait::Room, attempt, || self.destination.ask_for_room(priority))
             .await
     }
 
@@ -181,12 +188,14 @@ impl Spawner {
     }
 
     #[inline]
+    #[track_caller]
     fn send_joinable<F: Form<W>, W: Send + 'static>(&self, work: W) -> Sent<OutputOf<F, W>, W> {
         let (promise, handle) = Promise::new(self.is_fixed);
         self.send::<F, W>(work, promise).map(|()| handle)
     }
 
     #[inline]
+    #[track_caller]
     fn send<F: Form<W>, W: Send + 'static>(
         &self,
         work: W,
@@ -196,6 +205,7 @@ impl Spawner {
             work: Some(work),
             promise,
             options: self.options.clone(),
+            site: Location::caller(),
             form: PhantomData,
         };
         let command: Command = driver::pack(parcel);

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use super::roster::{Entry, Roster};
-use super::wake_waiter;
+use super::{Wait, note_wait, wake_waiter};
 
 #[derive(Default)]
 pub(crate) struct Baton(Arc<Roster<Waker>>);
@@ -44,6 +44,7 @@ impl Baton {
     /// [`pass`](Self::pass), or returns false if one has come since the attempt.
     pub(crate) async fn until<R>(
         &self,
+        wait: Wait,
         mut attempt: impl FnMut() -> Option<R>,
         mark: impl Fn() -> bool,
     ) -> R {
@@ -66,6 +67,7 @@ impl Baton {
                 leave.get_or_insert_with(|| Leave(self, entry.as_ref()));
                 entry.as_ref().join(&self.0, cx.waker().clone());
                 if mark() {
+                    note_wait(wait);
                     return Poll::Pending;
                 }
             }

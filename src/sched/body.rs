@@ -10,8 +10,10 @@ use std::task::{Context, Poll};
 
 use super::blocks::{Block, SizeClass};
 use super::header::{Flag, Task};
+#[cfg(feature = "tracing")]
+use super::spans::within as within_spans;
 use super::{
-    Exhausted, JoinError, JoinHandle, Lease, Options, Phase, Resource, Scheduler, SpawnError,
+    Exhausted, Form, JoinError, JoinHandle, Lease, Options, Phase, Resource, Scheduler, SpawnError,
 };
 
 pub(crate) type Outcome<T> = Result<T, JoinError>;
@@ -19,6 +21,8 @@ pub(crate) type Outcome<T> = Result<T, JoinError>;
 /// What a task runs. Each task form is one of these.
 pub(crate) trait Body {
     type Output;
+
+    const FORM: Form = Form::Async;
 
     fn poll(self: Pin<&mut Self>, task: Task) -> Poll<Outcome<Self::Output>>;
 
@@ -92,7 +96,7 @@ impl Lease {
         task.block.set(Some(block));
         task.block_class.set(class);
         task.poll.set(Some(poll::<B>));
-        task.flags.set(Flag::Joinable as u8);
+        task.flags.set(Flag::Joinable as u8 | B::FORM as u8);
         self.admit(task, options);
         // SAFETY: `poll::<B>` leaves an `Outcome<B::Output>`, and this is the only handle.
         Ok(unsafe { JoinHandle::new(task) })
@@ -103,16 +107,49 @@ impl Scheduler {
     /// Polls a task that [`pop`](Self::pop) gave, other than the root.
     #[inline(always)]
     pub(crate) fn run(&self, task: Task) {
-        let poll = task.poll.take().expect("a ready task has a body");
         self.begin_poll(task);
-        // SAFETY: `spawn` paired this function with the body. Taking it out of the header keeps
-        // anyone else from the body, and it goes back only if the body is still there.
-        if unsafe { poll(task) }.is_pending() {
-            task.poll.set(Some(poll));
-            self.end_poll(task);
-        } else {
-            self.finish(task);
+        if self.is_observed() {
+            return self.run_observed(task);
         }
+        self.conclude(task, poll_body(task));
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn run_observed(&self, task: Task) {
+        self.observe_turn(task, &mut || poll_body(task), Self::conclude);
+    }
+
+    #[inline(always)]
+    fn conclude(&self, task: Task, polled: Poll<()>) {
+        if polled.is_pending() { self.end_poll(task) } else { self.finish(task) }
+    }
+
+    /// Polls the future of `block_on`, whose turn it is. After its last poll the root stays the
+    /// current task, until it is [removed](Self::remove_root).
+    #[inline(always)]
+    pub(crate) fn run_root<F: Future>(
+        &self,
+        root: Task,
+        mut future: Pin<&mut F>,
+    ) -> Option<F::Output> {
+        let mut output = None;
+        let mut poll = || {
+            within_spans(root, || future.as_mut().poll(&mut Context::from_waker(&root.waker())))
+                .map(|done| output = Some(done))
+        };
+        let conclude = |sched: &Self, root, polled: Poll<()>| {
+            if polled.is_pending() {
+                sched.end_poll(root);
+            }
+        };
+        self.begin_poll(root);
+        if self.is_observed() {
+            self.observe_turn(root, &mut poll, conclude);
+        } else {
+            conclude(self, root, poll());
+        }
+        output
     }
 
     /// Frees the slot of a task whose body and outcome are gone. This may end the tenancy.
@@ -146,6 +183,24 @@ impl Scheduler {
     }
 }
 
+#[inline(always)]
+fn poll_body(task: Task) -> Poll<()> {
+    let poll = task.poll.take().expect("a ready task has a body");
+    // SAFETY: `spawn` paired this function with the body. Taking it out of the header keeps
+    // anyone else from the body, and it goes back only if the body is still there.
+    let polled = unsafe { poll(task) };
+    if polled.is_pending() {
+        task.poll.set(Some(poll));
+    }
+    polled
+}
+
+#[cfg(not(feature = "tracing"))]
+#[inline(always)]
+fn within_spans<T>(_: Task, poll: impl FnOnce() -> Poll<T>) -> Poll<T> {
+    poll()
+}
+
 /// Polls the body once. When it ends, drops it and leaves the outcome for the join handle, if any.
 ///
 /// # Safety
@@ -157,12 +212,18 @@ unsafe fn poll<B: Body>(task: Task) -> Poll<()> {
     let polled = catch_unwind(AssertUnwindSafe(|| {
         // SAFETY: the body is ours alone, and stays in its block until it is dropped there.
         let body = unsafe { Pin::new_unchecked(&mut *block.place::<B>()) };
-        if task.is_cancelled()
-            && (!body.must_end_itself() || task.home.phase.get() == Phase::Abandoning)
-        {
-            return Poll::Ready(Err(JoinError::CANCELLED));
-        }
-        body.poll(task)
+        within_spans(
+            task,
+            #[inline(always)]
+            || {
+                if task.is_cancelled()
+                    && (!body.must_end_itself() || task.home.phase.get() == Phase::Abandoning)
+                {
+                    return Poll::Ready(Err(JoinError::CANCELLED));
+                }
+                body.poll(task)
+            },
+        )
     }));
     let mut outcome = match polled {
         Ok(Poll::Pending) => return Poll::Pending,

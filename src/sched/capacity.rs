@@ -4,7 +4,7 @@ use std::{fmt, io};
 
 use super::blocks::SizeClass;
 use super::header::{Extras, Header};
-use super::{Lease, Scheduler, Units};
+use super::{Lease, Scheduler, Units, Wait};
 
 /// Something that a runtime has a limited amount of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,7 +106,7 @@ impl Lease {
         let slots = tasks.iter().map(|&(_, count)| count).sum::<usize>() + 1;
         self.slots.prepare(self.leaked(), slots)?;
         self.ready.prepare(slots)?;
-        self.room.replace(Some(Units::new(0, 0)));
+        self.room.replace(Some(Units::new(0, 0, &Wait::Capacity)));
         Ok(())
     }
 }

@@ -13,6 +13,9 @@ static ORIGIN: LazyLock<Instant> = LazyLock::new(|| {
     now.checked_sub(Duration::from_secs(10 * 365 * 86_400)).unwrap_or(now)
 });
 
+/// The ready queues keep ages in units of two to this power of nanoseconds.
+pub(super) const STAMP_BITS: u32 = 20;
+
 /// An instant, as nanoseconds since a process-wide origin. All arithmetic saturates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Time(pub(super) u64);
@@ -84,7 +87,9 @@ pub(crate) struct Clock {
 impl Clock {
     /// Sets the clock to the system's time, and says whether it stands still from there.
     pub(super) fn restart(&self, is_virtual: bool) {
-        self.last.set(Time::real_now());
+        // A virtual one starts on the ready queues' grid, so that their ages are alike in every run.
+        let now = Time::real_now();
+        self.last.set(if is_virtual { Time(now.0 >> STAMP_BITS << STAMP_BITS) } else { now });
         self.is_virtual.set(is_virtual);
     }
 

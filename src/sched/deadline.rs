@@ -42,7 +42,17 @@ impl Deadline {
         self.absolute.or(relative).unwrap_or(Time::NEVER)
     }
 
-    pub(super) fn misses(&self) -> u64 {
+    /// When the job that is under way, or that the next tick will release, is due.
+    pub(crate) fn pending(&self, is_blocked: bool) -> Option<Time> {
+        let is_between_jobs = is_blocked && self.pace == Pace::Wakes && self.absolute.is_none();
+        (self.is_set() && !is_between_jobs).then(|| self.due())
+    }
+
+    pub(crate) fn release(&self) -> Time {
+        self.release
+    }
+
+    pub(crate) fn misses(&self) -> u64 {
         self.misses
     }
 

@@ -86,6 +86,9 @@ impl Scheduler {
                 token_entry.leave();
             }
             let (group, parent) = (family.group.take(), family.outlasted_by.take());
+            if self.is_observed() {
+                self.observe_end(task);
+            }
             self.end(task);
             if let Some((endings, member)) = group {
                 endings.members.borrow_mut().push_back(member);

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::borrow::Cow;
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicU64;
@@ -16,6 +16,7 @@ use super::inbox::Linked;
 use super::inheritance::Loans;
 use super::lane::Lane;
 use super::locals::Locals;
+use super::observer::Notes;
 use super::roster::Entry;
 use super::ticket::Claims;
 use super::token::Member;
@@ -54,7 +55,7 @@ pub(super) mod identity {
     pub const SERIAL: u64 = 16;
 }
 
-/// Bits of [`Header::flags`].
+/// Bits of [`Header::flags`]. The top two are the task's [`Form`](super::Form).
 #[derive(Clone, Copy)]
 pub(super) enum Flag {
     /// A join handle wants the output.
@@ -107,6 +108,16 @@ pub(super) struct Extras {
     pub(super) token: Cell<Option<CancelToken>>,
     pub(super) token_entry: Entry<Member>,
     pub(super) next_free: Cell<Option<&'static Extras>>,
+    notes: OnceCell<Box<Notes>>,
+    /// Innermost first.
+    #[cfg(feature = "tracing")]
+    pub(super) spans: RefCell<Vec<tracing::Span>>,
+}
+
+impl Extras {
+    pub(super) fn notes(&self) -> &Notes {
+        self.notes.get_or_init(Box::default)
+    }
 }
 
 impl Header {
@@ -188,7 +199,7 @@ impl Task {
 
     #[inline]
     pub(super) fn remote(self) -> Remote {
-        Remote(self.0)
+        Remote(self.0.into())
     }
 }
 
@@ -208,9 +219,10 @@ impl PartialEq for Task {
     }
 }
 
-/// A header, seen from any thread.
+/// A header, seen from any thread. A pointer, or clippy would tell users that a `TaskRef` is a
+/// mutable key.
 #[derive(Clone, Copy)]
-pub(super) struct Remote(&'static Header);
+pub(super) struct Remote(NonNull<Header>);
 
 // SAFETY: the safe methods reach only `identity`, the inbox link and the scheduler's `shared` part,
 // which are all `Sync`.
@@ -219,19 +231,25 @@ unsafe impl Send for Remote {}
 unsafe impl Sync for Remote {}
 
 impl Remote {
+    #[inline(always)]
+    fn header(self) -> &'static Header {
+        // SAFETY: it was made from a header, and those are never freed.
+        unsafe { self.0.as_ref() }
+    }
+
     #[inline]
     pub(super) fn identity(self) -> &'static AtomicU64 {
-        &self.0.identity
+        &self.header().identity
     }
 
     #[inline]
     pub(super) fn shared(self) -> &'static Shared {
-        &self.0.home.shared
+        &self.header().home.shared
     }
 
     #[inline]
     pub(super) fn home(self) -> *const Scheduler {
-        self.0.home
+        self.header().home
     }
 
     /// # Safety
@@ -239,7 +257,7 @@ impl Remote {
     /// The calling thread is the tenant of this header's scheduler.
     #[inline]
     pub(super) unsafe fn assume_local(self) -> Task {
-        Task(self.0)
+        Task(self.header())
     }
 }
 
@@ -247,18 +265,17 @@ impl Linked for Remote {
     type Target = Header;
 
     fn link(self) -> (&'static AtomicBool, &'static AtomicPtr<Header>) {
-        (&self.0.in_inbox, &self.0.inbox_next)
+        (&self.header().in_inbox, &self.header().inbox_next)
     }
 
     #[inline]
     fn into_raw(self) -> NonNull<Header> {
-        NonNull::from(self.0)
+        self.0
     }
 
     #[inline]
     unsafe fn from_raw(raw: NonNull<Header>) -> Self {
-        // SAFETY: `raw` came from `into_raw`, and headers are never freed.
-        Self(unsafe { raw.as_ref() })
+        Self(raw)
     }
 }
 

@@ -50,6 +50,13 @@ impl DeadlineHeap {
         }
     }
 
+    /// Has `rank`, and not its arrival, place `task` among those of the same deadline.
+    pub(super) fn break_ties_by(&mut self, task: Task, rank: u64) {
+        let index = extras(task).heap_index.get();
+        self.entries[index].0.2 = rank;
+        self.settle(index);
+    }
+
     /// Moves the entry at `index` up or down to where it belongs.
     fn settle(&mut self, mut index: usize) {
         let entry = self.entries[index];

@@ -47,6 +47,8 @@ impl PartialOrd for Urgency {
 #[derive(Default)]
 pub(super) struct Lock {
     pub(super) holder: Cell<Option<TaskRef>>,
+    /// The holder knows that it has the lock.
+    pub(super) has_guard: Cell<bool>,
     /// The task in whose [`Loans`] the lock is, and the urgency of its first waiter.
     loan: Cell<Option<(TaskRef, Urgency)>>,
     next: Cell<Option<Units>>,
@@ -105,6 +107,12 @@ fn copy(link: &Cell<Option<Units>>) -> Option<Units> {
 }
 
 impl Units {
+    /// Notes that this lock's holder has learnt of its grant.
+    #[inline]
+    pub(crate) fn note_guard(&self) {
+        self.as_lock().has_guard.set(true);
+    }
+
     /// Whether `task` can wait for this lock without a seat or a loan, as it has nothing to lend.
     /// That stops being so when any rank changes, so a scheduler allows it for one lock at a time,
     /// and [formalises](Self::formalise) that one first.

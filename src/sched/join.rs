@@ -9,7 +9,7 @@ use std::task::{Context, Poll, Waker};
 use super::body::Outcome;
 use super::companion::{Follower, Joiner};
 use super::header::{Flag, State, Task};
-use super::{JoinError, Scheduler, TaskRef};
+use super::{JoinError, Scheduler, TaskRef, Wait};
 
 /// Awaits a task's output. Dropping the handle detaches the task, which runs on.
 ///
@@ -117,7 +117,7 @@ impl<T> JoinHandle<T> {
 impl<T> Future for JoinHandle<T> {
     type Output = Result<T, JoinError>;
 
-    #[inline(always)]
+    #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         if let Some(outcome) = self.try_join() {
             return Poll::Ready(outcome);
@@ -131,6 +131,7 @@ impl<T> Future for JoinHandle<T> {
 fn await_end(task: Option<Task>, waker: &Waker) {
     let task = task.expect("JoinHandle polled after it gave the task's outcome");
     assert!(!task.is_foreign(), "JoinHandle awaited on a runtime that is not its task's");
+    task.home.note_wait(|| Wait::Task(TaskRef::new(task)));
     task.set_joiner(Joiner::of(waker));
 }
 

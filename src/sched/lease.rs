@@ -4,6 +4,7 @@
 use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use std::pin::Pin;
+use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
@@ -11,7 +12,7 @@ use std::task::Waker;
 
 use super::header::{Remote, Task};
 use super::inbox::Inbox;
-use super::{Lane, PanicHook, Phase, Scheduler, Shared, Timer, TimerQueue, Units};
+use super::{Lane, Observer, PanicHook, Phase, Scheduler, Shared, Timer, TimerQueue, Units, Wait};
 
 /// Schedulers that have no tenant.
 static VACANT: Mutex<Vec<Vacant>> = Mutex::new(Vec::new());
@@ -42,8 +43,16 @@ impl Lease {
         sched.clock.restart(virtual_clock);
         sched.phase.set(Phase::Open);
         sched.on_panic.replace(on_panic);
+        sched.earlier_serial.set(sched.slots.last_serial());
         sched.slots.hold();
         Self(sched)
+    }
+
+    /// Has `observer` told of everything, and with a `seed` shuffles equally urgent tasks. No task
+    /// has been spawned yet.
+    pub(crate) fn observe(&self, observer: Rc<dyn Observer>, seed: Option<u64>) {
+        self.set_observer(Some(observer));
+        self.ready.shuffle_by(seed);
     }
 
     /// For what keeps the scheduler's address: new headers, and timers.
@@ -60,6 +69,7 @@ impl Lease {
     /// Has `timer` wake `waker`, with the urgency of the running task.
     #[inline]
     pub(crate) fn arm(&self, timer: Pin<&mut Timer>, waker: &Waker) {
+        self.note_wait(|| Wait::Timer(timer.due().into()));
         timer.arm(self.timers(), self.current_lane().unwrap_or(Lane::NORMAL).band(), waker);
     }
 }
@@ -79,6 +89,10 @@ impl Drop for Lease {
         self.timers().clear();
         self.informal_lock.take();
         self.room.take().inspect(Units::dismiss_all);
+        self.ready.shuffle_by(None);
+        // Dropped last: its hooks have destructors.
+        let _observer = self.observer();
+        self.set_observer(None);
         self.0.let_go();
     }
 }
@@ -106,6 +120,9 @@ impl Scheduler {
             has_news: Cell::new(false),
             firing: Cell::new(None),
             on_panic: RefCell::new(None),
+            observer: RefCell::new(None),
+            is_observed: Cell::new(false),
+            earlier_serial: Cell::new(0),
         }))
     }
 

@@ -8,13 +8,14 @@ use std::time::Duration;
 
 use super::header::{Flag, State, Task, identity};
 use super::lane::{Lane, Lanes, Order};
-use super::{CancelToken, Deadline, Lease, Phase, Priority, Scheduler, TaskRef, Time};
+use super::{CancelToken, Deadline, Form, Lease, Phase, Priority, Scheduler, Site, TaskRef, Time};
 
 /// What a task is spawned with.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
     /// `None` inherits the spawning task's.
     pub(crate) priority: Option<Priority>,
+    pub(crate) site: Option<Site>,
     /// One test tells a spawn that it has none of these.
     rare: Option<RareOptions>,
 }
@@ -68,7 +69,7 @@ impl Scheduler {
         task.base_priority.set(priority);
         task.lane.set(lane);
         if let Some(rare) = &mut options.rare {
-            return self.admit_with(task, rare);
+            return self.admit_with(task, rare, options.site);
         }
         lane.specialised(
             #[inline(always)]
@@ -77,10 +78,13 @@ impl Scheduler {
                 self.ready.push_new(task, lane, self.clock.last());
             },
         );
+        if self.is_observed() {
+            self.observe_spawn(task, options.site);
+        }
     }
 
     #[inline(never)]
-    fn admit_with(&self, task: Task, options: &mut RareOptions) {
+    fn admit_with(&self, task: Task, options: &mut RareOptions, site: Option<Site>) {
         let RareOptions { name, deadline, deadline_at, at_front, token } = mem::take(options);
         let extras = || self.slots.extras_of(task);
         if name.is_some() {
@@ -96,6 +100,9 @@ impl Scheduler {
             self.ready.push_at_front(task, self.clock.last());
         } else {
             self.ready.push(task, self.clock.last());
+        }
+        if self.is_observed() {
+            self.observe_spawn(task, site);
         }
         if let Some(token) = token {
             token.bind(TaskRef::new(task), Pin::static_ref(&extras().token_entry));
@@ -115,9 +122,13 @@ impl Scheduler {
     #[inline]
     fn unblock(&self, task: Task) {
         if task.lane.get().is(Order::EarliestDeadline) {
-            return self.release_job(task);
+            self.release_job(task);
+        } else {
+            self.ready.push(task, self.clock.last());
         }
-        self.ready.push(task, self.clock.last());
+        if self.is_observed() {
+            self.observe_wake(task);
+        }
     }
 
     /// Takes the next task of the [`top`](Self::top) lane. The caller must then poll it.
@@ -139,14 +150,14 @@ impl Scheduler {
     }
 
     #[inline]
-    pub(crate) fn begin_poll(&self, task: Task) {
+    pub(super) fn begin_poll(&self, task: Task) {
         task.state.set(State::Running);
         self.current.set(Some(task));
     }
 
     /// Follows a poll that returned `Pending`.
     #[inline(always)]
-    pub(crate) fn end_poll(&self, task: Task) {
+    pub(super) fn end_poll(&self, task: Task) {
         self.current.set(None);
         if task.state.get() == State::Woken {
             self.ready.push(task, self.clock.last());
@@ -193,11 +204,11 @@ impl Scheduler {
 
 impl Lease {
     /// Queues a slot with no body, which stands for the future of `block_on`.
-    pub(crate) fn add_root(&self) -> Task {
+    pub(crate) fn add_root(&self, site: Site) -> Task {
         let root = self.slots.take(self.leaked());
         root.identity.store(root.identity.load(Relaxed) | identity::ROOT, Relaxed);
-        root.flags.set(0);
-        self.admit(root, &mut Options::default());
+        root.flags.set(Form::Root as u8);
+        self.admit(root, &mut Options { site: Some(site), ..Options::default() });
         self.root.set(Some(root));
         root
     }

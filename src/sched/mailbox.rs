@@ -2,6 +2,7 @@
 
 use std::collections::TryReserveError;
 
+use super::Wait;
 use super::baton::Baton;
 use super::ring::{Marks, Ring, Stall};
 
@@ -55,7 +56,7 @@ impl<T> Mailbox<T> {
                 None
             }
         };
-        self.producers.until(attempt, || self.ring.mark_producer()).await
+        self.producers.until(Wait::Room, attempt, || self.ring.mark_producer()).await
     }
 
     /// Waits for a value. `None` once the mailbox is closed and empty.
@@ -64,7 +65,7 @@ impl<T> Mailbox<T> {
             Err(Stall::Later) => None,
             popped => Some(popped.ok()),
         };
-        self.consumers.until(attempt, || self.ring.mark_consumer()).await
+        self.consumers.until(Wait::Message, attempt, || self.ring.mark_consumer()).await
     }
 
     pub(crate) fn wake_everybody(&self) {

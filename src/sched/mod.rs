@@ -19,6 +19,7 @@
 //!
 //! No user code runs while a `RefCell` here is borrowed or a lock is held.
 
+mod awaited;
 mod baton;
 mod blocks;
 mod body;
@@ -34,6 +35,7 @@ mod header;
 mod heap;
 mod inbox;
 mod inheritance;
+mod inspect;
 mod join;
 mod lane;
 mod lease;
@@ -42,6 +44,7 @@ mod line;
 pub(crate) mod list;
 mod locals;
 mod mailbox;
+mod observer;
 mod pooled;
 mod priority;
 mod ready;
@@ -49,6 +52,8 @@ mod remote_join;
 mod ring;
 mod roster;
 mod slots;
+#[cfg(feature = "tracing")]
+mod spans;
 mod starvation;
 mod task_ref;
 mod ticket;
@@ -63,6 +68,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
 
+pub use awaited::Wait;
 pub(crate) use baton::Baton;
 pub(crate) use blocks::{GRAIN, SizeClass};
 pub(crate) use body::{Async, Body, Outcome, bytes_of};
@@ -75,12 +81,14 @@ pub use error::{JoinError, SpawnError, TaskError};
 pub(crate) use family::Endings;
 pub(crate) use header::Task;
 use inheritance::Urgency;
+pub use inspect::{Form, TaskState};
 pub use join::JoinHandle;
 pub(crate) use lane::{Band, Lane};
 pub(crate) use lease::Lease;
 pub(crate) use lifecycle::Options;
 pub use locals::AccessError;
 pub(crate) use mailbox::Mailbox;
+pub(crate) use observer::{Observer, Site};
 pub(crate) use pooled::Pooled;
 pub use priority::Priority;
 pub(crate) use remote_join::Promise;
@@ -91,7 +99,7 @@ pub use task_ref::TaskRef;
 pub(crate) use timer::{Timer, TimerQueue};
 pub use token::CancelToken;
 pub(crate) use units::{Claim, Units};
-pub(crate) use waker::{Signal, Wakeup, is_task_waker, wake_waiter};
+pub(crate) use waker::{Signal, Wakeup, is_task_waker, note_wait, wake_waiter};
 
 /// Hears of each panic that no join handle will deliver.
 pub(crate) type PanicHook = Rc<dyn Fn(JoinError)>;
@@ -121,6 +129,10 @@ pub(crate) struct Scheduler {
     /// While a timer's waker runs: when the timer was due, which is when its job was released.
     firing: Cell<Option<Time>>,
     on_panic: RefCell<Option<PanicHook>>,
+    observer: RefCell<Option<Rc<dyn Observer>>>,
+    is_observed: Cell<bool>,
+    /// The serial number of the last task of the tenants before this one.
+    earlier_serial: Cell<u64>,
 }
 
 /// The part of a scheduler that other threads use.

@@ -4,8 +4,12 @@
 //! head next, a newest-first lane its tail, and a deadline lane whatever tops the deadline heap.
 
 use std::cell::{Cell, RefCell};
+use std::iter;
+
+use fastrand::Rng;
 
 use super::Time;
+use super::clock::STAMP_BITS;
 use super::header::{State, Task};
 use super::heap::DeadlineHeap;
 use super::lane::{Lane, Lanes, Order};
@@ -16,7 +20,11 @@ pub(super) struct ReadyQueues {
     occupied: Cell<Lanes>,
     len: Cell<usize>,
     deadlines: RefCell<DeadlineHeap>,
+    shuffle: RefCell<Option<Rng>>,
 }
+
+/// A shuffled task overtakes at most this many, so that queueing takes bounded time.
+const SHUFFLE_DEPTH: usize = 256;
 
 /// The head's `prev` and the tail's `next` are stale, so a pop touches only its own task.
 #[derive(Default)]
@@ -28,7 +36,7 @@ struct Ends {
 /// Truncates a time to the unit of `ready_since`.
 #[inline]
 fn stamp(time: Time) -> u16 {
-    (time.0 >> 20) as u16
+    (time.0 >> STAMP_BITS) as u16
 }
 
 impl ReadyQueues {
@@ -101,6 +109,33 @@ impl ReadyQueues {
             self.deadlines.borrow_mut().remove(task);
         }
         true
+    }
+
+    pub(super) fn shuffle_by(&self, seed: Option<u64>) {
+        self.shuffle.replace(seed.map(Rng::with_seed));
+    }
+
+    /// If there is a seed, moves a task that was just pushed to a random place among its equals.
+    pub(super) fn shuffle_in(&self, task: Task) {
+        let (mut shuffle, lane) = (self.shuffle.borrow_mut(), task.lane.get());
+        let Some(rng) = shuffle.as_mut().filter(|_| task.state.get() == State::Ready) else {
+            return;
+        };
+        if lane.is(Order::EarliestDeadline) {
+            return self.deadlines.borrow_mut().break_ties_by(task, rng.u64(..));
+        }
+        let list = &self.lists[lane.index()];
+        let before = |&task: &Task| task.prev.get().filter(|_| list.head.get() != Some(task));
+        let places = || iter::successors(Some(task), before).take(SHUFFLE_DEPTH);
+        let overtaken = places().nth(rng.u32(..places().count() as u32) as usize);
+        let Some(next) = overtaken.filter(|&next| next != task) else { return };
+        list.tail.set(task.prev.replace(next.prev.get()));
+        match before(&next) {
+            Some(prev) => prev.next.set(Some(task)),
+            None => list.head.set(Some(task)),
+        }
+        task.next.set(Some(next));
+        next.prev.set(Some(task));
     }
 
     pub(super) fn reserve_deadlines(&self, tasks: usize) {

@@ -10,7 +10,7 @@ use std::{fmt, mem};
 
 use super::body::{Outcome, discard};
 use super::companion::{Follower, OnEnd};
-use super::{JoinError, JoinHandle, SpawnError, TaskError, TaskRef, Wakeup};
+use super::{JoinError, JoinHandle, SpawnError, TaskError, TaskRef, Wait, Wakeup, note_wait};
 
 /// Awaits, from any thread, a task that was sent to a runtime or a pool. Dropping the handle
 /// detaches the task, which runs on.
@@ -201,6 +201,7 @@ impl<T> Future for RemoteJoinHandle<T> {
             !matches!(state.stage, Stage::Taken),
             "RemoteJoinHandle polled after it gave the task's outcome"
         );
+        note_wait(Wait::RemoteTask);
         mem::swap(&mut state.waker, &mut waker);
         Poll::Pending
     }

@@ -72,12 +72,23 @@ impl Slots {
         if count > headers {
             self.add(make(count - headers, || Header::new(home))?);
         }
-        let extras =
-            iter::successors(self.free_extras.get(), |extras| extras.next_free.get()).count();
+        let extras = self.spare_extras().count();
         for extras in &*make(count.saturating_sub(extras), Extras::default)?.leak() {
             extras.next_free.set(self.free_extras.replace(Some(extras)));
         }
+        if home.is_observed() {
+            self.spare_extras().take(count).for_each(|extras| _ = extras.notes());
+        }
         Ok(())
+    }
+
+    fn spare_extras(&self) -> impl Iterator<Item = &'static Extras> + use<> {
+        iter::successors(self.free_extras.get(), |extras| extras.next_free.get())
+    }
+
+    /// The serial number of the newest task.
+    pub(super) fn last_serial(&self) -> u64 {
+        self.last_identity.get() / identity::SERIAL
     }
 
     /// Takes a slot back. The caller then gives up its hold.

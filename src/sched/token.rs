@@ -7,7 +7,7 @@ use std::task::{Poll, Waker};
 use std::{fmt, mem};
 
 use super::roster::{Entry, Roster};
-use super::{TaskRef, wake_waiter};
+use super::{TaskRef, Wait, note_wait, wake_waiter};
 
 /// Asks any number of tasks, on any threads, to stop. Clones are the same token.
 ///
@@ -91,6 +91,7 @@ impl CancelToken {
     pub(crate) async fn until_cancelled(&self) {
         let entry = pin!(Entry::default());
         poll_fn(|cx| {
+            note_wait(Wait::Token);
             let is_waiting =
                 entry.as_ref().join(&self.0.members, Member::Waiter(cx.waker().clone()));
             if is_waiting { Poll::Pending } else { Poll::Ready(()) }

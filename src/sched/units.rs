@@ -17,7 +17,7 @@ use std::task::{Poll, Waker};
 use super::inheritance::Lock;
 use super::line::Line;
 use super::ticket::{State, Ticket, Waiter};
-use super::{Task, TaskRef, Urgency, Wakeup};
+use super::{Task, TaskRef, Urgency, Wait, Wakeup};
 
 #[derive(Clone)]
 pub(crate) struct Units(Rc<Queue>);
@@ -31,24 +31,35 @@ struct Queue {
     seated: Cell<usize>,
     line: RefCell<Line>,
     lock: Option<Lock>,
+    /// What its waiters wait for, unless it is a lock.
+    purpose: Option<&'static Wait>,
     /// Chains the queues whose first waiter may fit, now that the order has changed.
     next_unserved: Cell<Option<Unserved>>,
 }
 
 impl Units {
-    pub(crate) fn new(available: usize, limit: usize) -> Self {
-        Self::build(available, limit, None)
+    pub(crate) fn new(available: usize, limit: usize, purpose: &'static Wait) -> Self {
+        Self::build(available, limit, Some(purpose))
     }
 
     /// One unit, whose holder is lent the urgency of those who wait for it.
     pub(crate) fn lock() -> Self {
-        Self::build(1, 1, Some(Lock::default()))
+        Self::build(1, 1, None)
     }
 
-    fn build(available: usize, limit: usize, lock: Option<Lock>) -> Self {
+    fn build(available: usize, limit: usize, purpose: Option<&'static Wait>) -> Self {
+        let lock = purpose.is_none().then(Lock::default);
         let (available, line) = (Cell::new(available), RefCell::new(Line::new()));
         let (alone, seated, next_unserved) = Default::default();
-        Self(Rc::new(Queue { available, limit, alone, seated, line, lock, next_unserved }))
+        Self(Rc::new(Queue { available, limit, alone, seated, line, lock, purpose, next_unserved }))
+    }
+
+    #[cold]
+    pub(super) fn awaited(&self) -> Wait {
+        self.0.purpose.copied().unwrap_or_else(|| Wait::Mutex {
+            holder: self.as_lock().holder.get().unwrap_or(TaskRef::ENDED),
+            has_guard: self.as_lock().has_guard.get(),
+        })
     }
 
     #[inline]
@@ -79,6 +90,7 @@ impl Units {
         self.0.available.set(self.available() - amount);
         if let Some(lock) = &self.0.lock {
             lock.holder.set(Some(taker()));
+            lock.has_guard.set(false);
         }
     }
 
@@ -261,6 +273,7 @@ impl<'a> Claim<'a> {
     pub(crate) fn begin(self: Pin<&Self>, task: Option<Task>, waker: &Waker) {
         let (queue, ticket, waker) = (&*self.units.0, &*self.ticket, Wakeup::new(waker));
         assert!(ticket.state.get() == State::Idle);
+        self.note_wait_of(task);
         ticket.set_owner(task);
         mem::forget(ticket.waker.replace(Some(waker)));
         // SAFETY: it is pinned, and `drop` withdraws it.
@@ -298,6 +311,7 @@ impl<'a> Claim<'a> {
     #[cold]
     fn renew(self: Pin<&Self>, task: Option<Task>, waker: &Waker) {
         if self.ticket.owner() == TaskRef::of(task) {
+            self.note_wait_of(task);
             self.ticket.waker.set(Some(Wakeup::new(waker)));
         } else {
             // The future has moved to another task, which starts at the back. The old waker's
@@ -306,6 +320,11 @@ impl<'a> Claim<'a> {
             self.withdraw();
             self.begin(task, waker);
         }
+    }
+
+    #[inline(always)]
+    fn note_wait_of(&self, task: Option<Task>) {
+        task.inspect(|task| task.home.note_wait(|| self.units.awaited()));
     }
 
     #[cold]

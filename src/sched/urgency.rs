@@ -65,8 +65,9 @@ impl Scheduler {
         }
     }
 
-    /// Puts every task in the same lane.
+    /// Puts every task in the same lane, where a round gives each one turn.
     pub(crate) fn level_all(&self) {
+        self.ready.shuffle_by(None);
         self.slots.for_each_live(|task| {
             if task.deadline().is_set() {
                 self.edit_deadline(task, |deadline| *deadline = Deadline::default());
@@ -102,6 +103,11 @@ impl Scheduler {
         // A poll moves a promoted sleeper's timers to the wheel of its new band.
         if was_ready || lane > was && task.state.get() == State::Blocked {
             self.ready.push(task, self.clock.last());
+            match self.is_observed() {
+                true if was_ready => self.observe_queueing(task),
+                true => self.observe_wake(task),
+                false => {}
+            }
         }
         if extras.is_some_and(|extras| !extras.claims.is_empty()) {
             task.reorder_claims();
@@ -126,6 +132,9 @@ impl Scheduler {
     pub(super) fn edit_job(&self, task: Task, edit: impl FnOnce(&mut Deadline)) {
         let mut deadline = task.deadline();
         edit(&mut deadline);
-        self.slots.extras_of(task).deadline.set(deadline);
+        let job = self.slots.extras_of(task).deadline.replace(deadline);
+        if deadline.misses() > job.misses() {
+            self.observe_misses(task, job, deadline.misses() - job.misses());
+        }
     }
 }

@@ -9,7 +9,7 @@ use std::task::{RawWaker, RawWakerVTable, Waker};
 
 use super::header::{Header, Remote, Task};
 use super::inbox::Linked;
-use super::{Lease, Scheduler};
+use super::{Lease, Scheduler, Wait};
 
 thread_local! {
     /// The scheduler that this thread is inside, and so the tenant of.
@@ -32,6 +32,13 @@ unsafe fn wake(header: *const ()) {
 #[inline]
 pub(crate) fn is_task_waker(waker: &Waker) -> bool {
     ptr::eq(waker.vtable(), &VTABLE)
+}
+
+/// Notes, for a dump, that the running task waits for something.
+#[inline]
+pub(crate) fn note_wait(wait: Wait) {
+    // SAFETY: a scheduler is never freed, and is entered only by its tenant.
+    unsafe { ENTERED.get().as_ref() }.inspect(|sched| sched.note_wait(|| wait));
 }
 
 /// A stored waker. If it is a task's, as nearly all are, no use of it makes an indirect call.

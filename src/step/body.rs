@@ -8,7 +8,7 @@ use super::Step;
 use super::context::{Context, Reasons};
 use super::waits::Waits;
 use crate::driver::{self, Driver};
-use crate::sched::{Body, Outcome, Task, Time, Timer};
+use crate::sched::{Body, Form, Outcome, Task, Time, Timer};
 
 pin_project_lite::pin_project! {
     pub(crate) struct StepTask<F> {
@@ -29,6 +29,8 @@ impl<F> StepTask<F> {
 
 impl<F: FnMut(&mut Context<'_>) -> io::Result<Step>> Body for StepTask<F> {
     type Output = io::Result<()>;
+
+    const FORM: Form = Form::Step;
 
     #[inline]
     fn poll(self: Pin<&mut Self>, task: Task) -> Poll<Outcome<io::Result<()>>> {

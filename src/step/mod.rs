@@ -60,6 +60,7 @@ pub enum Step {
 ///
 /// As for [`task::spawn`](crate::task::spawn).
 #[inline]
+#[track_caller]
 pub fn spawn(
     step: impl FnMut(&mut Context<'_>) -> io::Result<Step> + 'static,
 ) -> Result<JoinHandle<io::Result<()>>, SpawnError> {

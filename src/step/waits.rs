@@ -60,8 +60,12 @@ impl Descriptors {
         descriptor: RawDescriptor,
         interest: Interest,
     ) -> io::Result<()> {
-        driver.sched.note_io_wait();
-        driver.reactor.borrow(&mut self.0, descriptor, interest, &task.waker())
+        driver.reactor_for(descriptor, interest).borrow(
+            &mut self.0,
+            descriptor,
+            interest,
+            &task.waker(),
+        )
     }
 
     /// If any has fired, or `regardless`: ends the waits, puts the ready ones in the driver's list,

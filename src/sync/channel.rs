@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use super::{RecvError, SendError, TryRecvError, TrySendError};
 use crate::driver::wait;
-use crate::sched::Units;
+use crate::sched::{Units, Wait};
 
 /// Makes a channel that holds up to `capacity` messages, allocating their room now.
 ///
@@ -38,8 +38,8 @@ pub fn channel<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
     let _ = buffer.try_reserve_exact(capacity);
     let channel = Rc::new(Channel {
         buffer: RefCell::new(buffer),
-        places: Units::new(capacity, capacity),
-        messages: Units::new(0, capacity),
+        places: Units::new(capacity, capacity, &Wait::Room),
+        messages: Units::new(0, capacity, &Wait::Message),
         capacity,
         permits: Cell::new(0),
         senders: Cell::new(1),

@@ -5,7 +5,7 @@ use std::fmt;
 use std::rc::Rc;
 
 use crate::driver::wait;
-use crate::sched::Units;
+use crate::sched::{Units, Wait};
 
 /// Counts work in progress, so that tasks can wait until there is none. Clones share the count.
 ///
@@ -39,7 +39,7 @@ pub struct CounterGuard(Counter);
 impl Counter {
     /// A counter at `value`.
     pub fn new(value: usize) -> Self {
-        Self(Rc::new(Shared { value: Cell::new(value), waiters: Units::new(0, 0) }))
+        Self(Rc::new(Shared { value: Cell::new(value), waiters: Units::new(0, 0, &Wait::Counter) }))
     }
 
     /// The count.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::driver::wait;
-use crate::sched::Units;
+use crate::sched::{Units, Wait};
 
 /// A flag that tasks wait to see set.
 ///
@@ -27,13 +27,13 @@ pub struct Event {
 impl Event {
     /// An event that wakes every waiter, and stays set until it is [reset](Self::reset).
     pub fn manual() -> Self {
-        Self { units: Units::new(0, 1), is_manual: true }
+        Self { units: Units::new(0, 1, &Wait::Event), is_manual: true }
     }
 
     /// An event that lets one waiter through, the most urgent, and so resets itself. With no waiter
     /// it stays set for the next; setting it twice then is the same as once.
     pub fn auto_reset() -> Self {
-        Self { units: Units::new(0, 1), is_manual: false }
+        Self { units: Units::new(0, 1, &Wait::Event), is_manual: false }
     }
 
     /// Sets the event. Those that it wakes go on, even if it is reset before they run.

@@ -83,6 +83,7 @@ impl<T: ?Sized> Mutex<T> {
 
     #[inline]
     fn guard(&self) -> MutexGuard<'_, T> {
+        self.lock.note_guard();
         MutexGuard { value: self.value.borrow_mut(), _held: Held(&self.lock) }
     }
 }

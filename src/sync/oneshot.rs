@@ -18,7 +18,7 @@ use std::task::{Context, Poll, Waker, ready};
 
 use super::{RecvError, SendError, TryRecvError};
 use crate::driver::budget;
-use crate::sched::wake_waiter;
+use crate::sched::{Wait, note_wait, wake_waiter};
 
 /// Makes a channel for one value.
 pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
@@ -50,6 +50,7 @@ impl<T> Shared<T> {
         if self.is_over.get() {
             return Poll::Ready(());
         }
+        note_wait(if end == RECEIVER { Wait::Message } else { Wait::Receiver });
         self.wakers[end].set(Some(cx.waker().clone()));
         Poll::Pending
     }

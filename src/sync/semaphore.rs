@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::driver::wait;
-use crate::sched::Units;
+use crate::sched::{Units, Wait};
 
 /// A count of units, which tasks wait to take.
 ///
@@ -34,7 +34,7 @@ pub struct Semaphore {
 impl Semaphore {
     /// A semaphore with `value` units.
     pub fn new(value: usize) -> Self {
-        Self { units: Units::new(value, usize::MAX) }
+        Self { units: Units::new(value, usize::MAX, &Wait::Semaphore) }
     }
 
     /// The units that are free now. Those that were handed to a waiter are not.

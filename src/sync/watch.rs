@@ -17,7 +17,7 @@ use std::rc::Rc;
 
 use super::{RecvError, SendError};
 use crate::driver::wait;
-use crate::sched::Units;
+use crate::sched::{Units, Wait};
 
 /// Makes a channel whose first value, which counts as seen, is `value`.
 pub fn channel<T>(value: T) -> (Sender<T>, Receiver<T>) {
@@ -25,7 +25,7 @@ pub fn channel<T>(value: T) -> (Sender<T>, Receiver<T>) {
         value: RefCell::new(value),
         version: Cell::new(0),
         senders: Cell::new(1),
-        waiters: Units::new(0, 0),
+        waiters: Units::new(0, 0, &Wait::Change),
     }));
     let receiver = sender.subscribe();
     (sender, receiver)

@@ -1,6 +1,7 @@
 //! The options of a task of any form.
 
 use std::borrow::Cow;
+use std::panic::Location;
 use std::time::{Duration, Instant};
 
 use crate::driver::{self, Driver};
@@ -23,21 +24,34 @@ use crate::sched::{Async, Body, CancelToken, JoinHandle, Options, Priority, Spaw
 /// # std::io::Result::Ok(()) })?;
 /// # std::io::Result::Ok(())
 /// ```
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[must_use = "a builder does nothing until it spawns"]
 pub struct Builder {
     pub(crate) options: Options,
     pub(crate) stack_size: Option<usize>,
 }
 
-impl Builder {
-    /// No name, no deadline, and the spawning task's priority.
+impl Default for Builder {
     #[inline]
+    #[track_caller]
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Builder {
+    /// No name, no deadline, and the spawning task's priority. [Reports](crate::diagnostics) give
+    /// this call as the task's spawn site.
+    #[inline]
+    #[track_caller]
     pub fn new() -> Self {
-        Self::default()
+        let mut options = Options::default();
+        options.site = Some(Location::caller());
+        Self { options, stack_size: None }
     }
 
-    /// Names the task, for the reports of a panic or a stack overflow.
+    /// Names the task, for [diagnostics](crate::diagnostics) and the reports of a panic or a stack
+    /// overflow.
     #[inline]
     pub fn name(mut self, name: impl Into<Cow<'static, str>>) -> Self {
         self.options.rare().name = Some(name.into());

@@ -9,7 +9,7 @@ use slab::Slab;
 
 use super::{Builder, Failure, Failures, JoinError, JoinHandle, SpawnError, TaskRef};
 use crate::driver::budget;
-use crate::sched::Endings;
+use crate::sched::{Endings, Wait, note_wait};
 
 /// Owns tasks of any form that have the same output type.
 ///
@@ -82,6 +82,7 @@ impl<T> Group<T> {
     }
 
     /// Starts an async task in the group.
+    #[track_caller]
     pub fn spawn(
         &mut self,
         future: impl Future<Output = T> + 'static,
@@ -89,15 +90,18 @@ impl<T> Group<T> {
     where
         T: 'static,
     {
-        self.spawn_with(|| Builder::new().spawn(future))
+        let builder = Builder::new();
+        self.spawn_with(|| builder.spawn(future))
     }
 
     /// Starts a fiber in the group.
+    #[track_caller]
     pub fn spawn_fiber(&mut self, work: impl FnOnce() -> T + 'static) -> Result<TaskRef, SpawnError>
     where
         T: 'static,
     {
-        self.spawn_with(|| Builder::new().spawn_fiber(work))
+        let builder = Builder::new();
+        self.spawn_with(|| builder.spawn_fiber(work))
     }
 
     /// Adds the task that `spawn` starts, in any form and with any options. If the group is at its
@@ -200,6 +204,7 @@ impl<T> Group<T> {
         if is_met(self) {
             return Poll::Ready(());
         }
+        note_wait(Wait::Children);
         self.endings.waker.set(Some(cx.waker().clone()));
         Poll::Pending
     }

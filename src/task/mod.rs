@@ -34,6 +34,7 @@ use crate::sched::{Task, Time};
 ///
 /// If this thread is not inside a runtime, or that is shutting down.
 #[inline]
+#[track_caller]
 pub fn spawn<F: Future + 'static>(future: F) -> Result<JoinHandle<F::Output>, SpawnError> {
     Builder::new().spawn(future)
 }

@@ -26,11 +26,13 @@ pub fn now() -> Instant {
 }
 
 /// Moves the [virtual clock](crate::runtime::Builder::virtual_clock) forward, as if the caller had
-/// computed for `span`. It does not give way.
+/// computed for `span`. It does not give way, so it charges the running task that much CPU time:
+/// its deadline, its time slice and the [diagnostics](crate::diagnostics) all count it.
 ///
 /// # Panics
 ///
 /// Outside a runtime with a virtual clock.
+#[doc(alias = "charge")]
 #[track_caller]
 pub fn advance(span: Duration) {
     driver::with_or_panic("`time::advance`", |driver| {

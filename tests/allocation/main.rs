@@ -5,6 +5,7 @@
 mod burst;
 #[cfg(unix)]
 mod mixed;
+mod observed;
 mod remote;
 
 use std::alloc::{GlobalAlloc, Layout, System};

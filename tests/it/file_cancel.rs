@@ -59,7 +59,7 @@ fn a_cancelled_append_that_is_resumed_writes_each_byte_once() {
 #[test]
 fn the_position_tells_whether_a_cancelled_write_happened() {
     with_path(|path| async move {
-        let (mut file, mut expected) = (file_with(&path, b"").await, Vec::new());
+        let (mut file, mut expected) = (file_with(&path, b"").await, Vec::<u8>::new());
         for _ in 0..20 {
             start_and_drop(file.write(b"maybe")).await;
             if file.stream_position().await.unwrap() > expected.len() as u64 {

@@ -18,6 +18,8 @@ mod channel;
 #[cfg(unix)]
 mod child_process;
 mod deadline;
+mod dump;
+mod duplex;
 mod event;
 mod examples;
 mod fiber;
@@ -50,6 +52,7 @@ mod limits;
 #[cfg(unix)]
 mod local_streams;
 mod lookup;
+mod metrics;
 mod mutex;
 #[cfg(target_os = "linux")]
 mod old_kernel;
@@ -64,6 +67,7 @@ mod pool_lifecycle;
 mod process;
 mod realtime;
 mod remote_channel;
+mod reports;
 mod room;
 mod runtime;
 mod scope;
@@ -89,11 +93,14 @@ mod tcp_stream;
 mod tcp_waits;
 mod threads;
 mod timer_model;
+mod timing_model;
 mod token;
+mod trace;
 mod udp;
 mod udp_batch;
 #[cfg(unix)]
 mod unix_socket;
+mod virtual_time;
 mod waiters;
 mod wake_callback;
 mod watch;

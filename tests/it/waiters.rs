@@ -136,7 +136,7 @@ fn what_a_future_was_handed_stays_with_it_until_it_is_dropped() {
         assert!(poll_once(&mut neglected).await.is_none());
         gate.queue(form, Builder::new(), log, 1).await;
         gate.let_through(1).await;
-        assert_eq!(log.take(), []);
+        assert!(log.take().is_empty());
         drop(neglected);
         settle().await;
         assert_eq!(log.take(), [1]);

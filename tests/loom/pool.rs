@@ -66,9 +66,11 @@ fn a_sender_that_waits_for_room_hears_of_a_take() {
         (1..=2).for_each(|work| board.place(PRIORITY, work).unwrap());
         let worker = Arc::clone(&board);
         thread::spawn(move || assert!(worker.take(0, PRIORITY, Pick::Hottest, |_| true).is_some()));
-        let sent = board
-            .room(PRIORITY)
-            .until(|| board.place(PRIORITY, 3).ok(), || board.ask_for_room(PRIORITY));
+        let sent = board.room(PRIORITY).until(
+            crate::sched::Wait::Room,
+            || board.place(PRIORITY, 3).ok(),
+            || board.ask_for_room(PRIORITY),
+        );
         loom::future::block_on(sent);
         assert!(board.desks[0].backlog.is_full(PRIORITY));
     });

@@ -33,6 +33,15 @@ pub(crate) use ring::Stall;
 use crate::sys::sync::{AtomicBool, AtomicPtr, AtomicUsize};
 use crate::{Bell, check};
 
+/// A model makes no dump.
+#[derive(Clone, Copy)]
+pub(crate) enum Wait {
+    Room,
+    Message,
+}
+
+fn note_wait(_: Wait) {}
+
 /// No waker of a model panics.
 fn wake_waiter(waker: Waker) {
     waker.wake();

@@ -8,6 +8,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker, ready};
 
+use crate::sched::{Wait, note_wait};
+
 /// Keeps later operations behind a cancelled change, and keeps its error for them.
 pub(crate) struct Ledger {
     path: Option<Box<Path>>,
@@ -87,6 +89,7 @@ impl Ledger {
         if !state.waiters.iter().any(|waiter| waiter.will_wake(&waker)) {
             state.waiters.push(waker);
         }
+        note_wait(Wait::File);
         Poll::Pending
     }
 

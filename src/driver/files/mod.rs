@@ -105,6 +105,10 @@ impl Driver {
         }
     }
 
+    pub(super) fn has_ring_requests(&self) -> bool {
+        self.files.is_busy.get()
+    }
+
     /// Submits what is queued and finishes what has completed. True if anything has.
     #[inline]
     pub(super) fn serve_ring(&self) -> bool {

@@ -12,7 +12,7 @@ use std::{io, mem};
 use super::ledger::Ledger;
 use super::{OpenFile, Spares};
 use crate::driver::{self, Crew, Driver, Job, Ticket};
-use crate::sched::{SpawnError, wake_waiter};
+use crate::sched::{SpawnError, Wait, note_wait, wake_waiter};
 use crate::sys;
 use crate::sys::file::{Action, Request};
 
@@ -92,6 +92,7 @@ impl Transfer {
         let mut waker = Some(cx.waker().clone());
         let mut state = self.record.lock();
         let Some(result) = state.result.take() else {
+            note_wait(Wait::File);
             mem::swap(&mut state.waker, &mut waker);
             if self.flight.as_ref().is_some_and(|flight| flight.ticket.is_none()) {
                 driver::with(|driver| driver.map(|driver| driver.sched.note_io_wait()));

@@ -71,6 +71,11 @@ impl Driver {
         self.pool(crew).submit(Urgency::current(&self.sched), job).map_err(SpawnError::Thread)
     }
 
+    /// Whether any job is queued or running.
+    pub(super) fn has_jobs(&self) -> bool {
+        self.helpers.pools.iter().filter_map(OnceCell::get).any(Pool::has_jobs)
+    }
+
     /// Starts every thread that the settings allow.
     pub(crate) fn start_helpers(&self) -> Result<(), SpawnError> {
         let start = |crew| self.pool(crew).start_all();

@@ -77,6 +77,11 @@ impl Pool {
         Ok(Ticket { shared: Arc::clone(&self.shared), place })
     }
 
+    pub(super) fn has_jobs(&self) -> bool {
+        let state = self.shared.lock();
+        state.busy + state.queue.len() > 0
+    }
+
     pub(super) fn start_all(&self) -> io::Result<()> {
         let started = self.threads.borrow().len();
         (started..self.limit).try_for_each(|_| self.add_thread())

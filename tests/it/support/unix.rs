@@ -44,6 +44,6 @@ fn others_sleep() -> bool {
 pub fn reap(child: u32) -> ExitStatus {
     let mut status = 0;
     // SAFETY: `status` is valid to write.
-    assert_eq!(unsafe { libc::waitpid(child as _, &mut status, 0) }, child as _);
+    assert_eq!(unsafe { libc::waitpid(child as _, &mut status, 0) }, child as libc::pid_t);
     ExitStatus::from_raw(status)
 }

@@ -1,0 +1,105 @@
+//! Seeing what a runtime does: metrics, reports of long polls and missed deadlines, a task dump, and
+//! a flight recorder.
+//!
+//! Each is switched on in the [runtime's builder](crate::runtime::Builder::metrics), and until then
+//! costs a branch here and there. The functions here look at the current runtime, so a task or a hook
+//! can call them, and another thread can through [`call`](crate::runtime::Spawner::call).
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! use onbeat::{Runtime, diagnostics, task, time};
+//!
+//! let runtime = Runtime::builder()
+//!     .metrics()
+//!     .on_long_poll(Duration::from_millis(1), |poll| eprintln!("{poll}"))
+//!     .build()?;
+//! runtime.block_on(async {
+//!     task::Builder::new().name("nap").spawn(time::sleep(Duration::from_millis(1)))?.await?;
+//!     println!("{}\n{}", diagnostics::metrics(), diagnostics::dump());
+//!     std::io::Result::Ok(())
+//! })?;
+//! # std::io::Result::Ok(())
+//! ```
+//!
+//! A task that a timer wakes counts as ready from when the timer was due. One that I/O or another
+//! thread wakes counts from when the loop hears of it, which is after any poll that was under way.
+
+mod accounts;
+mod dump;
+mod histogram;
+mod metrics;
+mod probe;
+mod recorder;
+mod report;
+mod trace;
+mod watchdog;
+
+pub use dump::{Dump, TaskEntry};
+pub use histogram::Histogram;
+pub use metrics::{Metrics, Stats};
+use probe::Probe;
+pub(crate) use probe::Settings;
+pub use report::{DeadlineMiss, LongPoll, TaskInfo};
+pub use trace::Trace;
+
+use crate::driver;
+pub use crate::sched::{Form, TaskState, Wait};
+
+/// What the current runtime has measured since it was built, or [reset](reset_metrics). This copies
+/// 10 KB for each priority and name that has been used.
+///
+/// # Panics
+///
+/// Outside a runtime that was built with [`metrics`](crate::runtime::Builder::metrics).
+#[track_caller]
+pub fn metrics() -> Metrics {
+    let metrics = driver::with_or_panic("`diagnostics::metrics`", |driver| {
+        Some(Probe::of(&driver.sched)?.accounts.as_ref()?.borrow().snapshot(driver.usage()))
+    });
+    metrics.expect(NO_METRICS)
+}
+
+/// Starts the current runtime's histograms, counts and peaks of ready tasks again, for example
+/// after a warm-up.
+///
+/// # Panics
+///
+/// As for [`metrics`].
+#[track_caller]
+pub fn reset_metrics() {
+    let reset = driver::with_or_panic("`diagnostics::reset_metrics`", |driver| {
+        Probe::of(&driver.sched)?.accounts.as_ref().map(|accounts| accounts.borrow_mut().reset())
+    });
+    reset.expect(NO_METRICS);
+}
+
+const NO_METRICS: &str = "there are no metrics: build the runtime with `Builder::metrics`";
+
+/// Every task of the current runtime that has not ended. It takes time in proportion to the most
+/// that there have ever been.
+///
+/// Any runtime can give this. For spawn sites and all the waits, it needs
+/// [`task_details`](crate::runtime::Builder::task_details).
+///
+/// # Panics
+///
+/// Outside a runtime.
+#[track_caller]
+pub fn dump() -> Dump {
+    driver::with_or_panic("`diagnostics::dump`", |driver| Dump::of(&driver.sched))
+}
+
+/// A copy of what the current runtime's flight recorder holds, up to this moment.
+///
+/// # Panics
+///
+/// Outside a runtime that was built with a
+/// [`flight_recorder`](crate::runtime::Builder::flight_recorder).
+#[track_caller]
+pub fn trace() -> Trace {
+    let trace = driver::with_or_panic("`diagnostics::trace`", |driver| {
+        Some(Trace::of(Probe::of(&driver.sched)?.recorder.as_ref()?, &driver.sched))
+    });
+    trace.expect("there is no trace: build the runtime with `Builder::flight_recorder`")
+}

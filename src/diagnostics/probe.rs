@@ -1,0 +1,161 @@
+//! The scheduler's observer, which feeds whichever diagnostics are switched on.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::accounts::Accounts;
+use super::recorder::{Event, Recorder};
+use super::watchdog::{Alarm, Watchdog};
+use super::{DeadlineMiss, LongPoll, TaskInfo};
+use crate::sched::{Deadline, JoinError, Lease, Observer, Scheduler, Task, Time};
+
+type Hook<R> = Box<dyn Fn(&R)>;
+
+/// `runtime::Builder` documents each setting.
+#[derive(Default)]
+pub(crate) struct Settings {
+    pub(crate) task_details: bool,
+    pub(crate) metrics: bool,
+    pub(crate) recorded_events: Option<usize>,
+    pub(crate) on_long_poll: Option<(Duration, Hook<LongPoll>)>,
+    pub(crate) on_deadline_miss: Option<Hook<DeadlineMiss>>,
+    pub(crate) watchdog: Option<(Duration, Alarm)>,
+    pub(crate) seed: Option<u64>,
+}
+
+impl Settings {
+    /// Has a new scheduler observed, if any setting needs that. `is_fixed` makes all memory now.
+    pub(crate) fn apply(self, sched: &Lease, is_fixed: bool) -> io::Result<()> {
+        let is_wanted = self.task_details
+            || self.metrics
+            || self.recorded_events.is_some()
+            || self.on_long_poll.is_some()
+            || self.on_deadline_miss.is_some()
+            || self.watchdog.is_some()
+            || self.seed.is_some();
+        if is_wanted {
+            let probe = Probe {
+                accounts: self.metrics.then(|| Accounts::new(is_fixed).into()),
+                recorder: self.recorded_events.map(Recorder::new).transpose()?,
+                watchdog: self
+                    .watchdog
+                    .map(|(limit, it)| Watchdog::start(limit, it))
+                    .transpose()?,
+                on_long_poll: self.on_long_poll,
+                on_deadline_miss: self.on_deadline_miss,
+                ..Probe::default()
+            };
+            sched.observe(Rc::new(probe), self.seed);
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Probe {
+    pub(super) accounts: Option<RefCell<Accounts>>,
+    pub(super) recorder: Option<Recorder>,
+    watchdog: Option<Watchdog>,
+    on_long_poll: Option<(Duration, Hook<LongPoll>)>,
+    on_deadline_miss: Option<Hook<DeadlineMiss>>,
+    poll_began: Cell<Time>,
+    /// A stretch is a part of a poll with no checkpoint in it.
+    stretch_began: Cell<Time>,
+    longest_stretch: Cell<Duration>,
+    /// What the hooks have yet to hear of the last poll.
+    long_poll: Cell<Option<LongPoll>>,
+    miss: Cell<Option<DeadlineMiss>>,
+}
+
+impl Probe {
+    pub(super) fn of(sched: &Scheduler) -> Option<Rc<Self>> {
+        (sched.observer()? as Rc<dyn Any>).downcast().ok()
+    }
+
+    fn account(&self, entry: impl FnOnce(&mut Accounts)) {
+        self.accounts.as_ref().inspect(|accounts| entry(&mut accounts.borrow_mut()));
+    }
+
+    fn end_stretch(&self, now: Time) -> Duration {
+        let stretch = now - self.stretch_began.replace(now);
+        self.longest_stretch.update(|longest| longest.max(stretch));
+        self.longest_stretch.get()
+    }
+}
+
+impl Observer for Probe {
+    fn spawned(&self, task: Task) {
+        self.account(|accounts| accounts.spawned(task));
+    }
+
+    fn queued(&self, task: Task) {
+        self.account(|accounts| accounts.queued(task));
+    }
+
+    fn poll_begins(&self, task: Task, now: Time) {
+        self.poll_began.set(now);
+        self.stretch_began.set(now);
+        self.longest_stretch.set(Duration::ZERO);
+        self.account(|accounts| accounts.poll_begins(task, now - task.notes().ready_at.get()));
+        self.recorder.as_ref().inspect(|recorder| recorder.poll_begins(task, now));
+        self.watchdog.as_ref().inspect(|watchdog| watchdog.poll_begins(task));
+    }
+
+    fn checkpoint(&self, now: Time) {
+        self.end_stretch(now);
+        self.watchdog.as_ref().inspect(|watchdog| watchdog.stretch_begins());
+    }
+
+    fn poll_ends(&self, task: Task, now: Time, is_last: bool) {
+        self.watchdog.as_ref().inspect(|watchdog| watchdog.poll_ends());
+        self.account(|accounts| accounts.poll_ends(task, now - self.poll_began.get()));
+        self.recorder.as_ref().inspect(|recorder| recorder.poll_ends(task, now, is_last));
+        let duration = self.end_stretch(now);
+        if self.on_long_poll.as_ref().is_some_and(|(limit, _)| duration > *limit) {
+            let task = TaskInfo::of(task);
+            self.long_poll.set(Some(LongPoll { task, duration, is_ongoing: false }));
+        }
+    }
+
+    fn missed(&self, task: Task, job: Deadline, jobs: u64, now: Time) {
+        let (released, due) = (job.release(), job.due());
+        self.account(|accounts| accounts.missed(task, jobs));
+        if let Some(recorder) = &self.recorder {
+            recorder.push(Event::Miss { number: task.number(), due, noticed: now, jobs });
+        }
+        if self.on_deadline_miss.is_some() {
+            let mut miss = self.miss.take().unwrap_or_else(|| DeadlineMiss {
+                task: TaskInfo::of(task),
+                released: released.into(),
+                due: due.into(),
+                late: now - due,
+                jobs: 0,
+            });
+            miss.jobs += jobs;
+            self.miss.set(Some(miss));
+        }
+    }
+
+    fn ended(&self, task: Task) {
+        self.account(|accounts| accounts.leave_queue(task));
+        self.recorder.as_ref().inspect(|recorder| recorder.ended(task));
+    }
+
+    fn deliver(&self, sched: &Scheduler) {
+        let call = |hook: &dyn Fn()| {
+            if let Err(payload) = catch_unwind(AssertUnwindSafe(hook)) {
+                sched.report(JoinError::panicked(None, payload));
+            }
+        };
+        if let Some(((_, hook), report)) = self.on_long_poll.as_ref().zip(self.long_poll.take()) {
+            call(&|| hook(&report));
+        }
+        if let Some((hook, report)) = self.on_deadline_miss.as_ref().zip(self.miss.take()) {
+            call(&|| hook(&report));
+        }
+    }
+}

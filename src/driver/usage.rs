@@ -1,0 +1,34 @@
+//! How much of its capacity a runtime uses.
+
+use super::Driver;
+use crate::sched::Usage;
+
+/// How much a runtime uses of everything that a [`Capacity`](super::Capacity) limits.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct UsageReport {
+    /// Task storage, by the size of its places in bytes.
+    pub tasks: Vec<(usize, Usage)>,
+    /// Task-locals and the futures that step tasks wait on, by size.
+    pub scratch: Vec<(usize, Usage)>,
+    /// Fiber stacks, by size.
+    pub stacks: Vec<(usize, Usage)>,
+    /// Descriptors. Without a fixed capacity, one counts from its first wait.
+    pub descriptors: Usage,
+    /// The fullest of the command queues, of which each priority has one.
+    pub commands: Usage,
+}
+
+impl Driver {
+    pub(crate) fn usage(&self) -> UsageReport {
+        let [tasks, scratch] = self.sched.usage();
+        let (in_use, peak, limit) = self.reactor.usage();
+        UsageReport {
+            tasks,
+            scratch,
+            stacks: self.stacks.usage(),
+            descriptors: Usage { in_use, peak, limit },
+            commands: self.command_usage(),
+        }
+    }
+}
