@@ -2,7 +2,7 @@
 
 use super::header::{Flag, State, Task};
 use super::lane::{Lane, Order};
-use super::{Deadline, Priority, Scheduler, Units};
+use super::{Deadline, Priority, Scheduler, TaskRef};
 
 impl Scheduler {
     /// The lane of the most urgent ready task.
@@ -84,7 +84,14 @@ impl Scheduler {
 
     /// Moves a task, and its claims, to where they belong now. This may run wakers.
     pub(super) fn rerank(&self, task: Task) {
-        self.informal_lock.take().inspect(Units::formalise);
+        if let Some(lock) = self.informal_lock.take() {
+            let same = TaskRef::new(task);
+            lock.formalise();
+            // That can run a foreign waker, which may end the task, and the tenancy with it.
+            if same.local().is_err() {
+                return;
+            }
+        }
         let extras = task.extras.get();
         let own = task.base_priority.get();
         let lent = extras.and_then(|extras| extras.loans.review(own)).map(|loan| loan.lane);
