@@ -312,7 +312,12 @@ impl<'a> Claim<'a> {
     fn renew(self: Pin<&Self>, task: Option<Task>, waker: &Waker) {
         if self.ticket.owner() == TaskRef::of(task) {
             self.note_wait_of(task);
-            self.ticket.waker.set(Some(Wakeup::new(waker)));
+            let new = Wakeup::new(waker);
+            // A foreign waker's `clone` can end the wait, which has then woken the old one.
+            match self.ticket.state.get() {
+                State::Alone | State::Seated => self.ticket.waker.set(Some(new)),
+                _ => new.wake(),
+            }
         } else {
             // The future has moved to another task, which starts at the back. The old waker's
             // destructor could end the wait, so it runs once the ticket is waiting again.
