@@ -1,0 +1,49 @@
+//! One line of the table: an operation, and its workload for each interface.
+
+use std::rc::Rc;
+
+use onbeat::runtime::Builder;
+
+use crate::trial::{Form, Nanos, Trial};
+
+type Workload = dyn Fn(&Trial) -> Nanos;
+
+pub struct Row {
+    pub name: String,
+    /// The usual size, in `unit`s.
+    pub size: usize,
+    pub unit: &'static str,
+    pub runtime: fn() -> Builder,
+    workloads: [Option<Rc<Workload>>; Form::ALL.len()],
+}
+
+pub fn row(name: impl Into<String>, size: usize, unit: &'static str) -> Row {
+    Row { name: name.into(), size, unit, runtime: Builder::new, workloads: Default::default() }
+}
+
+impl Row {
+    /// Has these interfaces run `workload`, in place of any that they had.
+    pub fn on(mut self, forms: &[Form], workload: impl Fn(&Trial) -> Nanos + 'static) -> Self {
+        let workload: Rc<Workload> = Rc::new(workload);
+        forms.iter().for_each(|&form| self.workloads[form as usize] = Some(workload.clone()));
+        self
+    }
+
+    /// For all three forms of task.
+    pub fn rust(self, workload: impl Fn(&Trial) -> Nanos + 'static) -> Self {
+        self.on(&[Form::Async, Form::Fiber, Form::Step], workload)
+    }
+
+    /// For both forms that C has.
+    pub fn c(self, workload: impl Fn(&Trial) -> Nanos + 'static) -> Self {
+        self.on(&[Form::CFiber, Form::CStep], workload)
+    }
+
+    pub fn runtime(self, runtime: fn() -> Builder) -> Self {
+        Self { runtime, ..self }
+    }
+
+    pub fn workload(&self, form: Form) -> Option<&Workload> {
+        self.workloads[form as usize].as_deref()
+    }
+}

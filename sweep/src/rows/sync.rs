@@ -1,0 +1,176 @@
+//! The synchronisation primitives in steady use.
+
+use std::hint::black_box;
+use std::rc::Rc;
+
+use anyhow::ensure;
+use onbeat::step::Step;
+use onbeat::sync::{self, Counter, Event, Semaphore, oneshot, remote, watch};
+use onbeat::task::{self, Builder, CancelToken};
+
+use crate::c;
+use crate::row::{Row, row};
+use crate::trial::Form::{self, CFiber};
+use crate::trial::{MANY, Nanos, Stopwatch, Trial, level, plain, repeat};
+
+/// A row in which one task goes round objects that nobody else uses.
+fn uncontended<S: 'static>(
+    name: &str,
+    make: fn() -> S,
+    operation: impl AsyncFn(&mut S, usize) -> anyhow::Result<bool> + Copy + 'static,
+) -> Row {
+    row(format!("uncontended/{name}"), 100, "objects").rust(move |t| {
+        t.solo(|size| async move {
+            let (mut objects, mut next) = ((0..size).map(|_| make()).collect::<Vec<_>>(), 0);
+            repeat(MANY, async |index| {
+                next = if next + 1 == size { 0 } else { next + 1 };
+                operation(&mut objects[next], index).await
+            })
+            .await
+        })
+    })
+}
+
+pub fn rows() -> Vec<Row> {
+    vec![
+        uncontended("mutex", sync::Mutex::<usize>::default, async |mutex, _| {
+            let _guard = mutex.lock().await;
+            Ok(mutex.try_lock().is_none())
+        }),
+        uncontended(
+            "semaphore",
+            || Semaphore::new(0),
+            async |units, _| {
+                units.signal(1);
+                Ok(units.try_consume(1))
+            },
+        )
+        .on(&[CFiber], c::semaphore_try),
+        uncontended(
+            "channel",
+            || sync::channel(1),
+            async |(tx, rx), index| {
+                tx.send(index).await?;
+                Ok(rx.recv().await? == index)
+            },
+        ),
+        uncontended(
+            "channel-reserve",
+            || sync::channel(1),
+            async |(tx, rx), index| {
+                tx.reserve().await?.send(index)?;
+                Ok(rx.try_recv()? == index)
+            },
+        ),
+        uncontended(
+            "remote-channel",
+            || remote::channel(1),
+            async |(tx, rx), index| {
+                tx.send(index).await?;
+                Ok(rx.recv().await? == index)
+            },
+        ),
+        uncontended(
+            "watch",
+            || watch::channel(0),
+            async |(tx, rx), index| {
+                tx.send(index)?;
+                rx.changed().await?;
+                Ok(*rx.borrow() == index)
+            },
+        ),
+        uncontended("event", Event::auto_reset, async |event, _| {
+            event.set();
+            event.wait().await;
+            Ok(!event.is_set())
+        }),
+        uncontended("counter", Counter::default, async |counter, _| {
+            drop(black_box(counter.guard()));
+            counter.wait_zero().await;
+            Ok(counter.value() == 0)
+        }),
+        uncontended(
+            "new-oneshot",
+            || (),
+            async |(), index| {
+                let (tx, rx) = black_box(oneshot::channel());
+                tx.send(index)?;
+                Ok(rx.await? == index)
+            },
+        ),
+        uncontended(
+            "new-channel",
+            || (),
+            async |(), _| Ok(black_box(sync::channel::<usize>(16)).0.is_empty()),
+        ),
+        uncontended("child-token", CancelToken::new, async |token, _| {
+            let child = token.child();
+            Ok(child.run_until_cancelled(async {}).await.is_some())
+        }),
+        row("contended/channel-round-trip", 1, "pairs").rust(round_trips),
+        row("contended/semaphore", 100, "tasks")
+            .rust(|t| hand_offs(t, plain))
+            .on(&[Form::Step], step_hand_offs)
+            .c(c::semaphore_hand_off),
+        row("contended/semaphore-eight-levels", 100, "tasks")
+            .rust(|t| hand_offs(t, |index| Builder::new().priority(level(index)))),
+        row("token/cancel-chain", 1000, "deep").on(&[Form::Async], token_chain),
+    ]
+}
+
+fn round_trips(t: &Trial) -> Nanos {
+    let turns = t.turns();
+    t.finish(t.spawn_each(plain, |_| {
+        let ((ask, asked), (answer, answered)) = (sync::channel(1), sync::channel(1));
+        let echo = t.form.spawn(Builder::new(), async move {
+            while let Ok(number) = asked.recv().await {
+                answer.send(number).await?;
+            }
+            Ok(())
+        });
+        async move {
+            for turn in 0..turns {
+                ask.send(turn).await?;
+                assert_eq!(answered.recv().await?, turn);
+            }
+            drop(ask);
+            echo?.await?
+        }
+    })?)
+}
+
+/// The holder yields, so all the others wait.
+fn hand_offs(t: &Trial, options: fn(usize) -> Builder) -> Nanos {
+    let units = Rc::new(Semaphore::new(1));
+    t.crowd(options, async move |_| {
+        let _permit = units.acquire().await;
+        task::yield_now().await;
+        assert_eq!(units.value(), 0);
+    })
+}
+
+fn step_hand_offs(t: &Trial) -> Nanos {
+    let units = Rc::new(Semaphore::new(1));
+    let spawn = |_| {
+        let (units, mut held, mut left) = (Rc::clone(&units), None, t.turns());
+        t.runtime.spawn_step(move |cx| {
+            drop(held.take());
+            held = cx.permit();
+            if held.is_some() {
+                left -= 1;
+                return Ok(if left == 0 { Step::Done } else { Step::Yield });
+            }
+            Ok(cx.wait_semaphore(&units, 1).map(|()| Step::Wait)?)
+        })
+    };
+    t.finish((0..t.size).map(spawn).collect::<Result<_, _>>()?)
+}
+
+fn token_chain(t: &Trial) -> Nanos {
+    let (watch, root) = (Stopwatch::start(), CancelToken::new());
+    let leaf = (0..t.size).fold(root.clone(), |token, _| token.child());
+    root.cancel();
+    ensure!(leaf.is_cancelled());
+    drop(leaf);
+    watch.each(t.size)
+}
