@@ -1,0 +1,97 @@
+//! What runs in a round. A scenario returns an error if something failed or never arrived, which a
+//! shutdown midway excuses. It panics if something is wrong that nothing excuses.
+
+mod accepts;
+mod blocking;
+mod channels;
+mod children;
+mod datagrams;
+mod diagnostics;
+mod families;
+mod files;
+mod floods;
+mod locks;
+mod signals;
+mod streams;
+mod timers;
+mod tokens;
+mod transfer;
+
+use std::io;
+use std::net::Ipv4Addr;
+use std::path::Path;
+use std::sync::Arc;
+
+use futures_util::future::LocalBoxFuture;
+
+use crate::dice::Dice;
+
+/// Runs one scenario after another, beside the other lanes.
+pub struct Lane {
+    pub index: usize,
+    pub dice: Dice,
+    /// A loopback address.
+    pub host: Ipv4Addr,
+    pub scratch: Arc<Path>,
+    /// Whether the workers have a fixed capacity.
+    pub is_fixed: bool,
+}
+
+impl Lane {
+    /// With dice of its own, so that the next scenario does not depend on how this one went.
+    pub fn fork(&self) -> Self {
+        Self { dice: self.dice.fork(), scratch: Arc::clone(&self.scratch), ..*self }
+    }
+}
+
+pub struct Scenario {
+    pub name: &'static str,
+    pub run: fn(&Lane) -> LocalBoxFuture<'_, io::Result<()>>,
+}
+
+macro_rules! scenarios {
+    ($($module:ident::$name:ident),* $(,)?) => {
+        &[$(Scenario { name: stringify!($name), run: |lane| Box::pin($module::$name(lane)) }),*]
+    };
+}
+
+const ALL: &[Scenario] = scenarios![
+    streams::tcp,
+    streams::unix,
+    streams::pipe,
+    streams::send_file,
+    accepts::accepts,
+    datagrams::udp,
+    datagrams::unix_datagrams,
+    files::file_at_position,
+    files::file_at_offsets,
+    blocking::blocking,
+    timers::timers,
+    channels::local_channel,
+    channels::remote_channel,
+    locks::locks,
+    locks::watch,
+    families::family,
+    tokens::tokens,
+    floods::commands,
+    floods::spawns,
+    children::child,
+    signals::signals,
+    diagnostics::diagnostics,
+];
+
+pub fn choose(dice: &Dice) -> &'static Scenario {
+    &ALL[dice.below(ALL.len())]
+}
+
+pub fn named(name: &str) -> Result<&'static Scenario, String> {
+    ALL.iter().find(|scenario| scenario.name == name).ok_or_else(|| {
+        let names: Vec<_> = ALL.iter().map(|scenario| scenario.name).collect();
+        format!("the scenarios are {}", names.join(", "))
+    })
+}
+
+/// Gives an error unless `holds`.
+fn ensure(holds: bool, otherwise: impl FnOnce() -> String) -> io::Result<()> {
+    if holds { Ok(()) } else { Err(io::Error::other(otherwise())) }
+}

@@ -1,0 +1,86 @@
+//! Bytes go through sockets and pipes whole and in order, or until the reader leaves.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use futures_util::future::try_join;
+use onbeat::fs::{File, Sent};
+use onbeat::io::pipe::{Reader, Writer};
+use onbeat::net::{TcpListener, TcpOptions, TcpStream, UnixStream};
+
+use super::Lane;
+use super::transfer::{End, Receiver, Sender};
+use crate::dice::{Dice, retry};
+use crate::noise;
+use crate::supervisor::anywhere;
+use crate::tally::Op;
+
+pub async fn tcp(Lane { dice, host, .. }: &Lane) -> io::Result<()> {
+    let ends = tcp_pair((*host, 0).into(), dice).await?.map(Arc::new);
+    sockets(ends, End::Tcp, End::Tcp, dice).await
+}
+
+pub async fn unix(Lane { dice, .. }: &Lane) -> io::Result<()> {
+    let ends = <[_; 2]>::from(retry(UnixStream::pair)?).map(Arc::new);
+    ends[0].set_send_buffer_size(dice.size(256 << 10))?;
+    sockets(ends, End::Unix, End::Unix, dice).await
+}
+
+pub async fn pipe(Lane { dice, .. }: &Lane) -> io::Result<()> {
+    let (reader, writer) = retry(onbeat::io::pipe::pipe)?;
+    transfer(End::Pipe(writer.into()), End::Pipe(reader.into()), dice.one_in(4), dice).await
+}
+
+pub async fn send_file(Lane { dice, host, scratch, .. }: &Lane) -> io::Result<()> {
+    let [socket, peer] = tcp_pair((*host, 0).into(), dice).await?;
+    let file = dice.insist(Op::FileOpen, async || File::open(noise::file(scratch)).await).await?;
+    let ((bytes, range), mut sent) = (noise::piece(dice), Sent::default());
+    let send = async move |dice: &Dice| {
+        let send = async || socket.send_file_tracked(&file, range.clone(), &mut sent).await;
+        dice.insist(Op::SendFile, send).await
+    };
+    let receive = Receiver::new(End::Tcp(peer.into()), bytes, None);
+    try_join(anywhere(dice, send), anywhere(dice, receive)).await.map(drop)
+}
+
+pub async fn transfer(
+    from: End<Writer>,
+    to: End<Reader>,
+    leaves_early: bool,
+    dice: &Dice,
+) -> io::Result<()> {
+    let (bytes, _) = noise::piece(dice);
+    let receive = Receiver::new(to, bytes, leaves_early.then(|| dice.below(bytes.len() + 1)));
+    let send = Sender::new(from, bytes, leaves_early);
+    try_join(anywhere(dice, send), anywhere(dice, receive)).await.map(drop)
+}
+
+/// One way to a reader that leaves, or both ways at once.
+async fn sockets<S: Clone>(
+    [near, far]: [S; 2],
+    writer: fn(S) -> End<Writer>,
+    reader: fn(S) -> End<Reader>,
+    dice: &Dice,
+) -> io::Result<()> {
+    if dice.one_in(4) {
+        return transfer(writer(near), reader(far), true, dice).await;
+    }
+    let there = transfer(writer(near.clone()), reader(far.clone()), false, dice);
+    try_join(there, transfer(writer(far), reader(near), false, dice)).await.map(drop)
+}
+
+async fn tcp_pair(any_port: SocketAddr, dice: &Dice) -> io::Result<[TcpStream; 2]> {
+    let listener = retry(|| TcpListener::bind(any_port))?;
+    let (address, options) = (listener.local_addr()?, TcpOptions::new().local_addr(any_port));
+    let client = dice.insist(Op::Connect, async || options.connect(address).await).await?;
+    loop {
+        let (server, peer) = dice.insist(Op::Accept, async || listener.accept().await).await?;
+        // Any other is a connect that was given up.
+        if peer == client.local_addr()? {
+            client.set_send_buffer_size(dice.pick(&[64 << 10, 1 << 20]))?;
+            client.set_nodelay(true).and(server.set_nodelay(true))?;
+            return Ok([client, server]);
+        }
+    }
+}
