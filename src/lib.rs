@@ -76,6 +76,7 @@ mod manual {
     pages! {
         readme: "../README.md",
         cancellation: "../docs/cancellation.md",
+        diagnosing: "../docs/diagnosing.md",
         files: "../docs/files.md",
         memory: "../docs/memory.md",
         network: "../docs/network.md",
@@ -84,6 +85,7 @@ mod manual {
         scheduling: "../docs/scheduling.md",
         synchronisation: "../docs/synchronisation.md",
         tasks: "../docs/tasks.md",
+        testing: "../docs/testing.md",
         threads: "../docs/threads.md",
     }
 }

@@ -1,6 +1,7 @@
 //! The flight recorder, and what its file says.
 
 use std::future::pending;
+use std::process::Command;
 
 use onbeat::diagnostics::{self, Trace};
 use onbeat::{Priority, Runtime, task, time};
@@ -8,6 +9,8 @@ use proptest::prelude::any;
 use serde_json::Value;
 
 use crate::support::*;
+
+const HOSTILE: &str = "\"}],\\\u{0}\n\u{2028}</script>%s 😀";
 
 fn recording(events: usize) -> Runtime {
     settings().virtual_clock().starvation_share(0).flight_recorder(events).build().unwrap()
@@ -75,9 +78,8 @@ fn the_ring_keeps_the_newest_events_and_the_poll_under_way() {
 
 #[test]
 fn a_name_stays_text_and_outlives_its_task_in_a_ring_of_any_size() {
-    let hostile = "\"}],\\\u{0}\n\u{2028}</script>%s 😀";
     for_all(100, (any::<String>(), 2..8_usize), |(name, events)| {
-        let (runtime, name) = (recording(events), name + hostile);
+        let (runtime, name) = (recording(events), name + HOSTILE);
         let _living = runtime.spawn(pending::<()>());
         runtime.enter(|| task::Builder::new().name(name.clone()).spawn(task::yield_now())).unwrap();
         runtime.run_until_idle();
@@ -95,4 +97,42 @@ fn saving_replaces_a_file_and_a_failure_names_the_path() {
     serde_json::from_slice::<Value>(&std::fs::read(&path).unwrap()).unwrap();
     assert_mentions(trace.save(folder.path().join("nowhere/trace.json")).unwrap_err(), "nowhere");
     assert!(trace.write_to(&mut [0; 8][..]).is_err());
+}
+
+#[test]
+#[ignore = "needs Node.js, and `npm install` in tests/trace_reader; `.ci/run` does that and runs this"]
+fn chromes_devtools_read_the_same_rows_and_slices() {
+    let runtime = recording(100);
+    for (index, name) in ["plain", HOSTILE, ""].into_iter().enumerate() {
+        let work = async {
+            time::advance(1500 * NS);
+            task::yield_now().await;
+            time::advance(US);
+        };
+        runtime.enter(|| Form::nth(index).spawn_with(task::Builder::new().name(name), work));
+    }
+    runtime.run();
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    runtime.trace().save(&file).unwrap();
+    let reader = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/trace_reader/read.mjs");
+    let read = Command::new("node").arg(reader).stdin(file.reopen().unwrap()).output().unwrap();
+    assert!(read.status.success(), "{}", String::from_utf8_lossy(&read.stderr));
+    let read: Vec<(String, Vec<(String, f64, f64)>)> =
+        serde_json::from_slice(&read.stdout).unwrap();
+    let show = |(name, start, length)| format!("{name} {start}+{length}");
+    let read: Vec<_> =
+        read.into_iter().map(|(row, it)| (row, it.into_iter().map(show).collect())).collect();
+    assert_eq!(read, rows(&runtime.trace()));
+    assert_eq!(read[1].0, format!("{HOSTILE} #2"));
+}
+
+#[test]
+fn the_example_blames_the_planner_and_saves_a_trace() {
+    let file = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    let output = crate::examples::example("missed_deadline").arg(&file).output().unwrap();
+    let output = String::from_utf8(output.stdout).unwrap();
+    assert_mentions(&output, "task #3 \"planner\" (fiber, LOW, from examples");
+    assert_mentions(&output, "missed its deadline");
+    assert_mentions(std::fs::read_to_string(&file).unwrap(), "control #1");
 }
