@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::backlog::{Origin, Pick};
 use super::crew::Crew;
+use super::detour::Detours;
 use crate::driver::{Command, Driver, Intake, Start};
 use crate::sched::{Priority, Time};
 
@@ -16,8 +17,7 @@ pub(super) struct Admission {
     index: usize,
     /// Whose oldest work the next routine turn is for.
     turn: Cell<Origin>,
-    /// The backlog's length when its oldest work was last started, or zero once it has been shorter.
-    detour_from: Cell<usize>,
+    detours: Detours,
     /// Since when work has been waiting behind more urgent tasks.
     outranked_since: Cell<Option<Time>>,
     /// The worker has cancelled its tasks, so whatever it stole now would never be cancelled.
@@ -26,9 +26,9 @@ pub(super) struct Admission {
 
 impl Admission {
     pub(super) fn new(crew: Arc<Crew>, index: usize) -> Self {
-        let (detour_from, outranked_since, is_closed) = Default::default();
+        let (outranked_since, is_closed) = Default::default();
         let turn = Cell::new(Origin::Placed);
-        Self { crew, index, turn, detour_from, outranked_since, is_closed }
+        Self { crew, index, turn, detours: Detours::new(), outranked_since, is_closed }
     }
 
     /// The oldest work, by turns of each origin, so that neither a busy loop nor newer work starves it.
@@ -39,13 +39,9 @@ impl Admission {
         } else {
             Origin::Own
         });
-        // The oldest work may be a large subtree. To open one at every turn would walk the tree
-        // breadth first, and fill the backlog.
-        if self.detour_from.get() > 0 && !backlog.is_short() {
-            return board.take(self.index, priority, Pick::Due(origin), fits);
-        }
-        self.detour_from.set(backlog.len());
-        board.take(self.index, priority, Pick::Oldest(origin), fits)
+        let is_detour = self.detours.try_begin(backlog.len(), backlog.is_short());
+        let pick = if is_detour { Pick::Oldest(origin) } else { Pick::Due(origin) };
+        board.take(self.index, priority, pick, fits)
     }
 
     /// The priority of work that has been outranked for so long that the starvation guard must see it.
@@ -76,9 +72,7 @@ impl Intake for Admission {
         let start = |priority, at_front, mut command: Command| {
             command.start(driver, Start { priority, at_front, is_cancelled: false });
         };
-        if desk.backlog.len() < self.detour_from.get() && !driver.has_unstarted_work() {
-            self.detour_from.set(0);
-        }
+        self.detours.observe(desk.backlog.len(), || !driver.has_unstarted_work());
         match driver.best_priority() {
             None => match board.find(me, fits) {
                 Some((priority, command)) => start(priority, false, command),

@@ -30,6 +30,7 @@ mod backlog;
 mod board;
 mod builder;
 mod crew;
+mod detour;
 mod worker;
 
 use std::ops::Deref;

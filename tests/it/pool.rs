@@ -110,6 +110,52 @@ fn a_wide_tree_does_not_fill_the_backlog() {
     assert_eq!(pool.spawn(leaves(5)).unwrap().join().unwrap(), 100_000);
 }
 
+/// A task that spawns its like and ends, until the pool closes.
+fn chain() {
+    let posted = pool::here().unwrap().post(chain);
+    assert!(!matches!(posted, Err(Refused::Full(_))));
+}
+
+#[test]
+fn endless_chains_of_spawns_do_not_starve_older_work() {
+    // The backlog is short or long, and the worker has no other task or one that is always ready.
+    for (older, is_busy) in [(5, false), (5, true), (100, false), (100, true)] {
+        let small = |_| runtime::Builder::new().command_capacity(256);
+        let pool = workers(1).runtime(small).build().unwrap();
+        let ran = leak(AtomicUsize::new(0));
+        let fill = move || {
+            let here = pool::here().unwrap();
+            // These are the oldest, and each leaves the backlog longer than it found it.
+            (0..2).for_each(|_| here.post(|| (0..2).for_each(|_| chain())).unwrap());
+            (0..older).for_each(|_| here.post(move || _ = ran.fetch_add(1, SeqCst)).unwrap());
+            (0..2).for_each(|_| chain());
+            let spin = async {
+                loop {
+                    task::yield_now().await;
+                }
+            };
+            is_busy.then(|| onbeat::spawn(spin).unwrap());
+        };
+        pool.post(fill).unwrap();
+        wait_until(|| ran.load(SeqCst) == older);
+        assert_eq!(pool.call(|| 7).unwrap().join().unwrap(), 7);
+    }
+}
+
+#[test]
+fn a_tree_that_nobody_joins_does_not_fill_the_backlog() {
+    fn grow(depth: u32, leaves: mpsc::Sender<()>) {
+        let Some(below) = depth.checked_sub(1) else { return leaves.send(()).unwrap() };
+        for leaves in std::iter::repeat_n(leaves, 10) {
+            pool::here().unwrap().post(move || grow(below, leaves)).unwrap();
+        }
+    }
+    let small = |_| runtime::Builder::new().command_capacity(256);
+    let (pool, (tell, leaves)) = (workers(1).runtime(small).build().unwrap(), mpsc::channel());
+    pool.post(move || grow(5, tell)).unwrap();
+    assert_eq!(leaves.iter().count(), 100_000);
+}
+
 #[test]
 fn accepted_connections_are_served_by_fibers_on_every_worker() {
     let (pool, (listener, addr)) = (workers(2).build().unwrap(), listen());
