@@ -222,7 +222,7 @@ typedef int (*onbeat_step_fn)(onbeat_task task, uint32_t resume_point, void *dat
 
 /**
  * Tasks that are waited for and cancelled together. A task joins one through its options. One
- * fiber at a time can wait on it.
+ * fiber of its loop at a time can wait on it.
  */
 typedef struct {
   onbeat_id id;

@@ -36,8 +36,8 @@ impl Address {
 
         let raw = raw::required(given)?.to_raw()?;
         #[cfg(unix)]
-        if let Some(path) = raw.as_pathname() {
-            return Ok(Self::Unix(UnixAddr::from_pathname(path)?));
+        if let Some(path) = path_of(&raw) {
+            return Ok(Self::Unix(UnixAddr::from_pathname(OsStr::from_bytes(path))?));
         }
         raw.as_socket().map(Self::Ip).ok_or(UNKNOWN)
     }
@@ -53,6 +53,12 @@ impl Address {
         .into();
         Ok(())
     }
+}
+
+/// It ends at the first zero, as C programs often give the length of the whole struct.
+#[cfg(unix)]
+fn path_of(raw: &SockAddr) -> Option<&[u8]> {
+    raw.as_pathname()?.as_os_str().as_bytes().split(|&byte| byte == 0).next()
 }
 
 impl onbeat_address {
@@ -119,8 +125,7 @@ pub unsafe extern "C" fn onbeat_address_format(
             Some(address) => address.to_string().into_bytes(),
             #[cfg(unix)]
             None if raw.is_unix() => {
-                let path = raw.as_pathname().map_or(&[][..], |path| path.as_os_str().as_bytes());
-                [UNIX_PREFIX.as_bytes(), path].concat()
+                [UNIX_PREFIX.as_bytes(), path_of(&raw).unwrap_or_default()].concat()
             }
             None => return Err(Error::os(libc::EAFNOSUPPORT)),
         };

@@ -90,6 +90,12 @@ impl Loop {
         RUNNING.get()
     }
 
+    /// Refuses a wait for the tasks of `home` from outside that loop.
+    pub(crate) fn require_running(home: onbeat_id) -> Result<()> {
+        const OUTSIDE: Error = Error::context("only a fiber on a task's loop can wait for it");
+        if Self::running() == Some(home) { Ok(()) } else { Err(OUTSIDE) }
+    }
+
     /// As [`enter`](Self::enter), which the loop's own tasks need not pay for.
     #[inline]
     pub(crate) fn inside<R>(id: onbeat_id, work: impl FnOnce() -> R) -> Result<R> {

@@ -14,7 +14,7 @@ use crate::task::{Outcome, result_of};
 use crate::{fiber, raw};
 
 /// Tasks that are waited for and cancelled together. A task joins one through its options. One
-/// fiber at a time can wait on it.
+/// fiber of its loop at a time can wait on it.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct onbeat_group {
@@ -35,6 +35,8 @@ object!(Group, "group");
 /// not borrowed, and other tasks can add to them.
 fn wait<R>(group: onbeat_group, timeout: i64, until: impl AsyncFn(&mut Members) -> R) -> Result<R> {
     let group = Group::get(group.id)?;
+    // Another loop's fiber could keep the tasks' results, in memory that their loop has given back.
+    Loop::require_running(group.home)?;
     if group.is_awaited.replace(true) {
         return Err(Error::busy("another fiber is waiting on the group"));
     }

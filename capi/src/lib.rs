@@ -53,6 +53,8 @@ mod handle;
 mod raw;
 /// cbindgen:ignore
 mod sys;
+#[cfg(test)]
+mod tests;
 
 pub use task::{
     ONBEAT_PRIORITY_HIGH, ONBEAT_PRIORITY_HIGHEST, ONBEAT_PRIORITY_LOW, ONBEAT_PRIORITY_NORMAL,

@@ -55,7 +55,7 @@ pub struct onbeat_task_options {
 /// A task's options, checked.
 pub(crate) struct Settings {
     pub(crate) builder: Builder,
-    is_joinable: bool,
+    pub(crate) is_joinable: bool,
     group: onbeat_id,
 }
 
@@ -272,9 +272,7 @@ pub extern "C" fn onbeat_task_join(
             if onbeat::task::current() == Some(join.task()) {
                 return Err(Error::Plain(-libc::EDEADLK, "a task cannot join itself"));
             }
-            if Loop::running() != Some(Task::get(task.id)?.home) {
-                return Err(Error::context("only a fiber on the task's loop can wait for it"));
-            }
+            Loop::require_running(Task::get(task.id)?.home)?;
             fiber::wait(timeout, join)
         })?;
         raw::tell(result, result_of(joined));

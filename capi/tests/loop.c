@@ -217,6 +217,25 @@ static void a_fixed_capacity_lives_in_the_callers_memory(void) {
     OK(finish(fiber(nap, NULL)));
 }
 
+FIBER(wait_on_group) { return onbeat_group_join_all(*(onbeat_group *)data, NULL, PATIENCE); }
+
+static void a_fiber_of_another_loop_cannot_keep_a_groups_memory(void) {
+    onbeat_loop_options options = {.size = sizeof options, .max_tasks = 2};
+    onbeat_loop fixed;
+    onbeat_group group;
+    options.memory_size = (size_t)onbeat_loop_footprint(&options);
+    options.memory = malloc(options.memory_size);
+    OK(onbeat_loop_create(&options, &fixed));
+    OK(onbeat_group_create(fixed, 0, &group));
+    OK(onbeat_spawn_step(fixed, idle, NULL, NULL, OPTIONS(.group = group), NULL));
+    onbeat_task waiter = fiber(wait_on_group, &group);
+    EQ(onbeat_loop_turn(loop, 0), 1);
+    OK(onbeat_loop_destroy(fixed, 0));
+    memset(options.memory, 0xff, options.memory_size);
+    free(options.memory);
+    EQ(finish(waiter), ONBEAT_ECONTEXT);
+}
+
 int main(void) {
     RUN(null_handles_and_pointers_are_errors);
     RUN(a_stale_handle_never_reaches_its_successor);
@@ -228,4 +247,5 @@ int main(void) {
     RUN(a_turn_returns_though_tasks_spin);
     RUN(a_host_can_wait_on_the_descriptor);
     RUN(a_fixed_capacity_lives_in_the_callers_memory);
+    RUN(a_fiber_of_another_loop_cannot_keep_a_groups_memory);
 }

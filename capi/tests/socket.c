@@ -1,6 +1,8 @@
 /* Sockets and plain descriptors, on loopback. It runs in a directory of its own. */
 #include "check.h"
 
+#include <sys/un.h>
+
 enum { LARGE = 4 << 20 };
 
 static onbeat_address parsed(const char *text) {
@@ -45,6 +47,16 @@ FIBER(addresses_are_parsed_formatted_and_resolved) {
     address.length = 9999;
     EQ(onbeat_fd_connect(&address), -EINVAL);
     return 0;
+}
+
+FIBER(a_unix_address_may_have_the_length_of_its_struct) {
+    onbeat_address address = parsed("unix:padded");
+    onbeat_socket listener;
+    char text[128];
+    address.length = sizeof(struct sockaddr_un);
+    EQ(onbeat_address_format(&address, text, sizeof text), strlen("unix:padded"));
+    OK(onbeat_listen(&address, NULL, &listener));
+    return onbeat_socket_close(listener) | unlink("padded");
 }
 
 FIBER(send_pattern) {
@@ -187,6 +199,7 @@ FIBER(a_pipe_can_be_adopted) {
 int main(void) {
     signal(SIGPIPE, SIG_DFL);
     RUN_FIBER(addresses_are_parsed_formatted_and_resolved);
+    RUN_FIBER(a_unix_address_may_have_the_length_of_its_struct);
     RUN_FIBER(a_stream_arrives_whole_despite_timeouts);
     RUN_FIBER(closing_ends_a_wait_and_the_peer_gets_no_signal);
     RUN_FIBER(datagrams_report_their_sender_and_truncation);
