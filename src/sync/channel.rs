@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::rc::Rc;
 
+use super::end::debug_ends;
 use super::{RecvError, SendError, TryRecvError, TrySendError};
 use crate::driver::wait;
 use crate::sched::{Units, Wait};
@@ -289,17 +290,9 @@ macro_rules! end {
                 Self(Rc::clone(&self.0))
             }
         }
-
-        impl<T> fmt::Debug for $name<T> {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.debug_struct(stringify!($name))
-                    .field("len", &self.len())
-                    .field("is_closed", &self.is_closed())
-                    .finish()
-            }
-        }
     };
 }
 
 end!(Sender, senders);
 end!(Receiver, receivers);
+debug_ends!(Sender, Receiver);

@@ -14,6 +14,7 @@
 
 mod channel;
 mod counter;
+mod end;
 mod error;
 mod event;
 mod mutex;
@@ -26,5 +27,5 @@ pub use channel::{Receiver, SendPermit, Sender, channel};
 pub use counter::{Counter, CounterGuard};
 pub use error::{RecvError, SendError, TryRecvError, TrySendError};
 pub use event::Event;
-pub use mutex::{Mutex, MutexGuard};
+pub use mutex::{Mutex, MutexGuard, OwnedMutexGuard};
 pub use semaphore::{OwnedPermit, Permit, Semaphore};

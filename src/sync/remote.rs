@@ -19,6 +19,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
 
+use super::end::debug_ends;
 use super::{RecvError, SendError, TryRecvError, TrySendError};
 use crate::driver::{self, budget, park_on};
 use crate::sched::{Mailbox, Stall};
@@ -269,17 +270,9 @@ macro_rules! end {
                 Self(Arc::clone(&self.0))
             }
         }
-
-        impl<T> fmt::Debug for $name<T> {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.debug_struct(stringify!($name))
-                    .field("len", &self.len())
-                    .field("is_closed", &self.is_closed())
-                    .finish()
-            }
-        }
     };
 }
 
 end!(Sender, senders);
 end!(Receiver, receivers);
+debug_ends!(Sender, Receiver);

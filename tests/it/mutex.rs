@@ -1,7 +1,9 @@
 //! The mutex as a lock. Its priority inheritance has a module of its own.
 
+use std::rc::Rc;
+
 use onbeat::sync::Mutex;
-use onbeat::task;
+use onbeat::{Priority, task};
 
 use crate::support::*;
 
@@ -68,5 +70,35 @@ fn two_runtimes_of_one_thread_can_share_it_and_either_may_go_first() {
         assert!(!waiter.is_finished());
         drop(first);
         second.block_on(join(waiter));
+    });
+}
+
+#[test]
+fn an_owned_guard_moves_into_another_task_and_excludes_both_kinds() {
+    on_virtual_clock(|form| async move {
+        let lock: Rc<Mutex<[u8]>> = Rc::new(Mutex::new([1, 2]));
+        let mut guard = Rc::clone(&lock).lock_owned().await;
+        assert!(lock.try_lock().is_none() && Rc::clone(&lock).try_lock_owned().is_none());
+        assert_eq!(format!("{lock:?} {guard:?}"), "Mutex { value: None } [1, 2]");
+        form.spawn(async move { guard.reverse() });
+        assert_eq!(*lock.lock().await, [2, 1]);
+        assert_eq!(*lock.try_lock_owned().unwrap(), [2, 1]);
+    });
+}
+
+#[test]
+fn an_owned_wait_lends_its_urgency_and_can_be_cancelled() {
+    on_virtual_clock(|_| async move {
+        let (lock, me) = (Rc::new(Mutex::new(())), task::current().unwrap());
+        let (own, guard) = (me.priority().unwrap(), Rc::clone(&lock).lock_owned().await);
+        let urgent = task::Builder::new().priority(Priority::HIGH);
+        let waiter = urgent.spawn(Rc::clone(&lock).lock_owned()).unwrap();
+        task::yield_now().await;
+        assert_eq!(me.priority().unwrap(), Priority::HIGH);
+        waiter.cancel();
+        drop(guard);
+        assert!(waiter.await.unwrap_err().is_cancelled());
+        assert_eq!((me.priority().unwrap(), Rc::strong_count(&lock)), (own, 1));
+        assert!(lock.try_lock().is_some());
     });
 }

@@ -2,10 +2,11 @@
 
 use std::cell::Cell;
 use std::future::pending;
-use std::mem;
 use std::pin::{Pin, pin};
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::task::{Context, Wake, Waker};
+use std::{fmt, mem};
 
 use futures_lite::future::poll_once;
 use onbeat::fiber::{self, WaitError};
@@ -140,4 +141,20 @@ fn a_scope_ends_although_its_child_outlasts_a_task_that_outlasts_the_scope() {
     });
     runtime.block_on(async { time::sleep(MS).await });
     assert_eq!(runtime.counts().live, 0);
+}
+
+#[test]
+fn a_value_that_is_being_printed_cannot_lock_its_own_mutex() {
+    struct Greedy(Weak<sync::Mutex<Self>>);
+
+    impl fmt::Debug for Greedy {
+        fn fmt(&self, _: &mut fmt::Formatter<'_>) -> fmt::Result {
+            drop(self.0.upgrade().unwrap().try_lock_owned());
+            Ok(())
+        }
+    }
+
+    let lock = Rc::new_cyclic(|lock| sync::Mutex::new(Greedy(lock.clone())));
+    assert_mentions(panic_message(|| drop(format!("{lock:?}"))), "borrowed");
+    assert!(lock.try_lock().is_some());
 }

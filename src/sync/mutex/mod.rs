@@ -1,8 +1,12 @@
 //! A mutex with priority inheritance.
 
+mod owned;
+
 use std::cell::{RefCell, RefMut};
 use std::fmt;
 use std::ops::{Deref, DerefMut};
+
+pub use owned::OwnedMutexGuard;
 
 use crate::driver::wait;
 use crate::sched::Units;
@@ -27,6 +31,7 @@ use crate::sched::Units;
 /// ```
 pub struct Mutex<T: ?Sized> {
     lock: Units,
+    /// An owned guard does not mark it as borrowed, so borrow it only with the lock held or free.
     value: RefCell<T>,
 }
 
@@ -96,7 +101,8 @@ impl<T: Default> Default for Mutex<T> {
 
 impl<T: fmt::Debug + ?Sized> fmt::Debug for Mutex<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Mutex").field("value", &self.value.try_borrow().ok()).finish()
+        let value = (self.lock.available() > 0).then(|| self.value.borrow());
+        f.debug_struct("Mutex").field("value", &value).finish()
     }
 }
 
