@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::{AsRawFd, RawFd};
 use std::time::Instant;
 use std::{io, mem};
 
@@ -122,10 +122,8 @@ impl<T: AsRef<File>> Ring<T> {
     /// Blocks until a request may have finished. False if `limit` has passed.
     pub(crate) fn wait(&self, limit: Instant) -> bool {
         let Some(left) = limit.checked_duration_since(Instant::now()) else { return false };
-        // SAFETY: `self` keeps the descriptor open.
-        let ring = unsafe { BorrowedFd::borrow_raw(self.descriptor()) };
         let _caller_looks =
-            poll(&mut [PollFd::new(&ring, PollFlags::IN)], left.try_into().ok().as_ref());
+            poll(&mut [PollFd::new(&self.ring, PollFlags::IN)], left.try_into().ok().as_ref());
         true
     }
 }

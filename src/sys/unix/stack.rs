@@ -12,6 +12,7 @@ use std::rc::Rc;
 use std::{io, ptr};
 
 use corosensei::stack::StackPointer;
+use corosensei::stack::valgrind::ValgrindStackRegistration;
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 use rustix::param::page_size;
 
@@ -58,6 +59,18 @@ struct Memory {
     stride: usize,
     /// It is the caller's, and is handed back without guards.
     is_region: bool,
+    /// Without these, valgrind takes a switch to a nearby stack for a huge frame.
+    _announced: Vec<ValgrindStackRegistration>,
+}
+
+impl Memory {
+    fn new(start: *mut c_void, len: usize, stride: usize, is_region: bool) -> Self {
+        // Valgrind's ranges include both ends.
+        let announce =
+            |at| ValgrindStackRegistration::new(start.wrapping_byte_add(at).cast(), stride - 1);
+        let _announced = (0..len).step_by(stride).map(announce).collect();
+        Self { start, len, stride, is_region, _announced }
+    }
 }
 
 impl Drop for Memory {
@@ -100,7 +113,7 @@ pub(crate) fn map(size: usize, count: usize, stacks: &mut Vec<Stack>) -> io::Res
     // SAFETY: the kernel chooses an unused range.
     let start = unsafe { mmap_anonymous(ptr::null_mut(), len, access, flags)? };
     pages::avoid_huge_pages(start, len);
-    cut(Memory { start, len, stride, is_region: false }, stacks)
+    cut(Memory::new(start, len, stride, false), stacks)
 }
 
 /// As [`map`], taking the memory from the front of `region`.
@@ -114,7 +127,7 @@ pub(crate) fn place(
     let padding = region.as_ptr().align_offset(page_size());
     let part = region.split_off_mut(..padding).and_then(|_| region.split_off_mut(..len));
     let start = part.ok_or(io::ErrorKind::OutOfMemory)?.as_mut_ptr().cast();
-    cut(Memory { start, len, stride, is_region: true }, stacks)
+    cut(Memory::new(start, len, stride, true), stacks)
 }
 
 fn cut(memory: Memory, stacks: &mut Vec<Stack>) -> io::Result<()> {
