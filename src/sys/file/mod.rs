@@ -90,8 +90,18 @@ pub(crate) struct Request {
 }
 
 impl Request {
-    /// Makes the blocking call, and gives its count or offset.
-    pub(crate) fn perform(&mut self, mut file: &File) -> io::Result<u64> {
+    /// Makes the blocking call, and gives its count or offset. FUSE and network file systems can
+    /// interrupt one although the thread takes no signals. It has then done nothing.
+    pub(crate) fn perform(&mut self, file: &File) -> io::Result<u64> {
+        loop {
+            match self.attempt(file) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                result => return result,
+            }
+        }
+    }
+
+    fn attempt(&mut self, mut file: &File) -> io::Result<u64> {
         let bytes = self.buffer.bytes_mut();
         let count = match (self.action, &self.conduit) {
             (Action::Read(offset), _) => calls::read_at(file, bytes, offset),
