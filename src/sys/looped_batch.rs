@@ -1,6 +1,7 @@
 //! Batches of UDP datagrams, where the system takes one in each call.
 
 use std::io;
+use std::io::ErrorKind::{ConnectionRefused, ConnectionReset, WouldBlock};
 use std::net::{SocketAddr, UdpSocket};
 use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,7 +12,7 @@ use super::socket::{self, Message, Mode};
 
 /// What one socket's batches keep between calls.
 pub(crate) struct Batcher {
-    /// The code of an error that ended the last receive after some datagrams had come, or zero.
+    /// The code of an error that ended the last call after it had moved some datagrams, or zero.
     kept_error: AtomicI32,
 }
 
@@ -39,12 +40,19 @@ impl Batcher {
         socket: &UdpSocket,
         datagrams: impl Iterator<Item = (&'a [u8], Option<SocketAddr>)> + Clone,
     ) -> io::Result<usize> {
+        self.take_kept_error()?;
         let mut sent = 0;
         for (data, to) in datagrams.take(Self::MESSAGES) {
             match to.map_or_else(|| socket.send(data), |to| socket.send_to(data, to)) {
                 Ok(_) => sent += 1,
                 Err(error) if sent == 0 => return Err(error),
-                Err(_met_again_next_time) => break,
+                Err(error) => {
+                    // The system says these once. Others come again with the same datagram.
+                    if matches!(error.kind(), ConnectionRefused | ConnectionReset) {
+                        self.keep(&error);
+                    }
+                    break;
+                }
             }
         }
         Ok(sent)
@@ -57,16 +65,14 @@ impl Batcher {
         slots: impl Iterator<Item = &'a mut [u8]>,
         messages: &mut Vec<Message<SocketAddr>>,
     ) -> io::Result<()> {
-        if let code @ 1.. = self.kept_error.swap(0, Relaxed) {
-            return Err(io::Error::from_raw_os_error(code));
-        }
+        self.take_kept_error()?;
         for slot in slots {
             match socket::recv(&SockRef::from(socket), slot, Mode::Take) {
                 Ok(message) => messages.push(message),
                 Err(error) if messages.is_empty() => return Err(error),
                 Err(error) => {
-                    if error.kind() != io::ErrorKind::WouldBlock {
-                        self.kept_error.store(error.raw_os_error().unwrap_or(0), Relaxed);
+                    if error.kind() != WouldBlock {
+                        self.keep(&error);
                     }
                     break;
                 }
@@ -74,4 +80,27 @@ impl Batcher {
         }
         Ok(())
     }
+
+    fn keep(&self, error: &io::Error) {
+        self.kept_error.store(error.raw_os_error().unwrap_or(0), Relaxed);
+    }
+
+    fn take_kept_error(&self) -> io::Result<()> {
+        match self.kept_error.swap(0, Relaxed) {
+            0 => Ok(()),
+            code => Err(io::Error::from_raw_os_error(code)),
+        }
+    }
+}
+
+/// It needs a system that refuses datagrams on loopback, and says so to a send.
+#[cfg(all(test, target_os = "linux"))]
+#[test]
+fn a_refusal_in_the_middle_of_a_batch_is_kept_for_the_next() {
+    let [ours, deaf] = [(); 2].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap());
+    let to = deaf.local_addr().unwrap();
+    deaf.connect(to).and_then(|()| ours.connect(to)).unwrap();
+    let (batcher, datagram) = (Batcher::new(&ours), (&b"x"[..], None));
+    while batcher.send(&ours, std::iter::repeat(datagram)).unwrap() == Batcher::MESSAGES {}
+    assert_eq!(batcher.send(&ours, [datagram].into_iter()).unwrap_err().kind(), ConnectionRefused);
 }

@@ -126,6 +126,48 @@ fn a_refusal_wakes_a_waiting_batch() {
 
 #[test]
 #[cfg(target_os = "linux")]
+fn a_peer_that_stays_away_is_reported_although_a_batch_discards_refusals() {
+    let ((ours, _deaf), rising) = (crate::udp::refused(), datagrams(&[(1, 1), (2, 1), (3, 1)]));
+    let error = real_runtime().block_on(async {
+        loop {
+            if let Err(error) = ours.send_batch(rising.iter()).await {
+                break error;
+            }
+        }
+    });
+    assert_eq!(error.kind(), ErrorKind::ConnectionRefused);
+}
+
+#[test]
+fn datagrams_and_batches_cross_ipv6_loopback() {
+    // Many containers have no IPv6 at all.
+    if std::net::UdpSocket::bind("[::1]:0").is_err() {
+        return;
+    }
+    for offload in [false, cfg!(target_os = "linux")] {
+        let options = UdpOptions::new().only_v6(true);
+        let client = options.bind("[::1]:0").unwrap();
+        let server = options.recv_offload(offload).bind("[::1]:0").unwrap();
+        let (from, to) = (client.local_addr().unwrap(), server.local_addr().unwrap());
+        let sent = datagrams(&[(1200, 5), (64, 1), (0, 1), (1201, 2)]);
+        let mut batch = RecvBatch::new(4, RecvBatch::OFFLOAD_SLOT);
+        client.set_ttl(7).unwrap();
+        assert_eq!(client.ttl().unwrap(), 7);
+        real_runtime().block_on(async {
+            client.send_batch(sent.iter().map(|data| (data, to))).await.unwrap();
+            assert_eq!(receive(&server, &mut batch, sent.len()).await, sent);
+            assert!(batch.iter().all(|(_, info)| info.sender == from));
+
+            client.connect(to).unwrap();
+            server.send_to(b"abcde", from).await.unwrap();
+            let reply = client.recv_datagram(&mut [0; 4]).await.unwrap();
+            assert_eq!((reply.len, reply.sender, reply.is_truncated), (4, to, true));
+        });
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 fn a_run_that_the_system_refuses_is_sent_one_by_one() {
     use std::os::fd::AsRawFd;

@@ -147,6 +147,13 @@ impl UdpSocket {
     /// On Linux, neighbours of the same length and address cross the network stack as one packet,
     /// which is several times cheaper. The receiver gets the same datagrams either way.
     ///
+    /// # Errors
+    ///
+    /// As for [`send`](Self::send), with one gap. Linux's `sendmmsg` discards the error that stops
+    /// it midway. So a report that the peer's port is closed goes unseen if it arrives during a
+    /// system call of a batch. No datagram is skipped, and a report that arrives between two calls
+    /// fails the next send or receive.
+    ///
     /// # Cancel safety
     ///
     /// If it is cancelled or fails, an unknown number have been sent.
@@ -181,7 +188,7 @@ impl UdpSocket {
     }
 
     /// Sends the first few of `datagrams` without waiting, and returns how many. If there is no room
-    /// for the first, the error is `WouldBlock`.
+    /// for the first, the error is `WouldBlock`. See also [`send_batch`](Self::send_batch).
     pub fn try_send_batch<'a>(
         &self,
         datagrams: impl Iterator<Item: Into<Outgoing<'a>>> + Clone,
