@@ -5,8 +5,9 @@ use std::io::{self, ErrorKind};
 use std::mem;
 
 use super::File;
-use super::operation::{MOST_BYTES, Read, advance};
+use super::operation::{MOST_BYTES, Read};
 use crate::driver::files::Transfer;
+use crate::io::advance;
 use crate::sys::file::Action;
 
 impl File {

@@ -8,8 +8,7 @@ use std::task::{Context, Poll};
 use futures_io::{AsyncRead, AsyncSeek, AsyncWrite};
 
 use super::File;
-use super::operation::advance;
-use crate::io::Interest;
+use crate::io::{Interest, advance};
 use crate::sys::descriptor;
 
 impl File {

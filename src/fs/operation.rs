@@ -63,19 +63,14 @@ impl Handle {
         if !self.reads_cache() {
             return None;
         }
-        // Inlined, as each return that follows a system call is mispredicted.
-        in_pieces(
-            buf.len(),
-            #[inline(always)]
-            |piece| {
-                let at = offset + piece.start as u64;
-                let read = read_cached(self.open.as_std(), &mut buf[piece], at);
-                if read.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::WouldBlock) {
-                    self.has_cache.store(false, Relaxed);
-                }
-                read.ok()
-            },
-        )
+        in_pieces(buf.len(), |piece| {
+            let at = offset + piece.start as u64;
+            let read = read_cached(self.open.as_std(), &mut buf[piece], at);
+            if read.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::WouldBlock) {
+                self.has_cache.store(false, Relaxed);
+            }
+            read.ok()
+        })
     }
 
     /// Starts `action` on a copy of the front of `data`.
@@ -197,10 +192,4 @@ fn in_pieces(len: usize, mut work: impl FnMut(Range<usize>) -> Option<usize>) ->
 #[cold]
 pub(super) fn bad_offset() -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, "a file offset must be from 0 to `i64::MAX`")
-}
-
-/// Adds one step of a compound operation to its `total`. A step of nothing is the error `stuck`.
-pub(super) fn advance(total: &mut usize, step: usize, stuck: io::ErrorKind) -> io::Result<()> {
-    *total += step;
-    if step == 0 { Err(stuck.into()) } else { Ok(()) }
 }

@@ -10,7 +10,7 @@ use std::ops::{Bound, RangeBounds};
 use super::File;
 use super::operation::{Handle, PIECE};
 use crate::driver::files::Transfer;
-use crate::io::{AsDescriptor, Interest, Source, Stream, proceed};
+use crate::io::{Interest, Source, Stream, advance, proceed};
 use crate::sys::file::{Action, Conduit};
 
 /// Up to this many bytes, copying costs less than a trip to a helper thread.
@@ -35,7 +35,7 @@ impl Sent {
     }
 }
 
-pub(crate) async fn send_file<S: Stream + AsDescriptor>(
+pub(crate) async fn send_file<S: Stream>(
     socket: &Source<S>,
     file: &File,
     range: impl RangeBounds<u64>,
@@ -65,7 +65,7 @@ pub(crate) async fn send_file<S: Stream + AsDescriptor>(
                 None => socket.sys_write(&request.buffer.bytes()[done..fetched]),
             };
             let count = socket.io(Interest::Write, send).await?;
-            super::operation::advance(&mut done, count, ErrorKind::WriteZero)?;
+            advance(&mut done, count, ErrorKind::WriteZero)?;
             sent.add(count, request.conduit.is_some());
         }
     }

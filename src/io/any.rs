@@ -1,8 +1,7 @@
 //! Any descriptor that the system can watch.
 
-use std::fmt;
-use std::io::{self, IoSlice, IoSliceMut};
 use std::task::{Context, Poll};
+use std::{fmt, io};
 
 use super::{AsDescriptor, Interest, Source, Stream, stream_methods};
 use crate::sys::{descriptor, impl_descriptor};
@@ -122,23 +121,6 @@ impl_descriptor!(<T> for Plain<T>, |this| this.0);
 impl<T: AsDescriptor> Stream for Plain<T> {
     /// A terminal gives one line at a time, and a device one record.
     const SHORT_READ_DRAINS: bool = false;
-
-    #[inline]
-    fn sys_read(&self, buf: &mut [u8]) -> io::Result<usize> {
-        descriptor::read(self, buf)
-    }
-
-    fn sys_read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
-        descriptor::read_vectored(self, bufs)
-    }
-
-    fn sys_write(&self, buf: &[u8]) -> io::Result<usize> {
-        descriptor::write(self, buf)
-    }
-
-    fn sys_write_vectored(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
-        descriptor::write_vectored(self, bufs)
-    }
 }
 
 /// Sets whether calls on `io` fail with `WouldBlock` rather than wait. Every duplicate of the

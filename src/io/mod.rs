@@ -22,7 +22,7 @@ pub use duplex::{DuplexStream, duplex};
 pub(crate) use error::failed_to;
 pub(crate) use monitor::Monitor;
 pub(crate) use source::{Call, Source};
-pub(crate) use stream::{Stream, leading_empties, stream_methods};
+pub(crate) use stream::{Stream, advance, leading_empties, stream_methods};
 
 use crate::driver::{self, budget::Deferred};
 pub use crate::reactor::Interest;

@@ -15,7 +15,7 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{self, IoSlice, IoSliceMut, PipeReader, PipeWriter};
+use std::io::{self, IoSliceMut, PipeReader, PipeWriter};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 
@@ -178,13 +178,5 @@ impl Stream for End {
 
     fn sys_read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
         self.confirm_end(descriptor::read_vectored(self, bufs)?)
-    }
-
-    fn sys_write(&self, buf: &[u8]) -> io::Result<usize> {
-        descriptor::write(self, buf)
-    }
-
-    fn sys_write_vectored(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
-        descriptor::write_vectored(self, bufs)
     }
 }

@@ -3,19 +3,32 @@
 use std::io::{self, IoSlice, IoSliceMut};
 use std::ops::Deref;
 
-use super::Call;
+use super::{AsDescriptor, Call};
+use crate::sys::descriptor;
 
-/// The system calls of a non-blocking byte stream.
-pub(crate) trait Stream {
+/// The system calls of a non-blocking byte stream. The defaults suit a descriptor of any kind.
+pub(crate) trait Stream: AsDescriptor + Sized {
     /// Whether a read that does not fill its buffer has taken all there was.
     const SHORT_READ_DRAINS: bool;
 
-    fn sys_read(&self, buf: &mut [u8]) -> io::Result<usize>;
-    fn sys_read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize>;
+    #[inline]
+    fn sys_read(&self, buf: &mut [u8]) -> io::Result<usize> {
+        descriptor::read(self, buf)
+    }
+
+    fn sys_read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
+        descriptor::read_vectored(self, bufs)
+    }
+
     /// Must not raise a signal.
-    fn sys_write(&self, buf: &[u8]) -> io::Result<usize>;
+    fn sys_write(&self, buf: &[u8]) -> io::Result<usize> {
+        descriptor::write(self, buf)
+    }
+
     /// Must not raise a signal, and must cut the slices down to what the system takes.
-    fn sys_write_vectored(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize>;
+    fn sys_write_vectored(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
+        descriptor::write_vectored(self, bufs)
+    }
 
     #[inline(always)]
     fn read_call(&self, buf: &mut [u8]) -> Call<usize> {
@@ -38,6 +51,13 @@ pub(crate) trait Stream {
 /// of the stream.
 pub(crate) fn leading_empties(bufs: &[impl Deref<Target = [u8]>]) -> usize {
     bufs.iter().take_while(|buf| buf.is_empty()).count()
+}
+
+/// Adds one step of a compound operation to its `total`. A step of nothing is the error `stuck`.
+#[inline]
+pub(crate) fn advance(total: &mut usize, step: usize, stuck: io::ErrorKind) -> io::Result<()> {
+    *total += step;
+    if step == 0 { Err(stuck.into()) } else { Ok(()) }
 }
 
 /// Gives a type whose `source` field is a `Source<impl Stream>` its `read` or `write` methods, and
@@ -179,10 +199,8 @@ macro_rules! stream_methods {
                     filled: &mut usize,
                 ) -> io::Result<()> {
                     while *filled < buf.len() {
-                        match self.read(&mut buf[*filled..]).await? {
-                            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
-                            count => *filled += count,
-                        }
+                        let count = self.read(&mut buf[*filled..]).await?;
+                        $crate::io::advance(filled, count, io::ErrorKind::UnexpectedEof)?;
                     }
                     Ok(())
                 }
@@ -218,10 +236,8 @@ macro_rules! stream_methods {
                     written: &mut usize,
                 ) -> io::Result<()> {
                     while *written < buf.len() {
-                        match self.write(&buf[*written..]).await? {
-                            0 => return Err(io::ErrorKind::WriteZero.into()),
-                            count => *written += count,
-                        }
+                        let count = self.write(&buf[*written..]).await?;
+                        $crate::io::advance(written, count, io::ErrorKind::WriteZero)?;
                     }
                     Ok(())
                 }

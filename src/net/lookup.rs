@@ -6,6 +6,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use super::ToSocketAddr;
 use crate::blocking;
 use crate::driver::Crew;
+use crate::io::failed_to;
 
 /// The addresses of a host and port, such as `"localhost:80"` or `("localhost", 80)`, in the order
 /// that the system prefers. There is at least one.
@@ -59,15 +60,7 @@ async fn resolve(
         let found = (host.as_str(), port)
             .to_socket_addrs()
             .and_then(|mut all| Ok((all.next().ok_or(io::ErrorKind::NotFound)?, all)));
-        found.map_err(|cause| io::Error::new(cause.kind(), LookupError { host, cause }))
+        found.map_err(|cause| failed_to(format!("look up {host:?}"), cause))
     };
     blocking::run_on(Crew::Lookup, look_up).await?
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("cannot look up {host:?}: {cause}")]
-struct LookupError {
-    host: String,
-    #[source]
-    cause: io::Error,
 }

@@ -6,6 +6,7 @@ use std::{fmt, io, mem};
 
 use super::child::Newborn;
 use crate::blocking;
+use crate::io::failed_to;
 use crate::sys::realtime::unpinned;
 use crate::sys::signal::Mask;
 
@@ -83,7 +84,7 @@ fn start(command: &mut Command, redirects: Redirects) -> io::Result<Newborn> {
         // A missing directory gives the same code as a missing program.
         let place = command.get_current_dir().map(|dir| format!(" in {}", dir.display()));
         let (program, place) = (command.get_program(), place.unwrap_or_default());
-        io::Error::new(error.kind(), format!("cannot start {program:?}{place}: {error}"))
+        failed_to(format!("start {program:?}{place}"), error)
     })
 }
 

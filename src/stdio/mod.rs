@@ -46,7 +46,7 @@ static OUTLET: LazyLock<Arc<Outlet>> = LazyLock::new(|| {
     extern "C" fn drain() {
         OUTLET.block_until_written();
     }
-    sys::at_exit(drain);
+    crate::sys::at_exit(drain);
     Arc::new(Outlet::new(sys::write_all_blocking))
 });
 

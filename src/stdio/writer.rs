@@ -1,7 +1,6 @@
 //! The writing handle.
 
 use std::future::poll_fn;
-use std::num::NonZero;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::{fmt, io};
@@ -9,7 +8,7 @@ use std::{fmt, io};
 use futures_io::AsyncWrite;
 
 use super::{Route, Tap};
-use crate::io::Interest;
+use crate::io::{Interest, advance};
 
 /// Standard output or error, from [`stdout`](super::stdout) or [`stderr`](super::stderr).
 ///
@@ -55,7 +54,7 @@ impl Writer {
     pub async fn write_all_tracked(&self, buf: &[u8], written: &mut usize) -> io::Result<()> {
         while let rest @ [_, ..] = buf.get(*written..).unwrap_or_default() {
             let count = self.write(rest).await?;
-            *written += NonZero::new(count).ok_or(io::ErrorKind::WriteZero)?.get();
+            advance(written, count, io::ErrorKind::WriteZero)?;
         }
         self.flush().await
     }

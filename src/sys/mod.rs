@@ -48,10 +48,14 @@ mod ticks;
 #[cfg_attr(any(target_os = "linux", target_os = "android"), path = "mmsg_batch/mod.rs")]
 #[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "looped_batch.rs")]
 mod batch;
+#[cfg(all(test, target_os = "linux"))]
+#[expect(dead_code, reason = "it is here only to be tested")]
+mod looped_batch;
 
 #[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "no_realtime.rs")]
 pub(crate) mod realtime;
 
+mod exit;
 mod helper;
 #[cfg(not(all(windows, target_arch = "aarch64")))]
 mod peek;
@@ -63,6 +67,7 @@ use std::fmt;
 
 pub(crate) use alarm::Alarm;
 pub(crate) use batch::Batcher;
+pub(crate) use exit::at_exit;
 pub(crate) use helper::{spawn_helper, start_helper, start_worker};
 #[cfg(not(any(target_os = "linux", target_os = "android", windows)))]
 use kqueue::alarm;

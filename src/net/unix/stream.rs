@@ -1,6 +1,6 @@
 //! A connection over a Unix socket.
 
-use std::io::{self, IoSlice, IoSliceMut};
+use std::io::{self, IoSlice};
 use std::os::unix::net::{self, SocketAddr};
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use socket2::SockRef;
 use super::{naming, retry};
 use crate::io::{Source, Stream};
 use crate::net::socket::{connection_methods, socket_methods};
-use crate::sys::{descriptor, socket, tcp};
+use crate::sys::{socket, tcp};
 
 /// A connection over a Unix socket. Dropping it closes it.
 ///
@@ -72,15 +72,6 @@ connection_methods!(UnixStream);
 impl Stream for net::UnixStream {
     /// A read stops short after bytes that came with descriptors.
     const SHORT_READ_DRAINS: bool = false;
-
-    #[inline]
-    fn sys_read(&self, buf: &mut [u8]) -> io::Result<usize> {
-        descriptor::read(self, buf)
-    }
-
-    fn sys_read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
-        descriptor::read_vectored(self, bufs)
-    }
 
     #[inline]
     fn sys_write(&self, buf: &[u8]) -> io::Result<usize> {

@@ -1,5 +1,4 @@
 //! The standard streams, used without changing the flags that other processes share.
-#![allow(unsafe_code)]
 
 use std::io::{self, IsTerminal};
 use std::os::fd::{AsRawFd, BorrowedFd, IntoRawFd, OwnedFd};
@@ -137,9 +136,4 @@ fn stream(output: Output) -> BorrowedFd<'static> {
         Output::Stdout => stdout(),
         Output::Stderr => stderr(),
     }
-}
-
-pub(crate) fn at_exit(hook: extern "C" fn()) {
-    // SAFETY: the hook is a safe function. The call fails only for lack of memory.
-    unsafe { libc::atexit(hook) };
 }

@@ -1,7 +1,5 @@
 //! The standard streams. They are always relayed, through `std`, which knows the console's encoding.
-#![allow(unsafe_code)]
 
-use std::ffi::c_int;
 use std::io::{self, Read, Write};
 use std::os::windows::io::{AsSocket, BorrowedSocket};
 
@@ -45,13 +43,4 @@ pub(crate) fn write_all_blocking(output: Output, buf: &[u8]) -> io::Result<()> {
         Output::Stdout => io::stdout().write_all(buf).and_then(|()| io::stdout().flush()),
         Output::Stderr => io::stderr().write_all(buf),
     }
-}
-
-/// The hook runs when `main` returns, but not in `std::process::exit`.
-pub(crate) fn at_exit(hook: extern "C" fn()) {
-    // SAFETY: this is the C library's declaration, and the hook is a safe function.
-    unsafe extern "C" {
-        safe fn atexit(hook: extern "C" fn()) -> c_int;
-    }
-    atexit(hook);
 }
