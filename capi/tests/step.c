@@ -5,6 +5,10 @@ STEP(say) { return note(data), ONBEAT_DONE; }
 STEP(answer) { return *(int *)data; }
 
 static void urgent_tasks_and_early_deadlines_run_first(void) {
+    /* Otherwise a slow machine gives the starved task a turn. */
+    onbeat_loop_options strict = {.size = sizeof strict, .strict_priorities = 1};
+    OK(onbeat_loop_destroy(loop, 0));
+    OK(onbeat_loop_create(&strict, &loop));
     onbeat_task raised = step(say, "a");
     OK(onbeat_spawn_step(loop, say, "f", NULL, OPTIONS(.priority = ONBEAT_PRIORITY_LOWEST), NULL));
     OK(onbeat_spawn_step(loop, say, "e", NULL, OPTIONS(.name = "plain"), NULL));

@@ -5,13 +5,13 @@ use std::future::pending;
 use std::pin::{Pin, pin};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
-use std::task::{Context, Wake, Waker};
+use std::task::{Context, RawWaker, RawWakerVTable, Wake, Waker};
 use std::{fmt, mem};
 
 use futures_lite::future::poll_once;
 use onbeat::fiber::{self, WaitError};
-use onbeat::task::{CancelToken, Group};
-use onbeat::{sync, time};
+use onbeat::task::{self, CancelToken, Group};
+use onbeat::{Priority, Runtime, sync, time};
 
 use crate::support::*;
 
@@ -157,4 +157,55 @@ fn a_value_that_is_being_printed_cannot_lock_its_own_mutex() {
     let lock = Rc::new_cyclic(|lock| sync::Mutex::new(Greedy(lock.clone())));
     assert_mentions(panic_message(|| drop(format!("{lock:?}"))), "borrowed");
     assert!(lock.try_lock().is_some());
+}
+
+#[test]
+fn a_change_of_priority_can_wake_a_waker_that_drops_the_runtime() {
+    thread_local!(static RUNTIME: Cell<Option<Runtime>> = const { Cell::new(None) });
+
+    let (runtime, lock, units) =
+        (virtual_runtime(), leak(sync::Mutex::new(())), leak(sync::Semaphore::new(1)));
+    let at = |priority| task::Builder::new().priority(priority);
+    let holder = runtime.enter(|| {
+        at(Priority::LOW).spawn(async { drop(lock.lock().await) }).unwrap();
+        let holder = async {
+            mem::forget(lock.lock().await);
+            units.consume(2).await;
+        };
+        at(Priority::HIGH).spawn(holder).unwrap().task()
+    });
+    runtime.run_until_idle();
+    // This overtakes the holder, once that has only the priority that it is lent.
+    let mut behind = pin!(units.consume(1));
+    park(behind.as_mut(), waker(|| drop(RUNTIME.take()), || ()));
+    RUNTIME.set(Some(runtime));
+
+    holder.set_priority(Priority::LOWEST).unwrap();
+    assert!(RUNTIME.take().is_none() && !holder.is_alive());
+    assert_eq!(virtual_runtime().counts().live, 0);
+}
+
+#[test]
+#[allow(unsafe_code)]
+fn a_waker_whose_clone_ends_the_wait_is_woken() {
+    thread_local! {
+        static UNITS: sync::Semaphore = sync::Semaphore::new(0);
+        static IS_WOKEN: Cell<bool> = const { Cell::new(false) };
+    }
+    static VTABLE: RawWakerVTable = RawWakerVTable::new(clone, wake, wake, |_| ());
+    fn clone(data: *const ()) -> RawWaker {
+        UNITS.with(|units| units.signal(1));
+        RawWaker::new(data, &VTABLE)
+    }
+    fn wake(_: *const ()) {
+        IS_WOKEN.set(true);
+    }
+
+    UNITS.with(|units| {
+        let mut wait = pin!(units.consume(1));
+        park(wait.as_mut(), Waker::noop().clone());
+        // SAFETY: the functions ignore the pointer, and can run on any thread.
+        let waker = unsafe { Waker::new(std::ptr::null(), &VTABLE) };
+        assert!(wait.poll(&mut Context::from_waker(&waker)).is_ready() || IS_WOKEN.get());
+    });
 }

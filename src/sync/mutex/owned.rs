@@ -46,6 +46,7 @@ impl<T: ?Sized> Mutex<T> {
 impl<T: ?Sized> OwnedMutexGuard<T> {
     /// The caller has just taken the lock.
     fn new(mutex: Rc<Mutex<T>>) -> Self {
+        mutex.lock.note_guard();
         let guard = Self(mutex);
         // The mutex's `Debug` borrows the value without the lock, and runs user code.
         drop(guard.0.value.borrow_mut());
