@@ -37,6 +37,7 @@
 //! | step task | a callback that is handed its resume point and the time | [`step::spawn`] |
 
 pub mod blocking;
+pub mod compat;
 pub mod diagnostics;
 pub mod fiber;
 pub mod fs;

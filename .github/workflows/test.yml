@@ -25,6 +25,8 @@ jobs:
       - run: rustup update stable --no-self-update
       - run: cargo +stable clippy --locked --all-targets -- -D warnings
       - run: cargo +stable test --locked --no-fail-fast
+      - run: cargo +stable clippy --locked --all-features -- -D warnings
+      - run: cargo +stable test --locked --no-fail-fast -p onbeat-interop
 
   check:
     strategy:

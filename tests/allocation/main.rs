@@ -7,6 +7,7 @@ mod burst;
 mod mixed;
 mod observed;
 mod remote;
+mod streams;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
