@@ -22,6 +22,7 @@ pub fn rows() -> Vec<Row> {
     }
     rows.push(ping_pong());
     rows.extend(crate::network_rows::rows());
+    rows.extend(crate::http_rows::rows());
     rows.extend(crate::file_rows::rows());
     rows.extend(crate::structure_rows::rows());
     rows.extend(crate::c_rows::rows());

@@ -10,6 +10,7 @@ mod client;
 mod cores;
 mod file_rows;
 mod floor;
+mod http_rows;
 mod network_rows;
 mod report;
 mod row;

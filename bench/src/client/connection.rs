@@ -35,7 +35,7 @@ fn is_ready(socket: &impl AsFd, interest: PollFlags) -> io::Result<bool> {
 
 pub struct Connection {
     stream: TcpStream,
-    /// What has been sent and has not come back yet.
+    /// What has yet to come back.
     expected: &'static [u8],
 }
 
@@ -50,8 +50,13 @@ impl Connection {
 
     /// Sends `size` bytes. The previous reply must have been received.
     pub fn send(&mut self, size: usize) -> Result<()> {
-        self.expected = noise(size);
-        let mut unsent = self.expected;
+        let bytes = noise(size);
+        self.ask(bytes, bytes)
+    }
+
+    /// Sends a request whose reply must be `expected`. The previous reply must have been received.
+    pub fn ask(&mut self, mut unsent: &[u8], expected: &'static [u8]) -> Result<()> {
+        self.expected = expected;
         while !unsent.is_empty() {
             match self.stream.write(unsent) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => self.spin(PollFlags::OUT)?,
@@ -66,7 +71,7 @@ impl Connection {
         if !self.expected.is_empty() && is_readable(&self.stream)? {
             let len = self.stream.read(scratch)?;
             ensure!(len > 0, "the server closed the connection");
-            ensure!(self.expected.starts_with(&scratch[..len]), "the server echoed wrong bytes");
+            ensure!(self.expected.starts_with(&scratch[..len]), "the server sent wrong bytes");
             self.expected = &self.expected[len..];
         }
         Ok(self.expected.is_empty())

@@ -4,6 +4,7 @@
 //! pay for waking it.
 
 mod connection;
+pub mod http;
 mod latency;
 mod throughput;
 

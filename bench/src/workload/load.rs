@@ -10,8 +10,8 @@ use rustix::thread::gettid;
 use super::Workload;
 use crate::subject::{Runtime, Tokio, Tuning, Urgency};
 
-const TASKS: usize = 64;
-const TURN: Duration = Duration::from_micros(20);
+pub const TASKS: usize = 64;
+pub const TURN: Duration = Duration::from_micros(20);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Load {

@@ -6,6 +6,7 @@ pub mod datagrams;
 pub mod echo;
 pub mod files;
 pub mod hand_off;
+pub mod http;
 pub mod load;
 pub mod memory;
 pub mod tasks;
