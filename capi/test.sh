@@ -5,7 +5,7 @@ capi=$(cd "$(dirname "$0")" && pwd)
 target=$(realpath -m "${CARGO_TARGET_DIR:-$capi/../target}")
 scratch=$(mktemp -d)
 server=
-trap '[[ -z $server ]] || kill "$server"; rm -rf "$scratch"' EXIT
+trap '[[ -z $server ]] || kill -KILL "$server"; rm -rf "$scratch"' EXIT
 
 section() { printf -- '-- %s\n' "$*"; }
 fail() { echo "failed: $*" >&2; exit 1; }
@@ -14,7 +14,8 @@ prints() { [[ $(timeout 60 "$1") == $2 ]] || fail "$1 should print: $2"; }
 # Starts an echo server, talks to it, and ends it while the connection is open.
 echoes() {
   local address reply output connection
-  exec {output}< <(exec timeout 60 "$1")
+  # Not under `timeout`, which can pass a signal on twice, or die of it.
+  exec {output}< <(exec "$1")
   server=$!
   read -r -t 30 -u "$output" address
   exec {connection}<>"/dev/tcp/${address/://}"
@@ -22,6 +23,7 @@ echoes() {
   read -r -t 30 -u "$connection" reply
   [[ $reply == "there and back" ]] || fail "$1 answered: $reply"
   kill -TERM "$server"
+  timeout 60 cat <&"$output" >/dev/null || fail "$1 did not end"
   wait "$server" || { server=; fail "$1 did not end cleanly"; }
   server=
   exec {connection}>&- {output}<&-
@@ -90,3 +92,11 @@ check() {
 for name in loop step fiber socket system threads portable; do check $name "${sanitize[@]}" "${shared[@]}"; done
 check ending "${shared[@]}"
 check allocation "${static[@]}" -Wl,--wrap={malloc,calloc,realloc,posix_memalign}
+
+section "fibers under valgrind"
+if command -v valgrind >/dev/null; then
+  check fiber "${shared[@]}" >/dev/null
+  timeout 120 valgrind -q --error-exitcode=1 ./test-fiber
+else
+  echo "skipped: valgrind is not installed"
+fi
