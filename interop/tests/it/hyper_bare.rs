@@ -1,7 +1,6 @@
 //! hyper's own connections, with onbeat's I/O, executor and timer.
 
 use std::convert::Infallible;
-use std::future::pending;
 
 use futures_util::future::{join, join_all};
 use hyper::body::Incoming;
@@ -11,9 +10,8 @@ use hyper::service::service_fn;
 use hyper::{Request, Response, client};
 use onbeat::compat::hyper::{Executor, Io, Timer};
 use onbeat::io::duplex;
-use onbeat::runtime::Capacity;
-use onbeat::task::{self, JoinHandle, SpawnError};
-use onbeat::{Priority, Runtime, time};
+use onbeat::task::{self, SpawnError};
+use onbeat::{Priority, time};
 
 use crate::support::*;
 
@@ -104,15 +102,6 @@ fn the_timer_moves_a_sleep_either_way() {
             assert_eq!(time::now(), due);
         }
     });
-}
-
-pub fn with_fixed_capacity() -> Runtime {
-    Runtime::builder().capacity(Capacity::new().tasks(8, 8192).descriptors(16)).build().unwrap()
-}
-
-/// Takes all the room for tasks.
-pub fn fill_capacity() -> Vec<JoinHandle<()>> {
-    std::iter::from_fn(|| onbeat::spawn(pending()).ok()).collect()
 }
 
 #[test]

@@ -24,6 +24,8 @@ fn a_router_answers_both_versions_on_one_port() {
     async fn patient() -> String {
         time::timeout(60 * SECOND, time::sleep(MS)).await.unwrap();
         task::checkpoint().await;
+        let spawned = onbeat::runtime::Handle::current().unwrap().spawn(async { 7 }).unwrap();
+        assert_eq!(spawned.await.unwrap(), 7);
         task::current().unwrap().name().unwrap().unwrap().into()
     }
     run(async {

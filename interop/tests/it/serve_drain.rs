@@ -3,7 +3,6 @@
 use std::io::ErrorKind;
 
 use axum::Router;
-use axum::extract::Path;
 use axum::routing::get;
 use futures_util::future::join;
 use onbeat::compat::serve::serve;
@@ -12,15 +11,6 @@ use onbeat::task::CancelToken;
 use onbeat::time;
 
 use crate::support::*;
-
-/// `/sleep/N` answers after N seconds.
-pub fn sleepy() -> Router {
-    let sleep = async |Path(seconds): Path<u32>| {
-        time::sleep(seconds * SECOND).await;
-        "rested"
-    };
-    hello().route("/sleep/{seconds}", get(sleep))
-}
 
 #[test]
 fn requests_in_progress_finish_and_idle_connections_close_at_once() {

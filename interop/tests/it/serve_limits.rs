@@ -10,7 +10,6 @@ use onbeat::net::TcpStream;
 use onbeat::runtime::Capacity;
 use onbeat::{Runtime, time};
 
-use crate::hyper_bare::{fill_capacity, with_fixed_capacity};
 use crate::support::*;
 
 #[test]
@@ -85,7 +84,8 @@ fn an_http2_request_without_a_task_closes_its_connection_cleanly() {
         (std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap(), listener)
     };
     let address = listener.local_addr().unwrap();
-    run_on(with_fixed_capacity(), async {
+    let capacity = Capacity::new().tasks(8, 256).descriptors(8);
+    run_on(Runtime::builder().capacity(capacity).build().unwrap(), async {
         let server = Running::start(serve(listener, hello()));
         // The client needs tasks too, so it has a runtime of its own.
         let (go, gone) = onbeat::sync::remote::channel(1);
@@ -111,7 +111,8 @@ fn an_http2_request_without_a_task_closes_its_connection_cleanly() {
 
         ballast.into_iter().for_each(|task| task.cancel());
         let stream = TcpStream::connect(address).await.unwrap();
-        assert_eq!(Client::over(stream, Http::One).await.get("/").await.unwrap(), "hello");
+        stream.write_all(b"GET / HTTP/1.0\r\n\r\n").await.unwrap();
+        assert!(read_to_end(stream).await.ends_with("hello"));
         assert!(
             matches!(&server.drain().await[0], Error::Refused(cause) if cause.contains("task"))
         );

@@ -10,7 +10,6 @@ use futures_util::future::join;
 use onbeat::compat::serve::{Error, serve};
 use onbeat::time;
 
-use crate::serve_drain::sleepy;
 use crate::support::*;
 
 const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";

@@ -67,7 +67,7 @@ fn an_interval_keeps_its_beat_through_abandoned_waits() {
     });
 }
 
-/// The child signals its parent, and `SIGWINCH` does nothing to the other tests.
+/// `SIGWINCH` does nothing to the other tests of this process.
 #[test]
 #[cfg(unix)]
 fn a_signal_listener_gives_each_delivery() {

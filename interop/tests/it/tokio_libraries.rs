@@ -6,7 +6,6 @@ use async_compat::{Compat, CompatExt};
 use onbeat::compat::serve::serve;
 use onbeat::fiber;
 
-use crate::serve_drain::sleepy;
 use crate::support::*;
 
 /// Starts a server on this runtime, and gives a client and the server's URL.

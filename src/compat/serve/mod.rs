@@ -28,6 +28,7 @@ mod listener;
 mod patience;
 mod request;
 mod settings;
+mod supervisor;
 #[cfg(feature = "rustls")]
 mod tls;
 mod transport;

@@ -4,13 +4,16 @@ mod client;
 mod server;
 mod tls;
 
+use std::future::pending;
 use std::time::Duration;
 
 use onbeat::net::{TcpListener, TcpStream};
+use onbeat::runtime::Capacity;
+use onbeat::task::JoinHandle;
 use onbeat::{Runtime, time};
 
 pub use self::client::{Client, GET, Http, read_to_end, text};
-pub use self::server::{InMemory, Running, hello};
+pub use self::server::{InMemory, Running, hello, sleepy};
 pub use self::tls::{Identity, server_name};
 
 pub const MS: Duration = Duration::from_millis(1);
@@ -28,6 +31,15 @@ pub fn run_virtual<T>(test: impl Future<Output = T>) -> T {
 
 pub fn run_on<T>(runtime: Runtime, test: impl Future<Output = T>) -> T {
     runtime.block_on(async { time::timeout(120 * SECOND, test).await }).expect("the test hung")
+}
+
+pub fn with_fixed_capacity() -> Runtime {
+    Runtime::builder().capacity(Capacity::new().tasks(8, 8192).descriptors(16)).build().unwrap()
+}
+
+/// Takes all the room for tasks.
+pub fn fill_capacity() -> Vec<JoinHandle<()>> {
+    std::iter::from_fn(|| onbeat::spawn(pending()).ok()).collect()
 }
 
 pub fn listen() -> TcpListener {

@@ -5,14 +5,27 @@ use std::io;
 use std::rc::Rc;
 
 use axum::Router;
+use axum::extract::Path;
 use axum::routing::get;
 use onbeat::compat::serve::{Error, Listener, Serve};
 use onbeat::io::{DuplexStream, duplex};
 use onbeat::sync::{self, Receiver, Sender};
 use onbeat::task::{CancelToken, JoinHandle};
+use onbeat::time;
+
+use super::SECOND;
 
 pub fn hello() -> Router {
     Router::new().route("/", get(async || "hello").post(async |body: String| body))
+}
+
+/// `/sleep/N` answers after N seconds.
+pub fn sleepy() -> Router {
+    let sleep = async |Path(seconds): Path<u32>| {
+        time::sleep(seconds * SECOND).await;
+        "rested"
+    };
+    hello().route("/sleep/{seconds}", get(sleep))
 }
 
 pub struct Running {
