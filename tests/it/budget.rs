@@ -63,6 +63,8 @@ fn reads_into_a_full_buffer_give_way() {
             .await;
         assert_gives_way(async || _ = futures_lite::AsyncReadExt::read(&mut stream, &mut []).await)
             .await;
+        let stdin = onbeat::stdio::stdin();
+        assert_gives_way(async || _ = stdin.read(&mut []).await).await;
     });
 }
 
