@@ -64,6 +64,10 @@ pub use sched::Priority;
 #[doc(inline)]
 pub use task::spawn;
 
+#[cfg(doctest)]
+#[path = "../tests/promises/mod.rs"]
+mod promises;
+
 /// Has the tests compile and run the code in the README and the manual.
 #[cfg(doctest)]
 mod manual {

@@ -1,4 +1,5 @@
-//! Which types may cross threads. The compiler makes these assertions.
+//! Which types may cross threads. The compiler makes these assertions. `tests/promises` has the
+//! code that it must refuse.
 
 use std::error::Error;
 use std::io;
@@ -80,6 +81,15 @@ const _: () = {
     let () = <sync::Sender<()> as StaysOnItsThread<_>>::CHECK;
     let () = <oneshot::Sender<()> as StaysOnItsThread<_>>::CHECK;
     let () = <watch::Sender<()> as StaysOnItsThread<_>>::CHECK;
+    let () = <sync::Receiver<()> as StaysOnItsThread<_>>::CHECK;
+    let () = <oneshot::Receiver<()> as StaysOnItsThread<_>>::CHECK;
+    let () = <watch::Receiver<()> as StaysOnItsThread<_>>::CHECK;
+    let () = <sync::MutexGuard<'static, ()> as StaysOnItsThread<_>>::CHECK;
+    let () = <sync::Permit<'static> as StaysOnItsThread<_>>::CHECK;
+    let () = <sync::SendPermit<'static, ()> as StaysOnItsThread<_>>::CHECK;
+    let () = <sync::CounterGuard as StaysOnItsThread<_>>::CHECK;
+    let () = <sync::OwnedMutexGuard<()> as StaysOnItsThread<_>>::CHECK;
+    let () = <task::Scope<'static> as StaysOnItsThread<_>>::CHECK;
 
     is_error::<sync::SendError<()>>();
     is_error::<sync::TrySendError<()>>();
@@ -105,4 +115,39 @@ const _: fn(&onbeat::runtime::Spawner, &onbeat::sync::remote::Receiver<u8>) = |s
     is_error::<runtime::Refused<fn()>>();
     value_crosses_threads((rx.recv(), remote::channel(1).0.send(0)));
     value_crosses_threads(spawner.when_room(|| (), runtime::Spawner::post));
+};
+
+#[cfg(unix)]
+const _: () = {
+    use onbeat::io::{Async, pipe};
+    use onbeat::net::{UnixDatagram, UnixListener, UnixStream};
+
+    crosses_threads::<(UnixListener, UnixStream, UnixDatagram)>();
+    crosses_threads::<(pipe::Reader, pipe::Writer, Async<std::fs::File>)>();
+};
+
+/// What stays on its thread need not be `Send`, also if it is asked for from another.
+const _: fn(&onbeat::runtime::Spawner) = |there| {
+    use std::rc::Rc;
+
+    let local = || {
+        let value = Rc::new(());
+        async move {
+            task::yield_now().await;
+            value
+        }
+    };
+    let _ = (onbeat::spawn(local()), task::Group::new().spawn(local()));
+    let (for_fiber, for_step) = (Rc::new(()), Rc::new(step::Step::Done));
+    let _ = (fiber::spawn(|| for_fiber), step::spawn(move |_| Ok(*for_step)));
+    let _ = there.spawn_local(move || async move { drop(local().await) });
+    let _ = there.spawn_fiber(move || fiber::wait(local()).is_ok());
+    let _ = onbeat::pool::Pool::builder().build_with(|_| Ok(Rc::new(())), |_| ());
+};
+
+const _: fn(&onbeat::sync::Semaphore, &mut onbeat::process::Child) = |semaphore, child| {
+    fn borrows_nothing(_: impl Sized + 'static) {}
+
+    borrows_nothing((semaphore.acquire_owned(), semaphore.acquire_many_owned(2)));
+    borrows_nothing((semaphore.try_acquire_owned(), child.exited()));
 };
