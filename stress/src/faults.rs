@@ -56,8 +56,8 @@ const RULES: &[Rule] = rules! {
     SYS_writev, SOME_DESCRIPTORS: ENOMEM;
     SYS_splice, ALWAYS: ENOMEM;
     SYS_openat, ALWAYS: EMFILE EINTR;
-    SYS_pread64, ALWAYS: EIO;
-    SYS_pwrite64, ALWAYS: ENOSPC;
+    SYS_pread64, ALWAYS: EIO EINTR;
+    SYS_pwrite64, ALWAYS: ENOSPC EINTR;
     SYS_preadv2, ALWAYS: EAGAIN EOPNOTSUPP;
     SYS_fdatasync, ALWAYS: EIO EINTR;
     SYS_io_uring_setup, ALWAYS: EPERM ENOSYS ENOMEM;
