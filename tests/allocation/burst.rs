@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use onbeat::{Runtime, fiber, time};
 
+use crate::support::{LOCALS_ELSEWHERE, skip_under};
+
 const DEPTH: usize = 32 * 1024;
 
 /// Fills `DEPTH` bytes of the stack, and returns the lowest address.
@@ -23,6 +25,7 @@ fn is_resident(address: usize) -> bool {
 #[test]
 fn stacks_that_stay_idle_after_a_burst_lose_their_memory_and_keep_their_marks() {
     const FIBERS: usize = 200;
+    skip_under!(AddressSanitizer, LOCALS_ELSEWHERE);
     let runtime = Runtime::new().unwrap();
     for _burst in 0..2 {
         runtime.block_on(async {

@@ -8,6 +8,9 @@ mod mixed;
 mod observed;
 mod remote;
 mod streams;
+#[path = "../it/support/emulation.rs"]
+#[allow(unused, reason = "the other tests use more of it")]
+mod support;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;

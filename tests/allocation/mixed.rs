@@ -15,6 +15,7 @@ use onbeat::sync::{self, Counter, Event, Mutex, RecvError, Semaphore, watch};
 use onbeat::task::{self, Builder, CancelToken, Group, SpawnError};
 use onbeat::{Priority, Runtime, fiber, time};
 
+use super::support::skip_under;
 use super::{ALLOCATIONS, MOMENT, assert_warms_up};
 
 const TASKS: usize = 40;
@@ -189,6 +190,7 @@ fn page_faults() -> std::ffi::c_long {
 
 fn assert_needs_nothing_after(build: impl Fn(Capacity) -> Runtime) {
     const ROUNDS: usize = 5;
+    const OWN_FAULTS: &str = "has page faults of its own, so only allocations were counted";
     let capacity = Capacity::new().tasks(TASKS, 1024).stacks(STACKS, 256 * 1024).descriptors(3);
     // The first run brings in the code's own pages, and the kernel may cause a stray fault in any.
     // Each runtime is kept, so that the next cannot have its warm memory.
@@ -203,9 +205,8 @@ fn assert_needs_nothing_after(build: impl Fn(Capacity) -> Runtime) {
         (faults, runtime)
     });
     let faults = runs.map(|(faults, _)| faults);
-    if option_env!("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER").is_some() {
-        return eprintln!("page faults are not checked: qemu's own are counted as the thread's");
-    }
+    skip_under!(Qemu, OWN_FAULTS);
+    skip_under!(Sanitizer, OWN_FAULTS);
     assert!(faults.contains(&0), "page faults in each run: {faults:?}");
 }
 

@@ -217,6 +217,7 @@ fn dig<const BYTES: usize>() -> usize {
 #[cfg(unix)]
 #[test]
 fn stacks_live_in_a_region_of_exactly_the_footprint_and_have_true_marks() {
+    skip_under!(AddressSanitizer, LOCALS_ELSEWHERE);
     let capacity = Capacity::new().tasks(4, 512).stacks(3, 64 * KIB).stacks(1, 100_000);
     let needed = capacity.footprint().unwrap().stacks;
     let within = |region| settings().capacity(capacity.clone()).stack_region(region).build();
@@ -248,6 +249,7 @@ fn a_stack_in_a_region_has_its_guard() {
 
 #[test]
 fn each_stack_keeps_the_deepest_mark_of_its_fibers() {
+    skip_under!(AddressSanitizer, LOCALS_ELSEWHERE);
     let capacity = Capacity::new().tasks(2, 512).stacks(2, 256 * KIB);
     for runtime in [fixed_runtime(capacity), virtual_runtime()] {
         let digs: [fn() -> usize; 2] = [dig::<{ 100 * KIB }>, dig::<{ 20 * KIB }>];

@@ -8,7 +8,11 @@ use std::process::{Command, Stdio};
 use crate::support::*;
 
 /// A plain `cargo test` builds the examples beside the tests, but one with a filter does not.
+/// `ONBEAT_EXAMPLES` names a directory of others to run instead, such as with `panic=abort`.
 pub fn example(name: &str) -> Command {
+    if let Some(directory) = env::var_os("ONBEAT_EXAMPLES") {
+        return built_program(std::path::Path::new(&directory).join(name));
+    }
     let mut path = env::current_exe().unwrap();
     path.pop();
     path.set_file_name(format!("examples/{name}{}", env::consts::EXE_SUFFIX));

@@ -46,6 +46,7 @@ fn a_stack_has_the_size_that_the_runtime_or_the_fiber_asks_for() {
 
 #[test]
 fn a_stack_is_reused_by_the_next_fiber() {
+    skip_under!(AddressSanitizer, LOCALS_ELSEWHERE);
     let runtime = real_runtime();
     let address = || std::ptr::from_ref(black_box(&black_box(0_u8))).addr();
     assert_eq!(output_of(&runtime, address), output_of(&runtime, address));
@@ -86,6 +87,7 @@ fn an_overflow_aborts_with_the_name_and_the_stack_size() {
 
 #[test]
 fn an_overflow_of_the_thread_is_not_blamed_on_a_fiber() {
+    skip_under!(Sanitizer, "reports the overflow of a thread itself");
     skip_under!(Wine, "ends a plain thread that overflows without a word");
     let ending = child_ending(|| {
         output_of(&real_runtime(), || ());
@@ -134,6 +136,18 @@ fn a_destructor_may_suspend_unless_its_fiber_is_unwinding() {
     assert!(!output_of(&runtime, thread::panicking));
     assert!(unwinds.unwrap().is_finished());
     assert_eq!(answers.take(), [Ok(()), Err(WaitError::Panicking)]);
+}
+
+#[test]
+fn a_destructor_of_a_cancelled_fiber_suspends_only_under_a_shield() {
+    let (runtime, answers) = (virtual_runtime(), Log::new());
+    let wait = move || answers.push(fiber::wait(time::sleep(MS)));
+    let values = (on_drop(wait), on_drop(move || fiber::shield(wait)));
+    let fiber = Form::Fiber.spawn_on(&runtime, hold(values));
+    runtime.run_until_idle();
+    fiber.cancel();
+    runtime.block_on(join_cancelled(fiber));
+    assert_eq!(answers.take(), [Err(WaitError::Cancelled), Ok(())]);
 }
 
 #[test]

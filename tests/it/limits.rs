@@ -135,6 +135,7 @@ fn a_step_that_accepts_when_out_of_descriptors_rests_and_recovers() {
 #[cfg(target_os = "linux")]
 #[test]
 fn fibers_are_made_until_the_system_refuses_and_the_last_still_has_its_guard() {
+    skip_under!(Sanitizer, "takes terabytes of address space, which leaves none under the limit");
     use onbeat::{fiber, task};
 
     fn recurse() -> usize {

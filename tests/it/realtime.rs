@@ -181,6 +181,7 @@ mod linux {
 
     #[test]
     fn fibers_run_in_locked_memory_whether_their_stacks_came_before_or_after() {
+        skip_under!(Sanitizer, "has terabytes of shadow memory, which cannot be locked");
         in_child(|| {
             let [fixed, growing] = [settings().capacity(room_for(1)), settings()];
             for settings in [fixed, growing] {

@@ -1,4 +1,4 @@
-//! Running under Wine or qemu-user.
+//! Running under Wine, qemu-user or a sanitizer. `tests/allocation` shares this file.
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
@@ -6,9 +6,12 @@ use std::process::Command;
 use std::thread;
 
 #[derive(Clone, Copy, Debug)]
-pub enum Emulator {
+pub enum Tool {
     Qemu,
     Wine,
+    /// Either of the two.
+    Sanitizer,
+    AddressSanitizer,
 }
 
 /// What Cargo starts this binary with. The kernel cannot start another of its kind by itself.
@@ -17,16 +20,23 @@ const QEMU: Option<&str> = match cfg!(all(target_os = "linux", target_arch = "aa
     false => None,
 };
 
-impl Emulator {
+/// `.ci/sanitizers` sets this, as `cfg(sanitize)` is not stable.
+const SANITIZER: Option<&str> = option_env!("ONBEAT_SANITIZER");
+
+pub const LOCALS_ELSEWHERE: &str = "keeps locals off the stack, to find uses after a return";
+
+impl Tool {
     pub fn is_in_use(self) -> bool {
         match self {
             Self::Qemu => QEMU.is_some(),
             // Wine sets this for every program that it starts.
             Self::Wine => cfg!(windows) && std::env::var_os("WINECONFIGDIR").is_some(),
+            Self::Sanitizer => SANITIZER.is_some(),
+            Self::AddressSanitizer => SANITIZER == Some("address"),
         }
     }
 
-    /// Whether the calling test is to be skipped, because the emulator `fault`. If so, it says so.
+    /// Whether the calling test is to be skipped, because the tool `fault`. If so, it says so.
     pub fn skips(self, fault: &str) -> bool {
         if self.is_in_use() {
             let test = thread::current();
@@ -38,10 +48,10 @@ impl Emulator {
     }
 }
 
-/// Ends the calling test under an emulator, and says why.
+/// Ends the calling test under a tool, and says why.
 macro_rules! skip_under {
-    ($emulator:ident, $fault:expr) => {
-        if $crate::support::Emulator::$emulator.skips($fault) {
+    ($tool:ident, $fault:expr) => {
+        if $crate::support::Tool::$tool.skips($fault) {
             return;
         }
     };

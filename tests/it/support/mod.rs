@@ -34,13 +34,13 @@ pub const MS: Duration = Duration::from_millis(1);
 pub const HOUR: Duration = Duration::from_secs(3600);
 
 /// Aborts, naming the test, if the calling thread is still there after a minute, or after five
-/// under an emulator.
+/// under an emulator or a sanitizer.
 pub fn guard_against_hang() {
     thread_local!(static ALIVE: Sender<()> = {
         let (alive, ended) = mpsc::channel();
         let test = thread::current();
-        let is_emulated = Emulator::Qemu.is_in_use() || Emulator::Wine.is_in_use();
-        let patience = Duration::from_secs(if is_emulated { 300 } else { 60 });
+        let is_slowed = [Tool::Qemu, Tool::Wine, Tool::Sanitizer].into_iter().any(Tool::is_in_use);
+        let patience = Duration::from_secs(if is_slowed { 300 } else { 60 });
         thread::spawn(move || {
             if ended.recv_timeout(patience) == Err(RecvTimeoutError::Timeout) {
                 // Not `eprintln!`, whose output the harness would keep to itself.
