@@ -147,6 +147,28 @@ fn a_cancelled_wait_leaves_the_child_to_be_waited_for_again() {
 }
 
 #[test]
+fn a_child_lives_on_when_the_task_that_waits_for_it_is_cancelled() {
+    each_way(|on_thread| async move {
+        let mut child = cat().wait_on_thread(on_thread).spawn().unwrap();
+        let (input, child) =
+            (child.stdin.take(), std::rc::Rc::new(onbeat::sync::Mutex::new(child)));
+        for form in Form::ALL {
+            let shared = child.clone();
+            let waiter = form.spawn(async move { _ = shared.lock().await.wait().await });
+            while child.try_lock().is_some() {
+                onbeat::task::yield_now().await;
+            }
+            waiter.cancel();
+            join_cancelled(waiter).await;
+        }
+        let mut child = child.lock().await;
+        assert!(child.try_wait().unwrap().is_none());
+        drop(input);
+        assert!(child.wait().await.unwrap().success());
+    });
+}
+
+#[test]
 fn a_signal_reaches_a_running_child_and_nothing_after_it() {
     each_way(|on_thread| async move {
         let mut child = cat().wait_on_thread(on_thread).spawn().unwrap();

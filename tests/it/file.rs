@@ -68,6 +68,23 @@ fn an_exact_read_that_meets_the_end_says_how_much_it_got() {
     });
 }
 
+#[cfg(all(unix, target_pointer_width = "64"))]
+#[test]
+fn more_than_two_gibibytes_become_short_writes() {
+    // Zeroed pages that are never touched cost no memory.
+    let huge = Rc::new(vec![0; (2 << 30) + 1]);
+    with_path(|path| {
+        let huge = huge.clone();
+        async move {
+            let mut file = file_with(&path, b"").await;
+            let first = file.write(&huge).await.unwrap();
+            let second = file.write_at(&huge, first as u64).await.unwrap();
+            assert!([first, second].iter().all(|count| (1..=1 << 20).contains(count)));
+            assert_eq!(file.metadata().await.unwrap().len(), (first + second) as u64);
+        }
+    });
+}
+
 #[test]
 fn errors_are_the_systems() {
     with_path(|path| async move {

@@ -127,6 +127,38 @@ fn an_error_that_has_no_caller_left_is_written_to_stderr() {
 }
 
 #[test]
+fn cancels_arrive_and_every_wait_ends_while_the_ring_is_full() {
+    each_engine(|settings| {
+        let dir = scratch();
+        settings().ring_entries(4).file_threads(1).build().unwrap().block_on(async {
+            let file = std::rc::Rc::new(file_with(&dir.path().join("file"), b"").await);
+            let (started, must_stop) = (shared(0), shared(false));
+            let write = |index: usize| {
+                let file = file.clone();
+                Form::nth(index).spawn(async move {
+                    started.update(|count| count + 1);
+                    while !must_stop.get() {
+                        file.write_all_at(&[1; 100], 100 * index as u64).await.unwrap();
+                    }
+                })
+            };
+            let [victims, others] =
+                [0..30, 30..60].map(|indices| Vec::from_iter(indices.map(write)));
+            while started.get() < 60 {
+                onbeat::task::yield_now().await;
+            }
+            victims.iter().for_each(Handle::cancel);
+            for victim in victims {
+                join_cancelled(victim).await;
+            }
+            must_stop.set(true);
+            join_all(others).await;
+            file.flush().await.unwrap();
+        });
+    });
+}
+
+#[test]
 fn a_runtime_is_dropped_with_operations_in_every_state() {
     each_engine(|settings| {
         let dir = scratch();

@@ -40,7 +40,10 @@ fn without_io_uring_threads_take_over_and_forcing_it_fails() {
             );
             assert_eq!(descriptors().len(), before);
             let runtime = real_runtime();
-            runtime.block_on(assert_round_trip(&dir.path().join("file")));
+            each_form(|form| {
+                let path = dir.path().join("file");
+                run_as(form, &runtime, async move { assert_round_trip(&path).await });
+            });
             assert_eq!(runtime.file_engine(), Engine::Threads);
         }
     });
@@ -98,13 +101,15 @@ fn opens_and_sends_that_are_dropped_leak_no_descriptor() {
         each_engine(|settings| {
             let before = descriptors().len();
             let runtime = settings().build().unwrap();
-            runtime.block_on(async {
-                let ((socket, _peer), file) = (pair(), File::open("Cargo.toml").await.unwrap());
-                for round in 0..2000 {
-                    _ = time::timeout(round % 50 * US, File::open("Cargo.toml")).await;
-                    start_and_drop(fs::read_dir("src")).await;
-                    start_and_drop(socket.send_file(&file, ..)).await;
-                }
+            each_form(|form| {
+                run_as(form, &runtime, async {
+                    let ((socket, _peer), file) = (pair(), File::open("Cargo.toml").await.unwrap());
+                    for round in 0..700 {
+                        _ = time::timeout(round % 50 * US, File::open("Cargo.toml")).await;
+                        start_and_drop(fs::read_dir("src")).await;
+                        start_and_drop(socket.send_file(&file, ..)).await;
+                    }
+                });
             });
             drop(runtime);
             while descriptors().len() != before {

@@ -76,14 +76,15 @@ async fn on_ours(file: &mut File, call: Call) -> Option<Vec<u8>> {
 fn any_sequence_of_calls_agrees_with_std() {
     each_engine(|settings| {
         let runtime = settings().build().unwrap();
-        for_all(40, (vec(call(), 0..25), any::<bool>()), |(calls, append)| {
+        for_all(40, (vec(call(), 0..25), any::<bool>(), 0..3_usize), |(calls, append, form)| {
             let (dir, append) = (scratch(), append && cfg!(unix));
             let paths = ["ours", "theirs"].map(|name| dir.path().join(name));
             let mut options = std::fs::File::options();
             options.read(true).write(true).append(append).create(true);
             let mut theirs = options.open(&paths[1]).unwrap();
-            runtime.block_on(async {
-                let mut ours = OpenOptions::from(options).open(&paths[0]).await.unwrap();
+            let path = paths[0].clone();
+            run_as(Form::nth(form), &runtime, async move {
+                let mut ours = OpenOptions::from(options).open(path).await.unwrap();
                 for call in
                     calls.into_iter().filter(|call| !(append && matches!(call, Call::WriteAt(..))))
                 {

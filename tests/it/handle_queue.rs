@@ -39,6 +39,34 @@ fn a_full_queue_gives_the_work_back_and_still_takes_wakes_cancels_and_urgent_wor
 }
 
 #[test]
+fn a_wait_for_room_in_a_full_queue_is_cancelled_and_its_work_never_runs() {
+    each_destination(
+        |settings| settings.command_capacity(1),
+        |there| {
+            each_form(|form| {
+                let (runtime, busy, (tell, told)) =
+                    (real_runtime(), occupy(there), mpsc::channel());
+                let queued = there.call(|| ()).unwrap();
+                let [cancelled, patient] = ["cancelled", "patient"].map(|name| {
+                    let (there, tell) = (there.clone(), tell.clone());
+                    let work = move || tell.send(name).unwrap();
+                    form.spawn_on(&runtime, async move {
+                        there.when_room(work, Spawner::post).await.unwrap();
+                    })
+                });
+                runtime.run_until_idle();
+                cancelled.cancel();
+                runtime.block_on(join_cancelled(cancelled));
+                drop((busy, tell));
+                runtime.block_on(join(patient));
+                queued.join().unwrap();
+                assert_eq!(Vec::from_iter(told), ["patient"]);
+            });
+        },
+    );
+}
+
+#[test]
 fn urgent_commands_pass_bulk_ones_and_equals_keep_their_order() {
     each_destination(
         |settings| settings.starvation_share(0),

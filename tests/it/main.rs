@@ -22,6 +22,7 @@ mod dump;
 mod duplex;
 mod event;
 mod examples;
+mod extreme_times;
 mod fiber;
 mod fiber_limits;
 mod file;

@@ -82,13 +82,18 @@ fn a_panic_comes_out_of_block_on_and_leaves_the_runtime_usable() {
 
 #[test]
 fn a_destructor_that_panics_at_completion_resolves_the_handle() {
-    real_runtime().block_on(async {
+    // Unlike an async block, this keeps what it owns until it is dropped.
+    let work = || {
         let bomb = bomb();
-        let step = onbeat::step::spawn(move |_| {
+        std::future::poll_fn(move |_| {
             let _owned = &bomb;
-            Ok(onbeat::step::Step::Done)
-        });
-        assert_mentions(step.unwrap().await.unwrap_err(), "bomb");
+            std::task::Poll::Ready(())
+        })
+    };
+    let runtime = real_runtime();
+    assert_mentions(runtime.block_on(runtime.spawn(work()).unwrap()).unwrap_err(), "bomb");
+    each_form(|form| {
+        assert_mentions(runtime.block_on(form.spawn_on(&runtime, work())).unwrap_err(), "bomb");
     });
 }
 

@@ -66,6 +66,35 @@ fn a_destructor_that_spawns_at_shutdown_is_refused() {
 }
 
 #[test]
+fn destructors_may_wake_and_cancel_each_others_tasks_at_shutdown() {
+    each_form(|form| {
+        let (runtime, log, tasks) =
+            (real_runtime(), Log::new(), shared([None::<task::TaskRef>; 3]));
+        let event = leak(onbeat::sync::Event::auto_reset());
+        let handles = [0, 1, 2].map(|index| {
+            let meddler = on_drop(move || {
+                event.set();
+                for task in tasks.get().into_iter().flatten() {
+                    let _may_have_ended = task.wake().and(task.cancel());
+                }
+                log.push(index);
+            });
+            form.spawn_on(&runtime, async {
+                event.wait().await;
+                hold(meddler).await;
+            })
+        });
+        tasks.set(handles.each_ref().map(|handle| Some(handle.task())));
+        runtime.run_until_idle();
+        drop(runtime);
+        let mut dropped = log.take();
+        dropped.sort_unstable();
+        assert_eq!(dropped, [0, 1, 2]);
+        handles.into_iter().map(join_cancelled).for_each(futures_lite::future::block_on);
+    });
+}
+
+#[test]
 fn a_fiber_destructor_that_waits_at_shutdown_fails_instead_of_hanging() {
     let (runtime, answers) = (real_runtime(), Log::new());
     let waits = on_drop(move || answers.push(fiber::wait(time::sleep(HOUR))));

@@ -8,6 +8,7 @@ use onbeat::net::TcpStream;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
+use socket2::Socket;
 
 use crate::support::*;
 
@@ -87,11 +88,12 @@ macro_rules! perform {
 
 /// Gives `subject` a peer that sends `chunks` and closes. Returns also what the peer received.
 fn against_peer(
+    (ours, peer): (impl Into<Socket>, impl Into<Socket>),
     chunks: &[usize],
-    subject: impl FnOnce(net::TcpStream) -> Vec<Outcome>,
+    subject: impl FnOnce(Socket) -> Vec<Outcome>,
 ) -> (Vec<Outcome>, Vec<u8>) {
-    let (ours, peer) = std_pair();
-    socket2::SockRef::from(&ours).set_send_buffer_size(1 << 16).unwrap();
+    let (ours, peer) = (ours.into(), peer.into());
+    ours.set_send_buffer_size(1 << 16).unwrap();
     thread::scope(|scope| {
         scope.spawn(|| {
             chunks.iter().for_each(|&size| (&peer).write_all(&pattern(size)).unwrap());
@@ -105,22 +107,41 @@ fn against_peer(
     })
 }
 
+/// `std`'s `TcpStream` makes the plain calls on any stream socket, and only it has a stable `peek`.
+macro_rules! assert_agrees_with_std {
+    ($stream:ty, $pair:expr) => {
+        for_all(60, (vec(call(), 1..12), vec(size(), 0..8)), |(calls, chunks)| {
+            let expected = against_peer($pair, &chunks, |socket| {
+                let mut stream = net::TcpStream::from(socket);
+                perform!(calls.clone(), stream)
+            });
+            for form in Form::ALL {
+                let actual = against_peer($pair, &chunks, |socket| {
+                    let stream = <$stream>::from_std(socket.into()).unwrap();
+                    let (calls, outcomes) = (calls.clone(), Log::new());
+                    run_as(form, &real_runtime(), async move {
+                        outcomes.push(perform!(calls, stream.await));
+                    });
+                    outcomes.take().concat()
+                });
+                assert!(actual == expected, "as {form:?}");
+            }
+        })
+    };
+}
+
 #[test]
 fn any_calls_give_the_same_bytes_end_and_errors_as_std() {
-    for_all(60, (vec(call(), 1..12), vec(size(), 0..8)), |(calls, chunks)| {
-        let expected = against_peer(&chunks, |mut stream| perform!(calls.clone(), stream));
-        for form in Form::ALL {
-            let actual = against_peer(&chunks, |stream| {
-                let (stream, calls) = (TcpStream::from_std(stream).unwrap(), calls.clone());
-                let outcomes = Log::new();
-                run_as(form, &real_runtime(), async move {
-                    outcomes.push(perform!(calls, stream.await));
-                });
-                outcomes.take().concat()
-            });
-            assert!(actual == expected, "as {form:?}");
-        }
-    });
+    assert_agrees_with_std!(TcpStream, std_pair());
+}
+
+#[cfg(unix)]
+#[test]
+fn any_calls_on_a_unix_stream_give_the_same_as_std() {
+    assert_agrees_with_std!(
+        onbeat::net::UnixStream,
+        std::os::unix::net::UnixStream::pair().unwrap()
+    );
 }
 
 /// Only on Linux does a reset stream fail once and then read as ended.
