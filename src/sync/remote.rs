@@ -144,7 +144,10 @@ impl<T> Sender<T> {
     /// Without a system call nobody can be woken. So while such a sender exists, a waiting receiver
     /// looks for messages by itself, every `period`, and so does a waiting sender. That takes a
     /// timer: awaiting the channel outside an onbeat runtime then panics. The blocking calls work.
+    /// A period under 1 µs counts as that.
     pub fn into_realtime(self, period: Duration) -> RealtimeSender<T> {
+        // A waiter that is always due would keep a virtual clock from moving.
+        let period = period.max(Duration::from_micros(1));
         self.0.recheck_nanos.fetch_min(period.as_nanos().try_into().unwrap_or(u64::MAX), Relaxed);
         self.0.silent_senders.fetch_add(1, AcqRel);
         self.0.mailbox.wake_everybody();

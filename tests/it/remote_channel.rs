@@ -202,3 +202,12 @@ fn mistakes_are_named() {
         assert_mentions(panic_message(|| tx.send_blocking(2)), "`send_blocking` would block");
     });
 }
+
+#[test]
+fn a_realtime_period_of_zero_lets_time_pass() {
+    on_virtual_clock(|_| async {
+        let (tx, rx) = onbeat::sync::remote::channel::<()>(1);
+        let _tx = tx.into_realtime(std::time::Duration::ZERO);
+        assert!(onbeat::time::timeout(MS, rx.recv()).await.is_err());
+    });
+}
