@@ -252,6 +252,13 @@ impl Remote {
         self.header().home
     }
 
+    /// The tenant's view of this header, if it has the scheduler of `other`.
+    #[inline]
+    pub(super) fn beside(self, other: Task) -> Option<Task> {
+        // SAFETY: only a scheduler's tenant has a `Task` of it.
+        ptr::eq(self.home(), other.home).then(|| unsafe { self.assume_local() })
+    }
+
     /// # Safety
     ///
     /// The calling thread is the tenant of this header's scheduler.

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::cmp::Ordering;
-use std::{iter, ptr};
+use std::iter;
 
 use super::header::Task;
 use super::lane::{Lane, Order};
@@ -116,12 +116,11 @@ impl Units {
     /// Whether `task` can wait for this lock without a seat or a loan, as it has nothing to lend.
     /// That stops being so when any rank changes, so a scheduler allows it for one lock at a time,
     /// and [formalises](Self::formalise) that one first.
-    #[inline]
+    #[inline(always)]
     pub(super) fn may_wait_alone(&self, task: Task) -> bool {
-        let holder = self.as_lock().holder.get().and_then(|holder| holder.local().ok());
+        let holder = self.as_lock().holder.get().and_then(|holder| holder.beside(task));
         let lends_nothing = holder.is_some_and(|holder| {
-            ptr::eq(holder.home, task.home)
-                && task.lane.get() <= Lane::new(holder.base_priority.get(), Order::Fifo)
+            task.lane.get() <= Lane::new(holder.base_priority.get(), Order::Fifo)
         });
         if lends_nothing {
             let informal = &task.home.informal_lock;

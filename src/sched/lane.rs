@@ -19,6 +19,8 @@ impl Lane {
     pub(super) const COUNT: usize = 32;
     /// Where whatever is not a task belongs.
     pub(super) const NORMAL: Self = Self::new(Priority::NORMAL, Order::Fifo);
+    /// No task is in this one.
+    pub(super) const NONE: Self = Self(u8::MAX);
 
     #[inline]
     pub(super) const fn new(priority: Priority, order: Order) -> Self {

@@ -121,7 +121,7 @@ impl Scheduler {
             firing: Cell::new(None),
             on_panic: RefCell::new(None),
             observer: RefCell::new(None),
-            is_observed: Cell::new(false),
+            plain_lane: Cell::new(Lane::NORMAL),
             earlier_serial: Cell::new(0),
         }))
     }

@@ -71,15 +71,19 @@ impl Scheduler {
         if let Some(rare) = &mut options.rare {
             return self.admit_with(task, rare, options.site);
         }
-        lane.specialised(
-            #[inline(always)]
-            |lane| {
-                self.census.all.add(lane);
-                self.ready.push_new(task, lane, self.clock.last());
-            },
-        );
+        if lane != self.plain_lane.get() {
+            return self.admit_ranked(task, options.site);
+        }
+        self.census.all.add(Lane::NORMAL);
+        self.ready.push_normal(task, self.clock.last());
+    }
+
+    #[inline(never)]
+    fn admit_ranked(&self, task: Task, site: Option<Site>) {
+        self.census.all.add(task.lane.get());
+        self.ready.push(task, self.clock.last());
         if self.is_observed() {
-            self.observe_spawn(task, options.site);
+            self.observe_spawn(task, site);
         }
     }
 
@@ -119,8 +123,17 @@ impl Scheduler {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn unblock(&self, task: Task) {
+        if task.lane.get() == self.plain_lane.get() {
+            self.ready.push_normal(task, self.clock.last());
+        } else {
+            self.unblock_ranked(task);
+        }
+    }
+
+    #[inline(never)]
+    fn unblock_ranked(&self, task: Task) {
         if task.lane.get().is(Order::EarliestDeadline) {
             self.release_job(task);
         } else {

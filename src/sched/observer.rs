@@ -1,4 +1,5 @@
-//! The moments at which a scheduler tells an observer what it does. Without one, each is one branch.
+//! The moments at which a scheduler tells an observer what it does. Without one, each is one branch
+//! at most.
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -9,7 +10,7 @@ use std::task::Poll;
 use arrayvec::ArrayVec;
 
 use super::header::Task;
-use super::{Deadline, Priority, Scheduler, Time, Wait};
+use super::{Deadline, Lane, Priority, Scheduler, Time, Wait};
 
 /// Where in the source a task was spawned.
 pub(crate) type Site = &'static Location<'static>;
@@ -63,7 +64,7 @@ impl Task {
 impl Scheduler {
     #[inline(always)]
     pub(crate) fn is_observed(&self) -> bool {
-        self.is_observed.get()
+        self.plain_lane.get() == Lane::NONE
     }
 
     pub(crate) fn observer(&self) -> Option<Rc<dyn Observer>> {
@@ -71,7 +72,7 @@ impl Scheduler {
     }
 
     pub(super) fn set_observer(&self, observer: Option<Rc<dyn Observer>>) {
-        self.is_observed.set(observer.is_some());
+        self.plain_lane.set(if observer.is_some() { Lane::NONE } else { Lane::NORMAL });
         self.observer.replace(observer);
     }
 

@@ -67,11 +67,11 @@ impl ReadyQueues {
         }
     }
 
-    /// As [`push`](Self::push), for a task whose `lane` is known to be a FIFO one.
+    /// As [`push`](Self::push), for a task that is known to be in the normal lane.
     #[inline(always)]
-    pub(super) fn push_new(&self, task: Task, lane: Lane, now: Time) {
+    pub(super) fn push_normal(&self, task: Task, now: Time) {
         task.state.set(State::Ready);
-        self.link(lane, task, now);
+        self.link(Lane::NORMAL, task, now);
     }
 
     pub(super) fn push_at_front(&self, task: Task, now: Time) {

@@ -111,6 +111,12 @@ impl TaskRef {
         self.alive()?.0.local().ok_or(TaskError::WrongThread)
     }
 
+    /// As [`local`](Self::local), if it has the scheduler of `other`. That needs no thread-local.
+    #[inline]
+    pub(super) fn beside(&self, other: Task) -> Option<Task> {
+        self.alive().ok()?.0.beside(other)
+    }
+
     /// Sets an identity bit if the slot still holds this task, and wakes it to see the bit.
     fn mark(&self, bit: u64) -> Result<(), TaskError> {
         let (header, _) = self.alive()?;

@@ -200,7 +200,15 @@ impl Units {
     }
 
     /// Has a lock's lone waiter lend its urgency like any other.
+    #[inline]
     pub(super) fn formalise(&self) {
+        if self.0.alone.get().is_some() {
+            self.seat_and_lend();
+        }
+    }
+
+    #[cold]
+    fn seat_and_lend(&self) {
         self.seat_lone_waiter();
         self.update_loan();
     }
@@ -281,7 +289,8 @@ impl<'a> Claim<'a> {
         if queue.alone.get().is_none()
             && queue.seated.get() == 0
             && queue.available.get() < ticket.amount
-            && (queue.lock.is_none() || task.is_some_and(|task| self.units.may_wait_alone(task)))
+            && (queue.lock.is_none()
+                || matches!(task, Some(task) if self.units.may_wait_alone(task)))
         {
             ticket.state.set(State::Alone);
             queue.alone.set(Some(waiter));

@@ -38,7 +38,7 @@ struct GiveWay<F>(Option<F>);
 impl<F: FnOnce() -> bool + Unpin> Future for GiveWay<F> {
     type Output = ();
 
-    #[inline]
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         if self.0.take().is_some_and(|test| test()) {
             Wakeup::wake_by_ref(cx.waker());
