@@ -3,10 +3,10 @@
 
 use std::any::Any;
 use std::io::{self, Write};
-use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::task::{Context, Poll};
+use std::{mem, thread};
 
 use super::blocks::{Block, SizeClass};
 use super::header::{Flag, Task};
@@ -225,31 +225,50 @@ unsafe fn poll<B: Body>(task: Task) -> Poll<()> {
             },
         )
     }));
-    let mut outcome = match polled {
+    let outcome = match polled {
         Ok(Poll::Pending) => return Poll::Pending,
         Ok(Poll::Ready(outcome)) => outcome,
         Err(payload) => Err(panic_of(task, payload)),
     };
     // SAFETY: the body is still there, and after `Ready` it is never touched again.
     let dropped = catch_unwind(AssertUnwindSafe(|| unsafe { block.place::<B>().drop_in_place() }));
-    if let Err(payload) = dropped {
-        let mut loser = Err(panic_of(task, payload));
-        // The handle gets the first panic.
-        if !outcome.as_ref().is_err_and(JoinError::is_panic) {
-            mem::swap(&mut outcome, &mut loser);
-        }
-        discard(task, loser);
+    // SAFETY: the block is empty now, and `spawn` chose a class with room for this too.
+    let keep = |outcome| unsafe { block.place::<Outcome<B::Output>>().write(outcome) };
+    // The common end makes no call, so the outcome goes from registers straight to the block.
+    match dropped {
+        Ok(()) if task.extras.get().is_none() && task.has(Flag::Joinable) => keep(outcome),
+        dropped => settle(task, outcome, dropped, keep),
     }
+    Poll::Ready(())
+}
+
+/// Drops a task's locals, and then has its outcome kept, or discards it. `dropped` is how dropping
+/// the body went.
+#[inline(always)]
+fn settle<T>(
+    task: Task,
+    outcome: Outcome<T>,
+    dropped: thread::Result<()>,
+    keep: impl FnOnce(Outcome<T>),
+) {
+    let outcome = match dropped.map_err(|payload| Err(panic_of(task, payload))) {
+        Ok(()) => outcome,
+        Err(panic) => {
+            // The handle gets the first panic.
+            let has_panicked = outcome.as_ref().is_err_and(JoinError::is_panic);
+            let (winner, loser) = if has_panicked { (outcome, panic) } else { (panic, outcome) };
+            discard(task, loser);
+            winner
+        }
+    };
     task.drop_locals();
     if task.has(Flag::Joinable) {
-        // SAFETY: the block is empty now, and `spawn` chose a class with room for this too.
-        unsafe { block.place::<Outcome<B::Output>>().write(outcome) };
+        keep(outcome);
     } else {
         discard(task, outcome);
         // That may have made new ones.
         task.drop_locals();
     }
-    Poll::Ready(())
 }
 
 /// Drops an outcome that nobody wants, reporting any panic in it or from it.

@@ -86,6 +86,9 @@ impl Companion {
 
     #[inline]
     pub(super) fn take_joiner(&self) -> Option<Joiner> {
+        if self.0.get().is_null() {
+            return None;
+        }
         let joiner = match self.0.get().addr() & TAG {
             // SAFETY: `set_joiner` got the pointer from `into_raw`.
             TASK => Joiner::Task(unsafe { Remote::from_raw(self.untagged()) }),
