@@ -118,6 +118,8 @@ impl<F: FnOnce() -> T, T> Body for Fiber<F, T> {
 
 impl<F, T> Drop for Fiber<F, T> {
     /// A fiber that would not end is leaked with its stack, which other code may still point into.
+    /// Only shutdown may do that, or its scope's tasks would outlive what they borrow. So nothing
+    /// between the scheduler and `resume` may unwind.
     #[inline]
     fn drop(&mut self) {
         if let State::Started(_, frame) = &self.state {

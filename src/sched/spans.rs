@@ -1,6 +1,8 @@
 //! Keeps `tracing` spans with their task: one that a poll leaves entered is exited, and entered
 //! again for the task's next poll.
 
+use std::mem;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::task::Poll;
 
 use tracing::Span;
@@ -12,13 +14,22 @@ use super::Task;
 #[inline(always)]
 pub(super) fn within<T>(task: Task, poll: impl FnOnce() -> Poll<T>) -> Poll<T> {
     let is_listened_to = LevelFilter::current() != LevelFilter::OFF;
-    let around = (is_listened_to || has_any(task)).then(|| enter(task));
+    let around = (is_listened_to || has_any(task)).then(|| contain(|| enter(task))).flatten();
     let polled = poll();
     // The poll itself may have installed the subscriber.
     if polled.is_pending() && LevelFilter::current() != LevelFilter::OFF {
-        exit(task, &around.unwrap_or_else(Span::none));
+        contain(|| exit(task, &around.unwrap_or_else(Span::none)));
+    } else if around.is_some() {
+        contain(|| drop(around));
     }
     polled
+}
+
+/// A subscriber's panic, which the process's panic hook has shown, ends here. Taken for the task's,
+/// it would give up a suspended fiber while tasks of its scope still borrow.
+#[inline(never)]
+fn contain<R>(work: impl FnOnce() -> R) -> Option<R> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(mem::forget).ok()
 }
 
 #[inline]

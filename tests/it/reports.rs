@@ -47,28 +47,33 @@ fn a_long_poll_is_reported_with_its_tasks_name() {
 fn every_way_to_spawn_gives_the_callers_line() {
     let (runtime, polls) = watching_polls();
     let work = || time::advance(2 * MS);
-    let step = move |_: &mut onbeat::step::Context<'_>| Ok((work(), Step::Done).1);
+    let step = move |_: &mut onbeat::step::Context<'_>| {
+        work();
+        Ok(Step::Done)
+    };
     let (handle, mut group, mut lines) = (runtime.handle(), task::Group::new(), Vec::new());
-    let mut on = |line, ()| lines.push(line);
+    let mut on = |line, is_spawned: bool| lines.extend(is_spawned.then_some(line));
 
-    on(line!(), _ = runtime.spawn(async move { work() }));
-    on(line!(), _ = runtime.spawn_fiber(work));
-    on(line!(), _ = runtime.spawn_step(step));
+    on(line!(), runtime.spawn(async move { work() }).is_ok());
+    on(line!(), runtime.spawn_fiber(work).is_ok());
+    on(line!(), runtime.spawn_step(step).is_ok());
     runtime.enter(|| {
-        on(line!(), _ = onbeat::spawn(async move { work() }));
-        on(line!(), _ = fiber::spawn(work));
-        on(line!(), _ = onbeat::step::spawn(step));
-        on(line!(), _ = task::Builder::default().spawn_fiber(work));
-        on(line!(), _ = group.spawn(async move { work() }));
-        on(line!(), _ = group.spawn_fiber(work));
+        on(line!(), onbeat::spawn(async move { work() }).is_ok());
+        on(line!(), fiber::spawn(work).is_ok());
+        on(line!(), onbeat::step::spawn(step).is_ok());
+        on(line!(), task::Builder::default().spawn_fiber(work).is_ok());
+        on(line!(), group.spawn(async move { work() }).is_ok());
+        on(line!(), group.spawn_fiber(work).is_ok());
     });
-    on(line!(), _ = handle.post(work));
-    on(line!(), _ = handle.call(work));
-    on(line!(), _ = handle.spawn(async move { work() }));
-    on(line!(), _ = handle.with(task::Builder::new().name("far")).spawn_fiber(work));
-    on(line!(), _ = runtime.spawn_fiber(move || fiber::scope(|it| it.spawn_fiber(work).is_ok())));
+    on(line!(), handle.post(work).is_ok());
+    on(line!(), handle.call(work).is_ok());
+    on(line!(), handle.spawn(async move { work() }).is_ok());
+    on(line!(), handle.with(task::Builder::new().name("far")).spawn_fiber(work).is_ok());
+    let scoped = move || fiber::scope(|scope| scope.spawn_fiber(work).is_ok());
+    on(line!() - 1, runtime.spawn_fiber(scoped).is_ok());
     runtime.run();
-    on(line!(), runtime.block_on(async { work() }));
+    runtime.block_on(async { work() });
+    on(line!() - 1, true);
 
     let sites: Vec<_> = polls.take().iter().map(|poll| poll.task.spawned_at.unwrap()).collect();
     assert!(sites.iter().all(|site| site.file() == file!()), "{sites:?}");

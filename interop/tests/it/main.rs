@@ -11,6 +11,7 @@ mod serve_limits;
 mod serve_priority;
 mod serve_timeouts;
 mod serve_tls;
+mod spans;
 mod streams;
 mod support;
 mod tokio_libraries;
