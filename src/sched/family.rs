@@ -80,7 +80,7 @@ impl Scheduler {
                 return task.state.set(State::Outlasting);
             }
             claims.disown();
-            // Now, as a lock that it still holds can pass on, and join another task's chain.
+            // Now, as a lock that it still holds can pass on, and join another task's loans.
             loans.clear();
             if let Some(_token) = token.take() {
                 token_entry.leave();

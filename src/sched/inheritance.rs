@@ -2,12 +2,11 @@
 
 use std::cell::Cell;
 use std::cmp::Ordering;
-use std::iter;
 
 use super::header::Task;
 use super::lane::{Lane, Order};
 use super::units::Unserved;
-use super::{Priority, TaskRef, Time, Units};
+use super::{TaskRef, Time, Units};
 
 /// A task's rank among waiters. The greater goes first.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,61 +48,8 @@ pub(super) struct Lock {
     pub(super) holder: Cell<Option<TaskRef>>,
     /// The holder knows that it has the lock.
     pub(super) has_guard: Cell<bool>,
-    /// The task in whose [`Loans`] the lock is, and the urgency of its first waiter.
-    loan: Cell<Option<(TaskRef, Urgency)>>,
-    next: Cell<Option<Units>>,
-}
-
-/// The locks that a task holds while others wait for them.
-#[derive(Default)]
-pub(super) struct Loans {
-    first: Cell<Option<Units>>,
-    /// The most urgent loan when the task was last ranked, unless that was below its own priority.
-    pub(super) best: Cell<Option<Urgency>>,
-}
-
-impl Loans {
-    /// Brings [`best`](Self::best) up to date.
-    pub(super) fn review(&self, own: Priority) -> Option<Urgency> {
-        let locks = iter::successors(copy(&self.first), |units| copy(&units.as_lock().next));
-        let best =
-            locks.filter_map(|units| units.as_lock().loan.get()).map(|(_, urgency)| urgency).max();
-        self.best.set(best.filter(|best| best.lane.priority() >= own));
-        self.best.get()
-    }
-
-    pub(super) fn clear(&self) {
-        while let Some(units) = self.first.take() {
-            self.first.set(units.as_lock().next.take());
-        }
-        self.best.set(None);
-    }
-
-    #[inline]
-    fn add(&self, lock: &Units) {
-        lock.as_lock().next.set(self.first.replace(Some(lock.clone())));
-    }
-
-    #[inline]
-    fn remove(&self, lock: &Units) {
-        // Locks are mostly released newest first, so this seldom goes far.
-        let (mut before, mut rest) = (None::<Units>, copy(&self.first));
-        while let Some(units) = rest {
-            if units.is(lock) {
-                let link = before.as_ref().map_or(&self.first, |before| &before.as_lock().next);
-                return link.set(units.as_lock().next.take());
-            }
-            rest = copy(&units.as_lock().next);
-            before = Some(units);
-        }
-    }
-}
-
-#[inline]
-fn copy(link: &Cell<Option<Units>>) -> Option<Units> {
-    let units = link.take();
-    link.set(units.clone());
-    units
+    /// The task in whose [`Loans`](super::loans::Loans) the lock is, and the urgency of its first waiter.
+    pub(super) loan: Cell<Option<(TaskRef, Urgency)>>,
 }
 
 impl Units {

@@ -42,6 +42,7 @@ mod lease;
 mod lifecycle;
 mod line;
 pub(crate) mod list;
+mod loans;
 mod locals;
 mod mailbox;
 mod observer;

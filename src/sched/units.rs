@@ -14,15 +14,18 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Poll, Waker};
 
+use intrusive_collections::RBTreeLink;
+
 use super::inheritance::Lock;
 use super::line::Line;
+use super::loans::Loans;
 use super::ticket::{State, Ticket, Waiter};
 use super::{Task, TaskRef, Urgency, Wait, Wakeup};
 
 #[derive(Clone)]
-pub(crate) struct Units(Rc<Queue>);
+pub(crate) struct Units(pub(super) Rc<Queue>);
 
-struct Queue {
+pub(super) struct Queue {
     available: Cell<usize>,
     /// Units beyond this are dropped.
     limit: usize,
@@ -30,7 +33,10 @@ struct Queue {
     alone: Cell<Option<Waiter>>,
     seated: Cell<usize>,
     line: RefCell<Line>,
-    lock: Option<Lock>,
+    pub(super) lock: Option<Lock>,
+    /// A lock's place among its holder's loans.
+    pub(super) loan_link: RBTreeLink,
+    pub(super) lent_to: Cell<*const Loans>,
     /// What its waiters wait for, unless it is a lock.
     purpose: Option<&'static Wait>,
     /// Chains the queues whose first waiter may fit, now that the order has changed.
@@ -50,8 +56,19 @@ impl Units {
     fn build(available: usize, limit: usize, purpose: Option<&'static Wait>) -> Self {
         let lock = purpose.is_none().then(Lock::default);
         let (available, line) = (Cell::new(available), RefCell::new(Line::new()));
-        let (alone, seated, next_unserved) = Default::default();
-        Self(Rc::new(Queue { available, limit, alone, seated, line, lock, purpose, next_unserved }))
+        let (alone, seated, loan_link, lent_to, next_unserved) = Default::default();
+        Self(Rc::new(Queue {
+            available,
+            limit,
+            alone,
+            seated,
+            line,
+            lock,
+            loan_link,
+            lent_to,
+            purpose,
+            next_unserved,
+        }))
     }
 
     #[cold]
