@@ -32,7 +32,7 @@ use crate::sched::{TaskRef, Time};
 ///
 /// If a wait failed after this timeout had passed. The error holds what `work` returned.
 pub fn timeout<T>(duration: Duration, work: impl FnOnce() -> T) -> Result<T, TimedOut<T>> {
-    within(crate::time::read_clock() + duration, work)
+    within(crate::time::after(duration), work)
 }
 
 /// As [`timeout`], until `deadline`.

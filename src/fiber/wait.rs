@@ -103,10 +103,10 @@ fn has_timed_out(driver: &Driver, fiber: &Running, timer: Pin<&mut Timer>) -> bo
     if timer.due() == Time::NEVER {
         return false;
     }
-    let now = driver.sched.clock.now();
-    let is_up = now >= timer.due();
+    let clock = &driver.sched.clock;
+    let is_up = clock.now_or_later() >= timer.due() && clock.now() >= timer.due();
     if is_up {
-        fiber.edit_limits(|limits| limits.timed_out_at = Some(now));
+        fiber.edit_limits(|limits| limits.timed_out_at = Some(clock.last()));
     } else {
         driver.sched.arm(timer, &fiber.task().waker());
     }

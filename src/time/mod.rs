@@ -47,3 +47,14 @@ pub fn advance(span: Duration) {
 pub(crate) fn read_clock() -> Time {
     driver::with(|driver| driver.map_or_else(Time::real_now, |driver| driver.sched.clock.now()))
 }
+
+/// A time that is at least `duration` from now.
+#[inline]
+pub(crate) fn after(duration: Duration) -> Time {
+    // Beside a millisecond the estimate's error is nothing, and most long timers never fire.
+    let now = driver::with(|driver| match driver {
+        Some(driver) if duration >= Duration::from_millis(1) => driver.sched.clock.now_or_later(),
+        _ => read_clock(),
+    });
+    now + duration
+}

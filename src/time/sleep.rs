@@ -20,12 +20,7 @@ use crate::sched::{Time, Timer};
 /// ```
 #[inline]
 pub fn sleep(duration: Duration) -> Sleep {
-    // Beside a millisecond the estimate's error is nothing, and most long timers never fire.
-    let now = driver::with(|driver| match driver {
-        Some(driver) if duration >= Duration::from_millis(1) => driver.sched.clock.now_or_later(),
-        _ => super::read_clock(),
-    });
-    Sleep::until(now + duration)
+    Sleep::until(super::after(duration))
 }
 
 /// Waits until `deadline`.
