@@ -5,7 +5,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
-use std::marker::PhantomData;
+use std::iter::successors;
 use std::ops::Deref;
 use std::pin::pin;
 use std::rc::Rc;
@@ -118,19 +118,26 @@ pub(crate) struct Table<T> {
     /// Vacant entries keep their memory.
     entries: Vec<Rc<Entry<T>>>,
     vacant: Vec<u32>,
-    /// Who is waiting on which object.
-    waits: Slab<(onbeat_id, Waker)>,
+    waits: Slab<Waiter>,
+}
+
+/// A link in the chain of those who wait on one object, newest first.
+struct Waiter {
+    task: Waker,
+    newer: Option<usize>,
+    older: Option<usize>,
 }
 
 struct Entry<T> {
     /// Null once the object has been removed.
     id: Cell<onbeat_id>,
     object: Option<T>,
+    newest_waiter: Cell<Option<usize>>,
 }
 
 impl<T> Entry<T> {
     fn vacant() -> Rc<Self> {
-        Rc::new(Self { id: Cell::default(), object: None })
+        Rc::new(Self { id: Cell::default(), object: None, newest_waiter: Cell::new(None) })
     }
 }
 
@@ -156,7 +163,7 @@ impl<T: Object> Table<T> {
         self.serial += 1;
         let id = onbeat_id { serial: self.serial, table: self.number, index };
         let entry = Rc::get_mut(&mut self.entries[index as usize]).expect("nobody holds a vacancy");
-        *entry = Entry { id: Cell::new(id), object: Some(object) };
+        (entry.id, entry.object) = (Cell::new(id), Some(object));
         id
     }
 
@@ -167,9 +174,10 @@ impl<T: Object> Table<T> {
         if let Some(entry) = Rc::get_mut(entry) {
             return Ok(entry.object.take());
         }
-        *entry = Entry::vacant();
-        let waits = self.waits.iter().filter(|(_, (awaited, _))| *awaited == id);
-        waits.for_each(|(_, (_, task))| task.wake_by_ref());
+        let newest = std::mem::replace(entry, Entry::vacant()).newest_waiter.get();
+        let oldest = successors(newest, |&key| self.waits[key].older).last();
+        let waiters = successors(oldest, |&key| self.waits[key].newer);
+        waiters.for_each(|key| self.waits[key].task.wake_by_ref());
         Ok(None)
     }
 
@@ -212,13 +220,12 @@ pub(crate) struct Held<T>(Rc<Entry<T>>);
 impl<T: Object> Held<T> {
     /// Runs `work`, but fails if the handle is closed first.
     pub(crate) async fn while_open<R>(&self, work: impl Future<Output = R>) -> Result<R> {
-        let (mut work, mut wait) = (pin!(work), Wait::<T>(None, PhantomData));
+        let (mut work, mut wait) = (pin!(work), Wait { on: &self.0, key: None });
         poll_fn(|cx| match (work.as_mut().poll(cx), self.0.id.get()) {
             (Poll::Ready(output), _) => Poll::Ready(Ok(output)),
             (_, id) if id.is_null() => Poll::Ready(Err(Error::Handle(ONBEAT_ESTALE, T::KIND))),
-            (_, id) => {
-                let enlist = |table: &mut Table<T>| table.waits.insert((id, cx.waker().clone()));
-                wait.0.get_or_insert_with(|| T::with_table(enlist));
+            _ => {
+                wait.enlist(cx.waker());
                 Poll::Pending
             }
         })
@@ -241,13 +248,36 @@ impl<T> Deref for Held<T> {
     }
 }
 
-/// A key in the `waits` of `T`'s table.
-struct Wait<T: Object>(Option<usize>, PhantomData<T>);
+/// A place in an object's chain of waiters.
+struct Wait<'a, T: Object> {
+    on: &'a Entry<T>,
+    key: Option<usize>,
+}
 
-impl<T: Object> Drop for Wait<T> {
+impl<T: Object> Wait<'_, T> {
+    fn enlist(&mut self, task: &Waker) {
+        let newest = &self.on.newest_waiter;
+        self.key.get_or_insert_with(|| {
+            T::with_table(|Table { waits, .. }| {
+                let key =
+                    waits.insert(Waiter { task: task.clone(), newer: None, older: newest.get() });
+                newest.replace(Some(key)).inspect(|&older| waits[older].newer = Some(key));
+                key
+            })
+        });
+    }
+}
+
+impl<T: Object> Drop for Wait<'_, T> {
     fn drop(&mut self) {
-        if let Some(key) = self.0 {
-            T::with_table(|table| table.waits.remove(key));
-        }
+        let Some(key) = self.key else { return };
+        T::with_table(|Table { waits, .. }| {
+            let Waiter { newer, older, .. } = waits.remove(key);
+            older.inspect(|&older| waits[older].newer = newer);
+            match newer {
+                Some(newer) => waits[newer].older = older,
+                None => self.on.newest_waiter.set(older),
+            }
+        });
     }
 }

@@ -137,6 +137,22 @@ FIBER(a_semaphore_serves_the_most_urgent_first) {
     return 0;
 }
 
+FIBER(destroying_a_semaphore_ends_the_waits_that_are_left) {
+    char *names[] = {"a", "b", "c", "d", "e"};
+    onbeat_task waiters[5];
+    OK(onbeat_semaphore_create(0, &units));
+    for (int i = 0; i < 5; i++) waiters[i] = fiber(take_one, names[i]);
+    OK(onbeat_yield());
+    for (int i = 0; i < 5; i += 2) {
+        OK(onbeat_task_cancel(waiters[i]));
+        EQ(join(waiters[i]), -ECANCELED);
+    }
+    OK(onbeat_semaphore_destroy(units));
+    for (int i = 1; i < 5; i += 2) EQ(join(waiters[i]), ONBEAT_ESTALE);
+    TRACE("acebd");
+    return 0;
+}
+
 int main(void) {
     RUN_FIBER(fibers_take_turns);
     RUN_FIBER(a_checkpoint_lets_urgent_work_in);
@@ -145,4 +161,5 @@ int main(void) {
     RUN_FIBER(a_group_is_bounded_joined_and_cancelled);
     RUN_FIBER(a_parent_ends_after_its_group);
     RUN_FIBER(a_semaphore_serves_the_most_urgent_first);
+    RUN_FIBER(destroying_a_semaphore_ends_the_waits_that_are_left);
 }
