@@ -42,6 +42,7 @@ pub(crate) trait Object: Sized + 'static {
 
     fn with_table<R>(work: impl FnOnce(&mut Table<Self>) -> R) -> R;
 
+    #[inline(always)]
     fn insert(self) -> onbeat_id {
         Self::with_table(|table| table.insert(self))
     }
@@ -155,6 +156,7 @@ impl<T: Object> Table<T> {
         }
     }
 
+    #[inline(always)]
     fn insert(&mut self, object: T) -> onbeat_id {
         if self.vacant.is_empty() {
             self.grow();

@@ -108,6 +108,7 @@ pub(crate) unsafe fn text<'a>(text: *const c_char) -> Result<&'a CStr> {
 ///
 /// `T` begins with a `usize`, and any bytes are a valid `T`. `given` is null, or valid for as many
 /// bytes as that first field says.
+#[inline(always)]
 pub(crate) unsafe fn options<T>(given: *const T) -> Result<T> {
     // SAFETY: any bytes are valid.
     let mut options: T = unsafe { mem::zeroed() };
@@ -116,6 +117,10 @@ pub(crate) unsafe fn options<T>(given: *const T) -> Result<T> {
     }
     // SAFETY: the caller's promise.
     let bytes = unsafe { items(given.cast::<u8>(), given.cast::<usize>().read()) }?;
+    if bytes.len() == size_of::<T>() {
+        // SAFETY: it is a whole `T`.
+        return Ok(unsafe { given.read() });
+    }
     if bytes.len() < size_of::<usize>() {
         return Err(Error::invalid("the options' `size` is not set to their sizeof"));
     }

@@ -63,6 +63,7 @@ impl Settings {
     /// # Safety
     ///
     /// `options` keeps the header's rules.
+    #[inline(always)]
     pub(crate) unsafe fn read(options: *const onbeat_task_options) -> Result<Self> {
         // SAFETY: the caller's promise.
         let options = unsafe { raw::options(options) }?;
@@ -153,6 +154,8 @@ impl Drop for Life {
 }
 
 /// Gives a task a handle, and has `start` spawn a body that keeps its [`Life`].
+// Inlined, the settings are never copied, which would stall on the writes that made them.
+#[inline(always)]
 pub(crate) fn spawn(
     home: onbeat_loop,
     Settings { builder, is_joinable, group }: Settings,
@@ -173,7 +176,9 @@ pub(crate) fn spawn(
     }
     .insert();
     let life = Life(id);
-    let start = || event_loop.enter(|| start(builder, life));
+    let is_inside = Loop::running() == Some(home.id);
+    let start =
+        || if is_inside { start(builder, life) } else { event_loop.enter(|| start(builder, life)) };
     let (reference, join) = match group {
         Some(group) => (group.members.borrow_mut().spawn_with(start)?, None),
         None => start().map(|join| (join.task(), is_joinable.then_some(join)))?,
