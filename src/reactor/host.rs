@@ -15,6 +15,7 @@ impl Reactor {
     /// Has the poller's descriptor become readable, or the sentry call, by the end of `timeout`.
     /// [`end_host_wait`](Self::end_host_wait) must come before the next poll.
     pub(crate) fn begin_host_wait(&self, timeout: Timeout) {
+        self.is_hosted.set(true);
         let timeout = timeout.arm(&self.alarm).expect(CLOSED_BY_OTHERS);
         if let Some(sentry) = &*self.sentry.borrow() {
             let mut poller = self.poller.take().expect(POSTED);

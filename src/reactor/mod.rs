@@ -104,6 +104,8 @@ pub(crate) struct Reactor {
     paused: RefCell<Vec<(Arc<Home>, SlotKey, Interest)>>,
     is_backlogged: Cell<bool>,
     is_fixed: bool,
+    /// A host has waited on the poller, so no event may be left in it.
+    is_hosted: Cell<bool>,
 }
 
 struct Poller {
@@ -173,6 +175,7 @@ impl Reactor {
             paused: RefCell::new(Vec::with_capacity(8)),
             is_backlogged: Cell::new(false),
             is_fixed: false,
+            is_hosted: Cell::new(false),
         };
         Ok((reactor, doorbell))
     }
@@ -185,6 +188,12 @@ impl Reactor {
     /// Takes one batch of events, calls `on_return`, and wakes their waiters.
     #[inline]
     pub(crate) fn poll(&self, timeout: Timeout, on_return: impl FnOnce()) {
+        // The doorbell and the alarm only end waits, so without descriptors there is nothing to learn.
+        if matches!(timeout, Timeout::Zero) && !self.is_hosted.get() && self.home.lock().len() == 0
+        {
+            self.is_backlogged.set(false);
+            return on_return();
+        }
         let mut poller =
             RefMut::map(self.poller.borrow_mut(), |poller| poller.as_mut().expect(POSTED));
         timeout.arm(&self.alarm).and_then(|timeout| poller.wait(timeout)).expect(CLOSED_BY_OTHERS);
