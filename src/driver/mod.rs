@@ -35,7 +35,7 @@ pub(crate) use stacks::{StackPool, StackReservation};
 pub use usage::UsageReport;
 
 use crate::reactor::{Interest, Reactor};
-use crate::sched::{Exhausted, Lease, StarvationGuard, Units, Wait};
+use crate::sched::{Exhausted, Lease, Room, StarvationGuard, Wait};
 use crate::sys::{self, OverflowCheck, RawDescriptor};
 
 /// The caller's memory for tasks, and for stacks.
@@ -143,7 +143,7 @@ impl Driver {
         &self,
         bytes: usize,
         stack: impl FnOnce() -> Option<usize>,
-    ) -> Option<(Exhausted, Units)> {
+    ) -> Option<(Exhausted, Room)> {
         let room = self.sched.room()?;
         let of_tasks = self.sched.shortage(bytes).map(|short| (short, room));
         let of_stacks = stack().and_then(|bytes| self.stacks.shortage(bytes));

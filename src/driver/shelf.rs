@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::rc::Rc;
 
-use crate::sched::{Units, Usage};
+use crate::sched::{Room, Usage};
 use crate::sys::reserve_touched;
 use crate::sys::stack::{self, Extent, Stack};
 
@@ -29,7 +29,7 @@ enum Growth {
     /// Tells the pool when this shelf has more warm stacks than it keeps.
     Growing(Rc<Cell<bool>>),
     /// Where producers wait for a stack.
-    Fixed(Units),
+    Fixed(Room),
 }
 
 pub(super) struct Shelf {
@@ -74,7 +74,7 @@ impl Shelf {
         size: usize,
         count: usize,
         region: Option<&mut &'static mut [u8]>,
-        room: Units,
+        room: Room,
     ) -> io::Result<Self> {
         let (mut stacks, mut idle) = (Vec::new(), Vec::new());
         reserve_touched(&mut idle, count)?;
@@ -131,7 +131,7 @@ impl Shelf {
         self.promised.set(self.promised.get() - 1);
         match &self.growth {
             Growth::Growing(has_surplus) if self.has_surplus() => has_surplus.set(true),
-            Growth::Fixed(room) if self.has_spare() => room.dismiss_one(self.size),
+            Growth::Fixed(room) if self.has_spare() => room.offer(self.size),
             _ => {}
         }
     }

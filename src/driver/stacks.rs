@@ -8,7 +8,7 @@ use std::io;
 use std::rc::Rc;
 
 use super::shelf::{PooledStack, Shelf};
-use crate::sched::{Exhausted, Resource, SpawnError, Units, Usage, Wait};
+use crate::sched::{Exhausted, Resource, Room, SpawnError, Usage, Wait};
 use crate::sys::{self, OverflowCheck};
 
 const MIN_STACK: usize = 16 * 1024;
@@ -28,7 +28,7 @@ pub(crate) struct StackPool {
     /// Sorted by size.
     shelves: RefCell<Vec<Rc<Shelf>>>,
     /// With a fixed capacity: the producers that wait for a stack.
-    room: Option<Units>,
+    room: Option<Room>,
     default_size: usize,
     /// Some shelf has more warm stacks than it keeps.
     has_surplus: Rc<Cell<bool>>,
@@ -47,7 +47,7 @@ impl StackPool {
         Self::new(Vec::new(), None, default_size.unwrap_or(DEFAULT_STACK))
     }
 
-    fn new(shelves: Vec<Rc<Shelf>>, room: Option<Units>, default_size: usize) -> Self {
+    fn new(shelves: Vec<Rc<Shelf>>, room: Option<Room>, default_size: usize) -> Self {
         Self { shelves: RefCell::new(shelves), room, default_size, has_surplus: Rc::default() }
     }
 
@@ -58,7 +58,7 @@ impl StackPool {
         mut region: Option<&'static mut [u8]>,
         check: OverflowCheck,
     ) -> io::Result<Self> {
-        let room = Units::new(0, 0, &Wait::Capacity);
+        let room = Room::new(classes.iter().map(|&(size, _)| size), &Wait::Capacity);
         let mut shelves = Vec::new();
         for &(size, count) in classes {
             sys::catch_overflows(check)?;
@@ -131,7 +131,7 @@ impl StackPool {
     }
 
     /// Why a stack of `bytes` could not be reserved now, and where to wait for one.
-    pub(crate) fn shortage(&self, bytes: usize) -> Option<(Exhausted, Units)> {
+    pub(crate) fn shortage(&self, bytes: usize) -> Option<(Exhausted, Room)> {
         self.room.clone().and_then(|room| Some((self.fixed_shelf(bytes).err()?, room)))
     }
 
@@ -140,7 +140,7 @@ impl StackPool {
         let largest =
             self.shelves.borrow().iter().rfind(|shelf| shelf.has_spare()).map(|shelf| shelf.size);
         if let (Some(room), Some(largest)) = (&self.room, largest) {
-            room.dismiss_one(largest);
+            room.offer(largest);
         }
     }
 
@@ -177,7 +177,7 @@ impl StackPool {
 
 impl Drop for StackPool {
     fn drop(&mut self) {
-        self.room.iter().for_each(Units::dismiss_all);
+        self.room.iter().for_each(Room::dismiss_all);
     }
 }
 

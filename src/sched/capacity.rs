@@ -4,7 +4,7 @@ use std::{fmt, io};
 
 use super::blocks::SizeClass;
 use super::header::{Extras, Header};
-use super::{Lease, Scheduler, Units, Wait};
+use super::{Lease, Room, Scheduler, Wait};
 
 /// Something that a runtime has a limited amount of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,7 +106,8 @@ impl Lease {
         let slots = tasks.iter().map(|&(_, count)| count).sum::<usize>() + 1;
         self.slots.prepare(self.leaked(), slots)?;
         self.ready.prepare(slots)?;
-        self.room.replace(Some(Units::new(0, 0, &Wait::Capacity)));
+        let sizes = tasks.iter().map(|(class, _)| class.bytes());
+        self.room.replace(Some(Room::new(sizes, &Wait::Capacity)));
         Ok(())
     }
 }
@@ -118,9 +119,9 @@ impl Scheduler {
         is_short.then(|| Exhausted::new(Resource::Tasks, bytes, self.blocks.largest(false)))
     }
 
-    /// Where producers wait for task storage, each claiming the bytes that it needs.
+    /// Where producers wait for task storage.
     #[inline]
-    pub(crate) fn room(&self) -> Option<Units> {
+    pub(crate) fn room(&self) -> Option<Room> {
         self.room.borrow().clone()
     }
 
@@ -128,7 +129,7 @@ impl Scheduler {
     #[inline(never)]
     pub(crate) fn offer_room(&self) {
         if let (Some(room), largest @ 1..) = (self.room(), self.blocks.largest(true)) {
-            room.dismiss_one(largest);
+            room.offer(largest);
         }
     }
 

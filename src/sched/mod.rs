@@ -51,6 +51,7 @@ mod priority;
 mod ready;
 mod remote_join;
 mod ring;
+mod room;
 mod roster;
 mod slots;
 #[cfg(feature = "tracing")]
@@ -95,6 +96,7 @@ pub use priority::Priority;
 pub(crate) use remote_join::Promise;
 pub use remote_join::RemoteJoinHandle;
 pub(crate) use ring::{Ring, Stall};
+pub(crate) use room::Room;
 pub(crate) use starvation::StarvationGuard;
 pub use task_ref::TaskRef;
 pub(crate) use timer::{Timer, TimerQueue};
@@ -115,7 +117,7 @@ pub(crate) struct Scheduler {
     blocks: blocks::Blocks,
     scratch: blocks::Blocks,
     /// With a fixed capacity: the producers that wait for a block.
-    room: RefCell<Option<Units>>,
+    room: RefCell<Option<Room>>,
     /// The one lock that may have a waiter who lends it nothing and has no seat.
     informal_lock: Cell<Option<Units>>,
     /// The task being polled.

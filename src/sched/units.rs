@@ -8,6 +8,7 @@
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, RefCell};
+use std::cmp::Reverse;
 use std::marker::PhantomPinned;
 use std::mem::{self, ManuallyDrop};
 use std::pin::Pin;
@@ -142,11 +143,16 @@ impl Units {
         }
     }
 
-    /// Wakes the first waiter that wants no more than `amount`, without units.
-    pub(crate) fn dismiss_one(&self, amount: usize) {
+    /// The first waiter's urgency, and then how little it wants.
+    pub(super) fn first_rank(&self) -> Option<(Urgency, Reverse<usize>)> {
         self.seat_lone_waiter();
-        let found = self.0.line.borrow().find(|waiter| waiter.ticket().amount <= amount);
-        found.into_iter().for_each(|waiter| self.send_off(waiter, State::Dismissed));
+        self.first_urgency().zip(self.first().map(|first| Reverse(first.ticket().amount)))
+    }
+
+    /// Wakes the first waiter, without units.
+    pub(super) fn dismiss_first(&self) {
+        self.seat_lone_waiter();
+        self.first().into_iter().for_each(|first| self.send_off(first, State::Dismissed));
     }
 
     #[inline]

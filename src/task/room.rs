@@ -66,10 +66,12 @@ pub(crate) async fn when_room<B: Body, R>(
         budget::proceed().await;
     }
     let mut pass_on = None;
-    while let Some((short, room)) = driver::with(|driver| shortage(driver?)) {
+    while let Some((short, room)) = driver::with(|driver| shortage(driver?))
+        && let Some((line, arrival)) = room.line_for(short.bytes())
+    {
         // It may have been woken for the one resource, and now lack the other.
         pass_on = Some(PassOn::new());
-        wait::take(&room, short.bytes(), || false, drop).await;
+        wait::take(&line, arrival, || false, drop).await;
     }
     let spawned = spawn();
     drop(pass_on);

@@ -122,6 +122,27 @@ fn a_producer_that_needs_a_large_place_does_not_hold_back_a_small_one() {
 }
 
 #[test]
+fn producers_of_different_sizes_get_a_place_that_suits_them_all_in_turn() {
+    let (runtime, log) = (runtime(4, 1), Log::new());
+    runtime.block_on(async {
+        produce(log, 0).await;
+        for id in 1..=4 {
+            // They stay, so the small places stay taken.
+            Form::Async.spawn(async move {
+                if id % 2 == 0 {
+                    produce(log, id).await;
+                } else {
+                    Builder::new().spawn_when_room(async move { log.push(id) }).await.unwrap();
+                }
+                time::sleep(100 * MS).await;
+            });
+        }
+    });
+    runtime.run();
+    assert_eq!(log.take(), [0, 1, 2, 3, 4]);
+}
+
+#[test]
 fn a_producer_whose_task_can_never_fit_fails_at_once() {
     fixed_runtime(Capacity::new().tasks(1, 512)).block_on(async {
         let _occupant = onbeat::spawn(hold(())).unwrap();
