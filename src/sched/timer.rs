@@ -49,6 +49,11 @@ impl Scheduled for Entry {
     fn slot(&self) -> &Cell<u16> {
         &self.slot
     }
+
+    #[inline]
+    fn prefetch(&self) {
+        self.waker.set(self.waker.take().inspect(Wakeup::prefetch));
+    }
 }
 
 /// One timer. It may be armed on one thread and dropped on another.

@@ -53,6 +53,15 @@ impl Wakeup {
         Self(ManuallyDrop::new(copy.unwrap_or_else(|| waker.clone())))
     }
 
+    /// Starts to fetch what waking it will touch, which for a task is its header.
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        let header = self.0.data();
+        for address in [header, header.wrapping_byte_add(size_of::<Header>() - 1)] {
+            crate::sys::prefetch(address);
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn wake(self) {
         let mut this = ManuallyDrop::new(self);

@@ -5,9 +5,13 @@
 //! Each slot knows its earliest time, which is when the loop wakes: the cursor jumps there, and the
 //! slot's timers sink to lower tiers one [`step`](Wheel::step) at a time. Every operation is O(1),
 //! so a million timers never make one long pause.
+//!
+//! Walking one long list waits for a cache miss at every link. So a slot that can hold a crowd has
+//! several lists, its ways, which take turns, and whose misses overlap.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::ptr::NonNull;
 
 use super::Time;
@@ -17,17 +21,31 @@ const DIGIT_BITS: u32 = 6;
 const SLOTS: usize = 1 << DIGIT_BITS;
 const TIERS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
 
+const WAYS: usize = u8::BITS as usize;
+/// The slots that have all the ways: those from a quarter of a millisecond to a second wide.
+const WIDE: Range<usize> = 3 * SLOTS..6 * SLOTS;
+const LISTS: usize = list_of(TIERS * SLOTS, 0);
+
+#[inline]
+const fn list_of(slot: usize, way: usize) -> usize {
+    let wide_before = slot.saturating_sub(WIDE.start) - slot.saturating_sub(WIDE.end);
+    slot + wide_before * (WAYS - 1) + way
+}
+
 /// What a wheel holds.
 pub(super) trait Scheduled {
     /// When it fires. This does not change while it is in a wheel.
     fn time(&self) -> Time;
-    /// Where the wheel notes its slot.
+    /// Where the wheel notes its slot and way.
     fn slot(&self) -> &Cell<u16>;
+    /// Starts to fetch the memory that firing it will need.
+    fn prefetch(&self);
 }
 
-struct Slot<T> {
-    timers: List<T>,
-    /// No later than any of `timers`. Removals can leave it early.
+struct Slot {
+    /// A bit for each way that has timers.
+    ways: u8,
+    /// No later than any of them. Removals can leave it early.
     earliest: Time,
 }
 
@@ -38,7 +56,10 @@ pub(super) struct Wheel<T> {
     sinking: Option<usize>,
     occupied_tiers: u16,
     occupied_slots: [u64; TIERS],
-    slots: [Slot<T>; TIERS * SLOTS],
+    slots: [Slot; TIERS * SLOTS],
+    lists: [List<T>; LISTS],
+    /// The way that was last taken from.
+    turn: u32,
 }
 
 pub(super) enum Step<T> {
@@ -55,7 +76,9 @@ impl<T: Scheduled> Wheel<T> {
             sinking: None,
             occupied_tiers: 0,
             occupied_slots: [0; TIERS],
-            slots: [const { Slot { timers: List::EMPTY, earliest: Time::NEVER } }; TIERS * SLOTS],
+            slots: [const { Slot { ways: 0, earliest: Time::NEVER } }; TIERS * SLOTS],
+            lists: [List::EMPTY; LISTS],
+            turn: 0,
         }
     }
 
@@ -76,14 +99,18 @@ impl<T: Scheduled> Wheel<T> {
         let tier = ((time.0 ^ self.cursor.0) | 1).ilog2() / DIGIT_BITS;
         let digit = (time.0 >> (tier * DIGIT_BITS)) as usize % SLOTS;
         let index = tier as usize * SLOTS + digit;
-        timer.slot().set(index as u16);
+        // By a hash of the time, so timers of the same time keep their order.
+        let hash = time.0.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (u64::BITS - WAYS.ilog2());
+        let way = if WIDE.contains(&index) { hash as usize } else { 0 };
+        timer.slot().set((index * WAYS + way) as u16);
 
         self.occupied_tiers |= 1 << tier;
         self.occupied_slots[tier as usize] |= 1 << digit;
         let slot = &mut self.slots[index];
         slot.earliest = slot.earliest.min(time);
+        slot.ways |= 1 << way;
         // SAFETY: the caller's promise.
-        unsafe { slot.timers.push_back(node) };
+        unsafe { self.lists[list_of(index, way)].push_back(node) };
     }
 
     /// # Safety
@@ -92,11 +119,13 @@ impl<T: Scheduled> Wheel<T> {
     #[inline]
     pub(super) unsafe fn remove(&mut self, node: NonNull<Node<T>>) {
         // SAFETY: a node in the wheel is alive.
-        let index = usize::from(unsafe { node.as_ref() }.value.slot().get());
-        let slot = &mut self.slots[index];
-        // SAFETY: `insert` noted the slot that it put the node in.
-        unsafe { slot.timers.remove(node) };
-        if slot.timers.first().is_none() {
+        let place = usize::from(unsafe { node.as_ref() }.value.slot().get());
+        let (index, way) = (place / WAYS, place % WAYS);
+        let (slot, list) = (&mut self.slots[index], &mut self.lists[list_of(index, way)]);
+        // SAFETY: `insert` noted the list that it put the node in.
+        unsafe { list.remove(node) };
+        slot.ways &= !(u8::from(list.first().is_none()) << way);
+        if slot.ways == 0 {
             slot.earliest = Time::NEVER;
             self.sinking.take_if(|sinking| *sinking == index);
             self.occupied_slots[index / SLOTS] &= !(1 << (index % SLOTS));
@@ -109,9 +138,7 @@ impl<T: Scheduled> Wheel<T> {
     /// Does one unit of the work that is due at `now`. Timers fire in the order of their times.
     pub(super) fn step(&mut self, now: Time) -> Step<T> {
         let due = self.first_slot().filter(|&index| self.slots[index].earliest <= now);
-        let Some((index, node)) =
-            due.and_then(|index| Some((index, self.slots[index].timers.first()?)))
-        else {
+        let Some((index, node)) = due.and_then(|index| Some((index, self.next_in(index)?))) else {
             return Step::NothingDue;
         };
         self.cursor = self.slots[index].earliest;
@@ -121,6 +148,9 @@ impl<T: Scheduled> Wheel<T> {
             self.remove(node);
             if node.as_ref().value.time() <= self.cursor {
                 return Step::Fired(node);
+            }
+            if index / SLOTS == WIDE.start / SLOTS {
+                node.as_ref().value.prefetch();
             }
             self.insert(node);
         }
@@ -134,7 +164,19 @@ impl<T: Scheduled> Wheel<T> {
             return None;
         };
         // SAFETY: the node is in this wheel.
-        self.slots[index].timers.first().inspect(|&node| unsafe { self.remove(node) })
+        self.next_in(index).inspect(|&node| unsafe { self.remove(node) })
+    }
+
+    /// The first timer of the way whose turn it is, in a slot that has timers.
+    #[inline]
+    fn next_in(&mut self, index: usize) -> Option<NonNull<Node<T>>> {
+        let ways = self.slots[index].ways;
+        if ways == 1 {
+            return self.lists[list_of(index, 0)].first();
+        }
+        let skipped = ways.rotate_right(self.turn + 1).trailing_zeros();
+        self.turn = (self.turn + 1 + skipped) % u8::BITS;
+        self.lists[list_of(index, self.turn as usize)].first()
     }
 
     #[inline]

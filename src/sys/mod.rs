@@ -42,6 +42,7 @@ mod platform;
 mod alarm;
 #[cfg(not(any(target_os = "linux", target_os = "android", windows)))]
 mod kqueue;
+mod prefetch;
 pub(crate) mod sync;
 mod ticks;
 
@@ -81,6 +82,7 @@ pub(crate) use platform::{
 #[cfg(unix)]
 pub(crate) use platform::{pipe, without_sigpipe};
 pub(crate) use platform::{process, signal, stdio};
+pub(crate) use prefetch::prefetch;
 pub(crate) use ticks::{TICKS_PER_READING, ticks};
 
 #[cfg(not(all(windows, target_arch = "aarch64")))]

@@ -189,3 +189,19 @@ fn a_sleep_can_be_much_shorter_than_the_tick_of_windows() {
         }
     });
 }
+
+#[test]
+fn sleeps_until_the_same_time_end_in_the_order_in_which_they_began() {
+    let (runtime, log) = (virtual_runtime(), Log::new());
+    let start = runtime.enter(time::now) + Duration::from_secs(5);
+    for id in 0..200_u32 {
+        let sleeper = async move {
+            time::sleep_until(start + Duration::from_nanos((id % 20).into())).await;
+            log.push((id % 20, id));
+        };
+        runtime.spawn(sleeper).unwrap();
+    }
+    runtime.run();
+    let ended = log.take();
+    assert!(ended.len() == 200 && ended.is_sorted(), "{ended:?}");
+}
