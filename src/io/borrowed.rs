@@ -33,11 +33,14 @@ pub async fn ready(io: &impl AsDescriptor, interest: Interest) -> io::Result<()>
         if loan.as_ref().is_some_and(Loan::has_fired) {
             return Poll::Ready(Ok(()));
         }
-        loan = Some(driver::with(|driver| {
+        driver::with(|driver| {
             let here = driver.map(|driver| driver.reactor_for(descriptor, interest));
-            Loan::new(here, descriptor, interest, cx.waker())
-        })?);
-        Poll::Pending
+            // A poll for some other reason needs no system call.
+            if !loan.as_ref().is_some_and(|loan| loan.will_wake(here, cx.waker())) {
+                loan = Some(Loan::new(here, descriptor, interest, cx.waker())?);
+            }
+            Poll::Pending
+        })
     })
     .await
 }

@@ -136,6 +136,12 @@ impl Loan {
         loan
     }
 
+    /// Whether it still waits, in the reactor that is `here`, to wake `waker`.
+    pub(crate) fn will_wake(&self, here: Option<&Reactor>, waker: &Waker) -> bool {
+        here.is_some_and(|here| Arc::ptr_eq(&here.home, &self.home))
+            && self.home.lock().waiters.will_wake(self.wait, waker)
+    }
+
     /// Whether the descriptor was reported ready. The end of its runtime is no such report.
     pub(crate) fn has_fired(&self) -> bool {
         let mut table = self.home.lock();

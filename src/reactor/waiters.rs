@@ -101,6 +101,10 @@ impl Waiters {
         self.records.get(key.index).is_some_and(|record| record.serial == Some(key.serial))
     }
 
+    pub(super) fn will_wake(&self, key: WaitKey, waker: &Waker) -> bool {
+        self.is_waiting(key) && self.records[key.index].waker.will_wake(waker)
+    }
+
     /// Removes a record of `list` that has not fired.
     #[inline]
     pub(super) fn cancel(&mut self, list: &mut WaitList, key: WaitKey) -> Option<Waker> {
