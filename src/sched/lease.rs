@@ -12,7 +12,7 @@ use std::task::Waker;
 
 use super::header::{Remote, Task};
 use super::inbox::Inbox;
-use super::{Lane, Observer, PanicHook, Phase, Scheduler, Shared, Timer, TimerQueue, Wait};
+use super::{Lane, Observer, PanicHook, Phase, Room, Scheduler, Shared, Timer, TimerQueue, Wait};
 
 /// Schedulers that have no tenant.
 static VACANT: Mutex<Vec<Vacant>> = Mutex::new(Vec::new());
@@ -88,7 +88,7 @@ impl Drop for Lease {
         self.shared.inbox.set_doorbell(None);
         self.timers().clear();
         self.informal_lock.take();
-        self.room.take().inspect(super::Room::dismiss_all);
+        self.room.take().inspect(Room::dismiss_all);
         self.ready.shuffle_by(None);
         // Dropped last: its hooks have destructors.
         let _observer = self.observer();

@@ -278,7 +278,8 @@ impl Scheduler {
         let mut steps = 0;
         for band in wheels.bands() {
             while wheels.of(band).earliest() <= now {
-                if steps == STEPS_PER_CALL {
+                // How many steps a timer takes depends on the time of day, which a replay must not.
+                if steps == STEPS_PER_CALL && !self.clock.is_virtual() {
                     return Some(band);
                 }
                 steps += 1;

@@ -118,8 +118,8 @@ fn chromes_devtools_read_the_same_rows_and_slices() {
     let reader = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/trace_reader/read.mjs");
     let read = Command::new("node").arg(reader).stdin(file.reopen().unwrap()).output().unwrap();
     assert!(read.status.success(), "{}", String::from_utf8_lossy(&read.stderr));
-    let read: Vec<(String, Vec<(String, f64, f64)>)> =
-        serde_json::from_slice(&read.stdout).unwrap();
+    type Slice = (String, f64, f64);
+    let read: Vec<(String, Vec<Slice>)> = serde_json::from_slice(&read.stdout).unwrap();
     let show = |(name, start, length)| format!("{name} {start}+{length}");
     let read: Vec<_> =
         read.into_iter().map(|(row, it)| (row, it.into_iter().map(show).collect())).collect();

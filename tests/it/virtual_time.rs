@@ -126,3 +126,22 @@ fn no_seed_upsets_priorities_or_deadlines() {
         }
     }
 }
+
+#[test]
+fn a_crowd_of_timers_replays_whenever_the_runtime_starts() {
+    let order = || {
+        let (runtime, log) = (settings().virtual_clock().shuffle(7).build().unwrap(), Log::new());
+        for index in 0..500 {
+            Form::Async.spawn_on(&runtime, async move {
+                time::sleep(index % 50 * 7 * US).await;
+                task::yield_now().await;
+                log.push(index);
+                time::advance(20 * US);
+            });
+        }
+        runtime.run();
+        log.take()
+    };
+    let first = order();
+    assert!((0..20).all(|_| order() == first));
+}
