@@ -87,7 +87,7 @@ impl Driver {
 
     /// Runs until `limit`, and then what is ready at that very time.
     pub(crate) fn run_through(&self, limit: Time) {
-        let clock = &self.sched.clock;
+        let (clock, limit) = (&self.sched.clock, limit.min(Time::LAST));
         loop {
             self.run_ready(|| clock.now() <= limit);
             match clock.now().cmp(&limit) {

@@ -7,6 +7,7 @@ mod handle;
 mod helpers;
 mod host;
 mod realtime;
+mod remote_join;
 mod report;
 mod spawner;
 mod testing;

@@ -24,6 +24,8 @@ impl Time {
     pub(crate) const ZERO: Self = Self(0);
     /// Later than any time that a clock can show.
     pub(crate) const NEVER: Self = Self(u64::MAX);
+    /// As far as a virtual clock goes.
+    pub(crate) const LAST: Self = Self(u64::MAX - 1);
 
     #[inline]
     pub(crate) fn as_nanos(self) -> u64 {
@@ -122,6 +124,6 @@ impl Clock {
     /// Moves a virtual clock forward, though never as far as [`Time::NEVER`].
     pub(crate) fn advance_to(&self, time: Time) {
         debug_assert!(self.is_virtual());
-        self.last.set(time.clamp(self.last(), Time(u64::MAX - 1)));
+        self.last.set(time.clamp(self.last(), Time::LAST));
     }
 }

@@ -25,6 +25,7 @@ fn running_for_a_span_includes_its_end_and_stops_there() {
         }
         assert_eq!(runtime.now() - start, 25 * HOUR);
     });
+    virtual_runtime().run_for(Duration::MAX);
 }
 
 #[test]
