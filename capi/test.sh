@@ -89,7 +89,7 @@ check() {
   cc -std=gnu11 -Wall -Wextra -Werror -pthread "${cflags[@]}" "$capi/tests/$1.c" "${@:2}" -o "test-$1"
   timeout 60 "./test-$1"
 }
-for name in loop step fiber socket system threads portable; do check $name "${sanitize[@]}" "${shared[@]}"; done
+for name in loop step fiber socket system threads diagnostics portable; do check $name "${sanitize[@]}" "${shared[@]}"; done
 check ending "${shared[@]}"
 check allocation "${static[@]}" -Wl,--wrap={malloc,calloc,realloc,posix_memalign}
 

@@ -122,6 +122,64 @@
 #define ONBEAT_AT_POSITION -1
 
 /**
+ * A task's job ended after its deadline.
+ */
+#define ONBEAT_REPORT_MISSED_DEADLINE 1
+
+/**
+ * A task held the thread for longer than `long_poll_limit`, with no checkpoint.
+ */
+#define ONBEAT_REPORT_LONG_POLL 2
+
+/**
+ * A task has held it for `watchdog_limit`, and still does. This report comes on another thread.
+ */
+#define ONBEAT_REPORT_STUCK 3
+
+/**
+ * A line for each task: its name, form, priority and state, and with `metrics` what it waits for.
+ */
+#define ONBEAT_DESCRIBE_TASKS 1
+
+/**
+ * A table of latencies, poll times, misses and queue depths, by priority and name. It needs
+ * `metrics`.
+ */
+#define ONBEAT_DESCRIBE_METRICS 2
+
+/**
+ * The newest scheduling events, as JSON that Perfetto opens. It needs `trace_events`.
+ */
+#define ONBEAT_DESCRIBE_TRACE 3
+
+/**
+ * What a loop's `on_report` is told. It lasts until that returns.
+ */
+typedef struct {
+  /**
+   * An ONBEAT_REPORT_ value.
+   */
+  int kind;
+  /**
+   * The task's name, or NULL.
+   */
+  const char *task_name;
+  /**
+   * How late the job was, or how long the task held the thread.
+   */
+  int64_t duration;
+  /**
+   * All of this in one line.
+   */
+  const char *message;
+} onbeat_report;
+
+/**
+ * Hears a report. But for ONBEAT_REPORT_STUCK, it runs in the loop, between two tasks.
+ */
+typedef void (*onbeat_report_fn)(void *data, const onbeat_report *report);
+
+/**
  * The settings of a loop.
  */
 typedef struct {
@@ -176,6 +234,31 @@ typedef struct {
    * The bytes at `memory`: at least what onbeat_loop_footprint says.
    */
   size_t memory_size;
+  /**
+   * If not zero, keeps metrics, and what each task waits for. See onbeat_loop_describe.
+   */
+  size_t metrics;
+  /**
+   * How many of the newest scheduling events to keep for a trace, at 72 bytes each.
+   */
+  size_t trace_events;
+  /**
+   * Hears of each missed deadline, and of whatever passes the two limits below.
+   */
+  onbeat_report_fn on_report;
+  /**
+   * For `on_report`. It must last until onbeat_loop_destroy has returned.
+   */
+  void *report_data;
+  /**
+   * If not zero, a task that holds the thread for longer is reported afterwards.
+   */
+  int64_t long_poll_limit;
+  /**
+   * If not zero, starts a thread that reports such a task while it is still stuck. The least is
+   * 100 microseconds.
+   */
+  int64_t watchdog_limit;
 } onbeat_loop_options;
 
 /**
@@ -237,7 +320,7 @@ typedef struct {
    */
   size_t size;
   /**
-   * For the report of a stack overflow. It is copied.
+   * For diagnostics, and the report of a stack overflow. It is copied.
    */
   const char *name;
   /**
@@ -355,6 +438,11 @@ typedef struct {
 typedef struct {
   onbeat_id id;
 } onbeat_pool;
+
+/**
+ * Takes `length` bytes of UTF-8, which a zero byte follows. They last until it returns.
+ */
+typedef void (*onbeat_text_fn)(void *data, const char *text, size_t length);
 
 #ifdef __cplusplus
 extern "C" {
@@ -1148,6 +1236,12 @@ int onbeat_pool_worker_index(void);
  * ended. Call it on the thread that made the pool, outside any task.
  */
 int onbeat_pool_destroy(onbeat_pool pool, int64_t grace);
+
+/**
+ * Calls `take` once with the text that an ONBEAT_DESCRIBE_ value asks for. It can be called from a
+ * task or from `on_report`, and it allocates.
+ */
+int onbeat_loop_describe(onbeat_loop loop, int what, onbeat_text_fn take, void *data);
 
 /**
  * The monotonic time that deadlines go by. Its origin is arbitrary, and the same on every thread.

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use onbeat::Runtime;
 use onbeat::runtime::HostWait;
 
+use crate::diagnostics::Kept;
 use crate::error::{Error, ONBEAT_EABANDONED, Result, answer, status};
 use crate::group::Group;
 use crate::handle::{Object, object, onbeat_id};
@@ -28,6 +29,7 @@ pub(crate) struct Loop {
     /// `None` if something further up the stack owns it: a pool's worker, or the shutdown.
     runtime: RefCell<Option<Runtime>>,
     pub(crate) era: Era,
+    pub(crate) kept: Cell<Kept>,
 }
 
 /// How often all of a loop's tasks have been cancelled.
@@ -64,7 +66,9 @@ impl Drop for Running {
 
 impl Loop {
     pub(crate) fn open(runtime: Option<Runtime>, remote: onbeat::runtime::Handle) -> onbeat_id {
-        let id = Self { runtime: RefCell::new(runtime), era: Era::default() }.insert();
+        let id =
+            Self { runtime: RefCell::new(runtime), era: Era::default(), kept: Cell::default() }
+                .insert();
         LOOPS.publish(id, remote);
         id
     }
@@ -139,6 +143,7 @@ pub unsafe extern "C" fn onbeat_loop_create(
         options.reserve_handles();
         let remote = runtime.handle();
         created.id = Loop::open(Some(runtime), remote);
+        Loop::get(created.id)?.kept.set(options.kept());
         Ok(())
     })
 }

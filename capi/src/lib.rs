@@ -45,6 +45,8 @@ mod child;
 
 mod threads;
 
+mod diagnostics;
+
 mod time;
 
 // What those share.

@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use libc::ssize_t;
 use onbeat::runtime::{Builder, Capacity};
 
+use crate::diagnostics::{Kept, Reporter, onbeat_report_fn};
 use crate::error::{Error, Result, answer};
 use crate::handle::Object;
 use crate::semaphore::Semaphore;
@@ -46,6 +47,19 @@ pub struct onbeat_loop_options {
     memory: *mut c_void,
     /// The bytes at `memory`: at least what onbeat_loop_footprint says.
     memory_size: usize,
+    /// If not zero, keeps metrics, and what each task waits for. See onbeat_loop_describe.
+    metrics: usize,
+    /// How many of the newest scheduling events to keep for a trace, at 72 bytes each.
+    trace_events: usize,
+    /// Hears of each missed deadline, and of whatever passes the two limits below.
+    on_report: onbeat_report_fn,
+    /// For `on_report`. It must last until onbeat_loop_destroy has returned.
+    report_data: *mut c_void,
+    /// If not zero, a task that holds the thread for longer is reported afterwards.
+    long_poll_limit: i64,
+    /// If not zero, starts a thread that reports such a task while it is still stuck. The least is
+    /// 100 microseconds.
+    watchdog_limit: i64,
 }
 
 impl onbeat_loop_options {
@@ -68,6 +82,7 @@ impl onbeat_loop_options {
         if self.blocking_threads != 0 {
             builder = builder.blocking_threads(self.blocking_threads);
         }
+        builder = self.with_diagnostics(builder)?;
         let Some(capacity) = self.capacity()? else { return Ok(builder) };
         if self.has_memory() {
             let needs = capacity.footprint()?;
@@ -83,6 +98,32 @@ impl onbeat_loop_options {
             }
         }
         Ok(builder.capacity(capacity))
+    }
+
+    fn with_diagnostics(&self, mut builder: Builder) -> Result<Builder> {
+        let reporter = || Reporter::new(self.on_report, self.report_data);
+        if self.kept().metrics {
+            builder = builder.metrics();
+        }
+        if self.kept().trace {
+            builder = builder.flight_recorder(self.trace_events);
+        }
+        if let Ok(reporter) = reporter() {
+            builder = builder.on_deadline_miss(move |miss| reporter.miss(miss));
+        }
+        if let Some(limit) = time::optional_span(self.long_poll_limit)? {
+            let reporter = reporter()?;
+            builder = builder.on_long_poll(limit, move |poll| reporter.long_poll(poll));
+        }
+        if let Some(limit) = time::optional_span(self.watchdog_limit)? {
+            let reporter = reporter()?;
+            builder = builder.watchdog(limit, move |poll| reporter.long_poll(poll));
+        }
+        Ok(builder)
+    }
+
+    pub(crate) fn kept(&self) -> Kept {
+        Kept { metrics: self.metrics != 0, trace: self.trace_events != 0 }
     }
 
     pub(crate) fn has_memory(&self) -> bool {

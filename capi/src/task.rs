@@ -37,7 +37,7 @@ pub struct onbeat_task {
 pub struct onbeat_task_options {
     /// The sizeof this struct.
     size: usize,
-    /// For the report of a stack overflow. It is copied.
+    /// For diagnostics, and the report of a stack overflow. It is copied.
     name: *const c_char,
     /// From 1 to 8. The default is the spawning task's.
     priority: c_int,
