@@ -130,7 +130,8 @@ WORKLOAD(one_of_many) {
     enum { EVENTS = 19 };
     int pairs[size][2];
     struct pollfd fds[size];
-    EACH(i, size) make_pair(pairs[i]), fds[i] = (struct pollfd){.fd = pairs[i][0], .events = POLLIN};
+    EACH(i, size) make_pair(pairs[i]);
+    EACH(i, size) fds[i] = (struct pollfd){.fd = pairs[i][0], .events = POLLIN};
     onbeat_task task = spawn(fiber_polls, step_polls, fds, PLAIN);
     run_until_idle();
     start_watch();

@@ -9,7 +9,8 @@ bool as_step;
 static double started;
 
 void fail(const char *file, int line, const char *condition) {
-    fprintf(stderr, "%s:%d: %s is false; last error: %s\n", file, line, condition, onbeat_last_error());
+    fprintf(stderr, "%s:%d: %s is false; last error: %s\n", file, line, condition,
+            onbeat_last_error());
     abort();
 }
 
@@ -43,7 +44,8 @@ void run_until_idle(void) {
     while ((polls = onbeat_loop_turn(loop, 0)) != 0) MUST(polls);
 }
 
-onbeat_task spawn(onbeat_work_fn work, onbeat_step_fn step, void *data, onbeat_task_options options) {
+onbeat_task spawn(onbeat_work_fn work, onbeat_step_fn step, void *data,
+                  onbeat_task_options options) {
     onbeat_task task;
     options.size = sizeof options;
     MUST(as_step ? onbeat_spawn_step(loop, step, data, NULL, &options, &task)

@@ -39,7 +39,8 @@ double each(size_t operations);
 double finish(size_t operations);
 void run_until_idle(void);
 /* Starts whichever of the two `as_step` says. */
-onbeat_task spawn(onbeat_work_fn work, onbeat_step_fn step, void *data, onbeat_task_options options);
+onbeat_task spawn(onbeat_work_fn work, onbeat_step_fn step, void *data,
+                  onbeat_task_options options);
 /* Runs one fiber, which calls start_watch, and gives each(operations). */
 double solo(onbeat_work_fn work, size_t operations);
 

@@ -65,9 +65,8 @@ static double waiters(enum ending ending) {
     onbeat_semaphore semaphores[count];
     onbeat_task tasks[size];
     EACH(i, count) MUST(onbeat_semaphore_create(0, &semaphores[i]));
-    EACH(i, size) {
-        tasks[i] = spawn(fiber_waits, step_waits, &semaphores[i % count], (onbeat_task_options){.joinable = 1});
-    }
+    const onbeat_task_options joinable = {.joinable = 1};
+    EACH(i, size) tasks[i] = spawn(fiber_waits, step_waits, &semaphores[i % count], joinable);
     start_watch();
     run_until_idle();
     CHECK(onbeat_loop_task_count(loop) == (int)size);
@@ -131,11 +130,15 @@ static int64_t first_due;
 
 static int64_t due(void *index) { return first_due + scattered((size_t)index) / 10000; }
 
-static int fiber_sleeps(void *index) { return MUST(onbeat_sleep_until(due(index))), count_once(index); }
+static int fiber_sleeps(void *index) {
+    MUST(onbeat_sleep_until(due(index)));
+    return count_once(index);
+}
 
 static int step_sleeps(onbeat_task task, uint32_t point, void *index) {
     (void)point;
-    return onbeat_step_timed_out(task) == 1 ? count_once(index) : onbeat_step_wait_until(task, due(index));
+    if (onbeat_step_timed_out(task) == 1) return count_once(index);
+    return onbeat_step_wait_until(task, due(index));
 }
 
 WORKLOAD(sleep) {
