@@ -157,7 +157,7 @@ fn a_fibers_waits_time_out_at_once_or_never() {
 #[test]
 fn a_realtime_channel_with_any_period_lets_time_pass_and_keeps_its_message() {
     on_both_clocks(|_| async {
-        for &period in &SPANS[2..] {
+        for period in SPANS {
             let (tx, rx) = remote::channel(1);
             let tx = tx.into_realtime(period);
             assert_ends_if(false, rx.recv()).await;

@@ -42,6 +42,8 @@ mod linux {
         priority: i32,
     }
 
+    const NO_LOCKING: &str = "only pretends to lock memory";
+
     fn status(place: &str, name: &str) -> String {
         let status = fs::read_to_string(format!("/proc/{place}/status")).unwrap();
         status.lines().find_map(|line| line.strip_prefix(name)).unwrap().trim().to_owned()
@@ -150,6 +152,7 @@ mod linux {
 
     #[test]
     fn a_refusal_names_what_is_missing_and_changes_nothing() {
+        skip_under!(Sanitizer, NO_LOCKING);
         in_child(|| {
             let (before, cpu) = (mine(), sched_getcpu());
             let assert_refused = |settings: runtime::Builder, kind, words: &[&str]| {
@@ -181,7 +184,7 @@ mod linux {
 
     #[test]
     fn fibers_run_in_locked_memory_whether_their_stacks_came_before_or_after() {
-        skip_under!(Sanitizer, "has terabytes of shadow memory, which cannot be locked");
+        skip_under!(Sanitizer, NO_LOCKING);
         in_child(|| {
             let [fixed, growing] = [settings().capacity(room_for(1)), settings()];
             for settings in [fixed, growing] {

@@ -27,7 +27,7 @@ pub fn refused() -> (UdpSocket, UdpSocket) {
 }
 
 #[test]
-fn a_long_datagram_is_reported_as_truncated_with_its_sender() {
+fn a_long_datagram_is_reported_as_truncated_with_its_sender_and_an_empty_one_arrives() {
     on_real_clock(|_| async {
         let ((sender, from), (receiver, to)) = (bound(), bound());
         for (sent, is_truncated) in [(&b"abcde"[..], true), (b"abcd", false), (b"", false)] {
