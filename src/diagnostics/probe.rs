@@ -107,7 +107,7 @@ impl Observer for Probe {
 
     fn checkpoint(&self, now: Time) {
         self.end_stretch(now);
-        self.watchdog.as_ref().inspect(|watchdog| watchdog.stretch_begins());
+        self.watchdog.as_ref().inspect(|watchdog| watchdog.checkpoint());
     }
 
     fn poll_ends(&self, task: Task, now: Time, is_last: bool) {

@@ -67,7 +67,14 @@ impl Watchdog {
         self.stretch_begins();
     }
 
-    pub(super) fn stretch_begins(&self) {
+    /// A destructor of the root's can make one after the last poll, where nothing would end it.
+    pub(super) fn checkpoint(&self) {
+        if self.shared.stretch.load(Relaxed) & IDLE == 0 {
+            self.stretch_begins();
+        }
+    }
+
+    fn stretch_begins(&self) {
         if self.shared.stretch.swap(Time::real_now().as_nanos() << 1, AcqRel) == PARKED {
             self.unpark();
         }

@@ -3,7 +3,7 @@
 use std::future::pending;
 use std::io::ErrorKind;
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use onbeat::diagnostics::{DeadlineMiss, LongPoll};
 use onbeat::step::Step;
@@ -188,6 +188,29 @@ fn the_watchdog_names_a_task_that_is_still_stuck_each_time() {
             runtime.run_for(10 * MS);
         }
     });
+}
+
+#[test]
+fn a_checkpoint_after_the_roots_last_poll_raises_no_alarm() {
+    struct Flush;
+
+    impl Drop for Flush {
+        fn drop(&mut self) {
+            futures_lite::future::block_on(task::checkpoint());
+        }
+    }
+
+    onbeat::task_local!(
+        static FLUSH: Flush = Flush;
+    );
+
+    let (limit, (alarm, alarms)) = (20 * MS, mpsc::channel());
+    let watched = settings().watchdog(limit, move |poll| _ = alarm.send(poll.clone()));
+    let (runtime, began) = (watched.build().unwrap(), Instant::now());
+    runtime.block_on(async { FLUSH.with(|_| ()) });
+    // On a busy machine, the poll itself can be that long.
+    let was_short = began.elapsed() < limit;
+    assert_eq!(alarms.recv_timeout(5 * limit).ok().filter(|_| was_short), None);
 }
 
 #[cfg(target_os = "linux")]
