@@ -1,6 +1,6 @@
 //! A list of a runtime's tasks, and of what each waits for.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::time::{Duration, Instant};
 
@@ -33,8 +33,9 @@ pub struct TaskEntry {
     pub is_cancelled: bool,
     /// When its job is due, if it has a deadline.
     pub deadline: Option<Instant>,
-    /// Any of these would wake it. Its mutexes are always listed, and with task details the first
-    /// eight things that its last poll waited for. Another crate's future lists nothing.
+    /// What would wake it. Its mutexes are always listed, and with task details the first eight
+    /// things that its last poll waited for. Those include any that it gave up in that same poll,
+    /// such as the loser of a race. Another crate's future lists nothing.
     pub waits: Vec<Wait>,
 }
 
@@ -95,12 +96,6 @@ impl Dump {
 
 impl TaskEntry {
     fn of(task: Task, has_details: bool, now: Time) -> Self {
-        let mut waits = Vec::new();
-        task.for_each_wait(|wait| {
-            if !waits.contains(&wait) {
-                waits.push(wait);
-            }
-        });
         let (state, deadline) = (task.activity(), task.deadline());
         let is_waiting = has_details && state != TaskState::Running;
         Self {
@@ -109,9 +104,23 @@ impl TaskEntry {
             duration: is_waiting.then(|| now - task.notes().ready_at.get()),
             is_cancelled: task.is_cancelled(),
             deadline: deadline.pending(state == TaskState::Blocked).map(Into::into),
-            waits,
+            waits: distinct_waits(task),
         }
     }
+}
+
+/// Only mutexes can be many, so the rest need no set.
+fn distinct_waits(task: Task) -> Vec<Wait> {
+    let (mut waits, mut mutexes, mut holders) = (Vec::new(), Vec::new(), HashSet::new());
+    task.for_each_wait(|wait| match wait {
+        Wait::Mutex { holder, has_guard } => {
+            mutexes.extend(holders.insert((holder, has_guard)).then_some(wait));
+        }
+        _ if waits.contains(&wait) => {}
+        _ => waits.push(wait),
+    });
+    waits.append(&mut mutexes);
+    waits
 }
 
 impl fmt::Display for Dump {

@@ -7,7 +7,7 @@ use std::time::Duration;
 const LONGEST_NANOS: u64 = 1 << 40;
 
 /// How often each duration occurred. The count, sum and extremes are exact, and a quantile is at
-/// most a sixteenth too high.
+/// most a sixteenth too high. One beyond 18 minutes is given as the maximum.
 #[derive(Clone, PartialEq)]
 pub struct Histogram {
     nanos: hdrhistogram::Histogram<u64>,

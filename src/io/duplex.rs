@@ -44,6 +44,9 @@ pub fn duplex(capacity: usize) -> (DuplexStream, DuplexStream) {
 
 /// One end of a [`duplex`]. Once it is dropped, the other end reads what is left and then the end of
 /// the stream, and its writes fail with `BrokenPipe`.
+///
+/// Any number of tasks can wait on it. Waits with wakers of their own, as in a `FuturesUnordered`,
+/// keep waking each other if a direction has more than 32.
 pub struct DuplexStream {
     incoming: Arc<Monitor<Direction>>,
     outgoing: Arc<Monitor<Direction>>,

@@ -152,3 +152,30 @@ fn a_lock_future_that_is_queued_and_never_polled_shows_in_the_dump() {
         );
     });
 }
+
+#[test]
+fn a_wait_for_very_many_mutexes_lists_each_holder_once_and_soon() {
+    const HOLDERS: usize = 20_000;
+
+    let (runtime, began) = (settings().build().unwrap(), std::time::Instant::now());
+    let mutexes = leak([(); HOLDERS].iter().map(|()| [(); 2].map(Mutex::new)).collect::<Vec<_>>());
+    for [first, second] in mutexes {
+        let hold = async {
+            let _guards = (first.lock().await, second.lock().await);
+            pending::<()>().await;
+        };
+        runtime.spawn(hold).unwrap();
+    }
+    let mut locks: Vec<_> = mutexes.iter().flatten().map(|it| Box::pin(it.lock())).collect();
+    let wait = std::future::poll_fn(move |cx| {
+        assert!(locks.iter_mut().all(|lock| lock.as_mut().poll(cx).is_pending()));
+        std::task::Poll::<()>::Pending
+    });
+    runtime.spawn(wait).unwrap();
+    runtime.run_until_idle();
+
+    let setting_up = began.elapsed();
+    assert_eq!(runtime.dump().tasks[HOLDERS].waits.len(), HOLDERS);
+    // Comparing each wait with all the others takes some hundred times as long.
+    assert!(began.elapsed() < 20 * setting_up + 1000 * MS, "{:?}", began.elapsed());
+}
