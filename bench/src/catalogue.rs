@@ -25,6 +25,7 @@ pub fn rows() -> Vec<Row> {
     rows.extend(crate::http_rows::rows());
     rows.extend(crate::file_rows::rows());
     rows.extend(crate::structure_rows::rows());
+    rows.extend(crate::diagnostic_rows::rows());
     rows.extend(crate::c_rows::rows());
     rows.extend(crate::thread_rows::rows());
     rows

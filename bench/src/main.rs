@@ -8,6 +8,7 @@ mod c_rows;
 mod catalogue;
 mod client;
 mod cores;
+mod diagnostic_rows;
 mod file_rows;
 mod floor;
 mod http_rows;

@@ -135,8 +135,12 @@ impl Scheduler {
     ) -> Option<F::Output> {
         let mut output = None;
         let mut poll = || {
-            within_spans(root, || future.as_mut().poll(&mut Context::from_waker(&root.waker())))
-                .map(|done| output = Some(done))
+            within_spans(root, || {
+                future
+                    .as_mut()
+                    .poll(&mut Context::from_waker(&root.waker()))
+                    .map(|done| output = Some(done))
+            })
         };
         let conclude = |sched: &Self, root, polled: Poll<()>| {
             if polled.is_pending() {
@@ -188,7 +192,7 @@ fn poll_body(task: Task) -> Poll<()> {
     let poll = task.poll.take().expect("a ready task has a body");
     // SAFETY: `spawn` paired this function with the body. Taking it out of the header keeps
     // anyone else from the body, and it goes back only if the body is still there.
-    let polled = unsafe { poll(task) };
+    let polled = within_spans(task, move || unsafe { poll(task) });
     if polled.is_pending() {
         task.poll.set(Some(poll));
     }
@@ -197,7 +201,7 @@ fn poll_body(task: Task) -> Poll<()> {
 
 #[cfg(not(feature = "tracing"))]
 #[inline(always)]
-fn within_spans<T>(_: Task, poll: impl FnOnce() -> Poll<T>) -> Poll<T> {
+fn within_spans(_: Task, poll: impl FnOnce() -> Poll<()>) -> Poll<()> {
     poll()
 }
 
@@ -212,18 +216,12 @@ unsafe fn poll<B: Body>(task: Task) -> Poll<()> {
     let polled = catch_unwind(AssertUnwindSafe(|| {
         // SAFETY: the body is ours alone, and stays in its block until it is dropped there.
         let body = unsafe { Pin::new_unchecked(&mut *block.place::<B>()) };
-        within_spans(
-            task,
-            #[inline(always)]
-            || {
-                if task.is_cancelled()
-                    && (!body.must_end_itself() || task.home.phase.get() == Phase::Abandoning)
-                {
-                    return Poll::Ready(Err(JoinError::CANCELLED));
-                }
-                body.poll(task)
-            },
-        )
+        if task.is_cancelled()
+            && (!body.must_end_itself() || task.home.phase.get() == Phase::Abandoning)
+        {
+            return Poll::Ready(Err(JoinError::CANCELLED));
+        }
+        body.poll(task)
     }));
     let outcome = match polled {
         Ok(Poll::Pending) => return Poll::Pending,

@@ -123,6 +123,8 @@ impl Scheduler {
             observer: RefCell::new(None),
             plain_lane: Cell::new(Lane::NORMAL),
             earlier_serial: Cell::new(0),
+            #[cfg(feature = "tracing")]
+            has_kept_spans: Cell::new(false),
         }))
     }
 

@@ -137,6 +137,9 @@ pub(crate) struct Scheduler {
     plain_lane: Cell<Lane>,
     /// The serial number of the last task of the tenants before this one.
     earlier_serial: Cell<u64>,
+    /// Some task may have spans to enter again.
+    #[cfg(feature = "tracing")]
+    has_kept_spans: Cell<bool>,
 }
 
 /// The part of a scheduler that other threads use.

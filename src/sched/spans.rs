@@ -12,29 +12,37 @@ use super::Task;
 
 /// Calls `poll` inside the spans that `task` was in when it last gave up the thread.
 #[inline(always)]
-pub(super) fn within<T>(task: Task, poll: impl FnOnce() -> Poll<T>) -> Poll<T> {
-    let is_listened_to = LevelFilter::current() != LevelFilter::OFF;
-    let around = (is_listened_to || has_any(task)).then(|| contain(|| enter(task))).flatten();
+pub(super) fn within(task: Task, poll: impl FnOnce() -> Poll<()>) -> Poll<()> {
+    if is_listened_to() || task.home.has_kept_spans.get() {
+        return within_kept(task, poll);
+    }
     let polled = poll();
     // The poll itself may have installed the subscriber.
-    if polled.is_pending() && LevelFilter::current() != LevelFilter::OFF {
-        contain(|| exit(task, &around.unwrap_or_else(Span::none)));
-    } else if around.is_some() {
-        contain(|| drop(around));
+    if polled.is_pending() && is_listened_to() {
+        contain(|| exit(task, &Span::none()));
     }
     polled
 }
 
-/// A subscriber's panic, which the process's panic hook has shown, ends here. Taken for the task's,
-/// it would give up a suspended fiber while tasks of its scope still borrow.
-#[inline(never)]
-fn contain<R>(work: impl FnOnce() -> R) -> Option<R> {
-    catch_unwind(AssertUnwindSafe(work)).map_err(mem::forget).ok()
+#[inline(always)]
+fn is_listened_to() -> bool {
+    LevelFilter::current() != LevelFilter::OFF
 }
 
-#[inline]
-fn has_any(task: Task) -> bool {
-    task.extras.get().is_some_and(|extras| !extras.spans.borrow().is_empty())
+#[cold]
+#[inline(never)]
+fn within_kept(task: Task, poll: impl FnOnce() -> Poll<()>) -> Poll<()> {
+    let around = contain(|| enter(task)).unwrap_or_else(Span::none);
+    let polled = poll();
+    contain(move || if polled.is_pending() { exit(task, &around) } else { drop(around) });
+    polled
+}
+
+/// A subscriber's panic, which the process's panic hook has shown, ends here. It would leave the
+/// task neither queued nor blocked.
+#[cold]
+fn contain<R>(work: impl FnOnce() -> R) -> Option<R> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(mem::forget).ok()
 }
 
 /// Returns the span that the runtime itself is driven in.
@@ -52,6 +60,7 @@ fn exit(task: Task, around: &Span) {
     let is_own = |span: &Span| span.id().is_some_and(|id| Some(id) != around.id());
     while let Some(span) = Some(Span::current()).filter(is_own) {
         span.with_subscriber(|(id, subscriber)| subscriber.exit(id));
+        task.home.has_kept_spans.set(true);
         task.home.slots.extras_of(task).spans.borrow_mut().push(span);
     }
 }
