@@ -22,7 +22,9 @@ pub(super) const BORROWS_PER_WAIT: usize = 2;
 /// About how many bytes a reactor with these limits takes. `None` if that overflows.
 pub(crate) fn bytes_for(descriptors: usize, waits: usize) -> Option<usize> {
     let per_descriptor = size_of::<Slot>() + 3 * size_of::<(RawDescriptor, SlotKey)>();
-    let per_wait = 2 * size_of::<Record>() + BORROWS_PER_WAIT * size_of::<Borrow>();
+    let per_wait = 2 * size_of::<Record>()
+        + 3 * size_of::<(usize, usize)>()
+        + BORROWS_PER_WAIT * size_of::<Borrow>();
     descriptors.checked_mul(per_descriptor)?.checked_add(waits.checked_mul(per_wait)?)
 }
 

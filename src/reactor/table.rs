@@ -192,7 +192,11 @@ impl Table {
         is_task: fn(&Waker) -> bool,
     ) -> Option<Waker> {
         let list = &mut self.slots[key.index].sides[interest as usize].waiters;
-        self.waiters.push_keyless(list, waker, is_task)
+        if !is_task(&waker) {
+            return self.waiters.push_foreign(list, waker);
+        }
+        self.waiters.push_task(list, key.index * Interest::COUNT + interest as usize, waker);
+        None
     }
 
     /// Removes a waiter, if it has not fired.

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::task::Waker;
 
+use rustc_hash::FxHashSet;
 use slab::Slab;
 
 use super::limits::touched_slab;
@@ -29,10 +30,23 @@ impl WaitList {
     }
 }
 
+/// Whose a record is. Only a future has a key, as poll-style calls have nowhere to keep one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Owner {
+    Future {
+        serial: u64,
+    },
+    /// A task that found the list empty, and so stays at its head.
+    FirstTask,
+    LaterTask {
+        list: usize,
+    },
+    Foreign,
+}
+
 pub(super) struct Record {
     waker: Waker,
-    /// `None` for a record that nobody has the key of.
-    serial: Option<u64>,
+    owner: Owner,
     prev: Option<usize>,
     next: Option<usize>,
 }
@@ -42,6 +56,8 @@ pub(super) struct Waiters {
     records: Slab<Record>,
     /// Wakers to wake once the table is unlocked.
     fired: VecDeque<Waker>,
+    /// The list and the waker's address of each [`Owner::LaterTask`].
+    later_tasks: FxHashSet<(usize, usize)>,
 }
 
 /// How many wakers of other executors one list keeps for poll-style calls, which never say that
@@ -51,11 +67,20 @@ const FOREIGN_POLLERS: usize = 32;
 impl Waiters {
     /// With touched room for `waits` records.
     pub(super) fn touched(waits: usize) -> io::Result<Self> {
-        let filler =
-            || Record { waker: Waker::noop().clone(), serial: None, prev: None, next: None };
+        let filler = || Record {
+            waker: Waker::noop().clone(),
+            owner: Owner::Foreign,
+            prev: None,
+            next: None,
+        };
         let mut fired = Vec::new();
         reserve_touched(&mut fired, 2 * waits)?;
-        Ok(Self { records: touched_slab(waits, filler)?, fired: fired.into() })
+        // A set that is at most half full clears its tombstones in place.
+        let mut later_tasks = FxHashSet::default();
+        later_tasks.try_reserve(2 * waits + 2)?;
+        later_tasks.extend((0..later_tasks.capacity()).map(|list| (list, 0)));
+        later_tasks.clear();
+        Ok(Self { records: touched_slab(waits, filler)?, fired: fired.into(), later_tasks })
     }
 
     #[inline]
@@ -65,40 +90,50 @@ impl Waiters {
 
     #[inline]
     pub(super) fn push(&mut self, list: &mut WaitList, waker: Waker, serial: u64) -> WaitKey {
-        WaitKey { index: self.link(list, waker, Some(serial)), serial }
+        WaitKey { index: self.link(list, waker, Owner::Future { serial }), serial }
     }
 
-    /// Adds a record that stays until it fires, unless `waker` has one; then gives it back. Task
-    /// wakers are few and hold nothing. Of the others, the oldest is fired to make room.
-    pub(super) fn push_keyless(
-        &mut self,
-        list: &mut WaitList,
-        waker: Waker,
-        is_task: fn(&Waker) -> bool,
-    ) -> Option<Waker> {
-        let (mut oldest_foreign, mut foreign) = (None, 0);
+    /// Adds a record that stays until it fires, unless the task of `waker` has one. `number` is one
+    /// that no other list has.
+    #[inline]
+    pub(super) fn push_task(&mut self, list: &mut WaitList, number: usize, waker: Waker) {
+        let Some((first, _)) = list.ends else {
+            self.link(list, waker, Owner::FirstTask);
+            return;
+        };
+        let first = &self.records[first];
+        let is_first = first.owner == Owner::FirstTask && first.waker.will_wake(&waker);
+        if !is_first && self.later_tasks.insert((number, waker.data().addr())) {
+            self.link(list, waker, Owner::LaterTask { list: number });
+        }
+    }
+
+    /// As [`push_task`](Self::push_task), for another executor's waker, which is given back if it has
+    /// a record. Those hold resources, so the oldest is fired to make room.
+    pub(super) fn push_foreign(&mut self, list: &mut WaitList, waker: Waker) -> Option<Waker> {
+        let (mut oldest, mut count) = (None, 0);
         let indices =
             std::iter::successors(list.ends.map(|ends| ends.0), |&index| self.records[index].next);
-        for (index, record) in indices.map(|index| (index, &self.records[index])) {
-            if record.serial.is_none() && record.waker.will_wake(&waker) {
+        for index in indices.filter(|&index| self.records[index].owner == Owner::Foreign) {
+            if self.records[index].waker.will_wake(&waker) {
                 return Some(waker);
             }
-            if record.serial.is_none() && !is_task(&record.waker) {
-                oldest_foreign.get_or_insert(index);
-                foreign += 1;
-            }
+            oldest.get_or_insert(index);
+            count += 1;
         }
-        if let Some(oldest) = oldest_foreign.filter(|_| foreign >= FOREIGN_POLLERS) {
+        if let Some(oldest) = oldest.filter(|_| count >= FOREIGN_POLLERS) {
             let evicted = self.unlink(list, oldest);
             self.fired.push_back(evicted);
         }
-        self.link(list, waker, None);
+        self.link(list, waker, Owner::Foreign);
         None
     }
 
     #[inline]
     pub(super) fn is_waiting(&self, key: WaitKey) -> bool {
-        self.records.get(key.index).is_some_and(|record| record.serial == Some(key.serial))
+        self.records
+            .get(key.index)
+            .is_some_and(|record| record.owner == Owner::Future { serial: key.serial })
     }
 
     pub(super) fn will_wake(&self, key: WaitKey, waker: &Waker) -> bool {
@@ -130,9 +165,9 @@ impl Waiters {
     }
 
     #[inline]
-    fn link(&mut self, list: &mut WaitList, waker: Waker, serial: Option<u64>) -> usize {
+    fn link(&mut self, list: &mut WaitList, waker: Waker, owner: Owner) -> usize {
         let prev = list.ends.map(|(_, last)| last);
-        let index = self.records.insert(Record { waker, serial, prev, next: None });
+        let index = self.records.insert(Record { waker, owner, prev, next: None });
         // Firing must need no memory.
         self.fired.reserve(self.records.len());
         if let Some(prev) = prev {
@@ -144,7 +179,10 @@ impl Waiters {
 
     #[inline]
     fn unlink(&mut self, list: &mut WaitList, index: usize) -> Waker {
-        let Record { waker, prev, next, .. } = self.records.remove(index);
+        let Record { waker, owner, prev, next } = self.records.remove(index);
+        if let Owner::LaterTask { list } = owner {
+            self.later_tasks.remove(&(list, waker.data().addr()));
+        }
         let (mut first, mut last) = list.ends.unzip();
         match prev {
             Some(prev) => self.records[prev].next = next,

@@ -143,3 +143,29 @@ fn writes_that_race_tiny_timeouts_lose_and_repeat_nothing() {
         join(reader).await;
     });
 }
+
+#[test]
+fn tasks_that_poll_one_socket_over_and_over_keep_one_wait_each() {
+    const READERS: usize = 5;
+    let capacity = onbeat::runtime::Capacity::new().tasks(READERS, 256).descriptors(2);
+    fixed_runtime(capacity).block_on(async {
+        let (stream, peer) = leak(pair());
+        let read_twice = async move || {
+            for _ in 0..2 {
+                futures_lite::AsyncReadExt::read_exact(&mut &*stream, &mut [0]).await.unwrap();
+            }
+        };
+        let readers =
+            [(); READERS].map(|()| onbeat::spawn(async move { read_twice().await }).unwrap());
+        for _ in 0..2 {
+            for _ in 0..100 {
+                readers.iter().for_each(|reader| _ = reader.task().wake());
+                onbeat::task::yield_now().await;
+            }
+            peer.write_all(&[0; READERS]).await.unwrap();
+        }
+        for reader in readers {
+            reader.await.unwrap();
+        }
+    });
+}
