@@ -50,6 +50,26 @@ fn a_trickled_head_gains_no_time() {
 }
 
 #[test]
+fn pings_gain_no_time() {
+    run_virtual(async {
+        let ((network, listener), start) = (InMemory::listen(), time::now());
+        let _server = Running::start(serve(listener, hello()));
+        let stream = network.connect();
+        stream.write_all(PREFACE).await.unwrap();
+        let ping = async {
+            for _ in 0..20 {
+                time::sleep(7 * SECOND).await;
+                stream.write_all(b"\0\0\x08\x06\0\0\0\0\0any data").await?;
+            }
+            std::io::Result::Ok(())
+        };
+        let closed = async { (read_to_end(&stream).await, time::now() - start) };
+        let (_, (replies, lasted)) = join(ping, closed).await;
+        assert_eq!((replies.matches("any data").count(), lasted), (4, 31 * SECOND));
+    });
+}
+
+#[test]
 fn the_time_counts_from_the_last_response_and_a_slow_handler_has_no_limit() {
     for version in Http::BOTH {
         run_virtual(async {

@@ -49,9 +49,8 @@ pub(super) async fn answer<S: HttpService>(
 pub(super) fn run_at(priority: Priority) -> Priority {
     let me = task::current().expect("a connection is served by a task");
     let before = me.priority().expect("the running task lives");
-    if before != priority {
-        me.set_priority(priority).expect("the running task lives");
-    }
+    // Also if it seems to have it, which a mutex may only have lent.
+    me.set_priority(priority).expect("the running task lives");
     before
 }
 

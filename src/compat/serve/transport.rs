@@ -16,8 +16,8 @@ pub(super) trait Transport: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Transport for T {}
 
-/// How a connection's writes are going, and what may still arrive. Only the connection's task looks at it; it is atomic because
-/// hyper needs the stream to be `Send`.
+/// How a connection's writes are going, and what may still arrive. Only the connection's task looks
+/// at it; it is atomic because hyper needs the stream to be `Send`.
 #[derive(Default)]
 pub(super) struct Traffic {
     is_blocked: AtomicBool,
@@ -32,7 +32,7 @@ impl Traffic {
         self.is_blocked.load(Relaxed)
     }
 
-    /// Whether anything was written since the last call.
+    /// Whether anything but pings was written since the last call.
     pub(super) fn take_progress(&self) -> bool {
         let has_progressed = self.has_progressed.load(Relaxed);
         self.has_progressed.store(false, Relaxed);
@@ -59,12 +59,18 @@ impl Traffic {
         polled
     }
 
-    fn note_write<T>(&self, polled: Poll<T>) -> Poll<T> {
-        if polled.is_ready() {
+    fn note_write<T>(&self, bufs: &[IoSlice<'_>], polled: Poll<T>) -> Poll<T> {
+        if polled.is_ready() && !bufs.iter().all(|buf| is_only_pings(buf)) {
             self.has_progressed.store(true, Relaxed);
         }
         self.note_wait(polled)
     }
+}
+
+/// Answers to HTTP/2's pings must not keep an idle connection open. By RFC 9113, such a frame has 17
+/// bytes, and begins with a length of 8 and the type 6.
+fn is_only_pings(bytes: &[u8]) -> bool {
+    bytes.chunks(17).all(|frame| frame.starts_with(&[0, 0, 8, 6]))
 }
 
 /// A stream that keeps its [`Traffic`] up to date.
@@ -113,7 +119,7 @@ impl AsyncWrite for Watched {
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
         let Self { stream, traffic, .. } = self.get_mut();
-        traffic.note_write(Pin::new(stream).poll_write(cx, buf))
+        traffic.note_write(&[IoSlice::new(buf)], Pin::new(stream).poll_write(cx, buf))
     }
 
     #[inline]
@@ -123,7 +129,7 @@ impl AsyncWrite for Watched {
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         let Self { stream, traffic, .. } = self.get_mut();
-        traffic.note_write(Pin::new(stream).poll_write_vectored(cx, bufs))
+        traffic.note_write(bufs, Pin::new(stream).poll_write_vectored(cx, bufs))
     }
 
     #[inline]
