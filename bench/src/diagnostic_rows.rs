@@ -42,10 +42,10 @@ fn yields(builder: Builder, window: Duration) -> Result<f64> {
             }
         })
     };
-    builder.build()?.block_on(nanos_each(window, Yield::TASKS * Yield::TURNS, async || {
+    Ok(builder.build()?.block_on(nanos_each(window, Yield::TASKS * Yield::TURNS, async || {
         let handles: Vec<_> = (0..Yield::TASKS).map(|_| yielder().unwrap()).collect();
         for handle in handles {
             handle.await.unwrap();
         }
-    }))
+    })))
 }

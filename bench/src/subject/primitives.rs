@@ -30,10 +30,20 @@ pub trait Primitives: Runtime {
     async fn consume(semaphore: &Self::Semaphore);
 }
 
+/// A fiber's call is made where the workload makes it, as in its own program, and not in a future.
+macro_rules! written {
+    (awaiting, $call:expr) => {
+        async move { $call }
+    };
+    (blocking, $call:expr) => {
+        std::future::ready($call)
+    };
+}
+
 /// Implements the trait from a type and an expression for each of its items.
 macro_rules! primitives {
     (
-        $subject:ty,
+        $subject:ty: $style:ident,
         channel: ($sender:ty, $receiver:ty) = $channel:expr,
         send: |$tx:ident, $message:ident| $send:expr,
         recv: |$rx:ident| $recv:expr,
@@ -53,20 +63,23 @@ macro_rules! primitives {
                 $channel
             }
 
-            async fn send($tx: &$sender, $message: u32) {
-                $send.unwrap()
+            #[inline(always)]
+            fn send($tx: &$sender, $message: u32) -> impl Future<Output = ()> {
+                written!($style, $send.unwrap())
             }
 
-            async fn recv($rx: &mut $receiver) -> u32 {
-                $recv.unwrap()
+            #[inline(always)]
+            fn recv($rx: &mut $receiver) -> impl Future<Output = u32> {
+                written!($style, $recv.unwrap())
             }
 
             fn mutex() -> $mutex {
                 $new_mutex
             }
 
-            async fn lock($locked: &'static $mutex) -> impl Sized {
-                $lock
+            #[inline(always)]
+            fn lock($locked: &'static $mutex) -> impl Future<Output = impl Sized> {
+                written!($style, $lock)
             }
 
             fn semaphore() -> $semaphore {
@@ -77,15 +90,16 @@ macro_rules! primitives {
                 $signal
             }
 
-            async fn consume($consumed: &$semaphore) {
-                $consume
+            #[inline(always)]
+            fn consume($consumed: &$semaphore) -> impl Future<Output = ()> {
+                written!($style, $consume)
             }
         }
     };
 }
 
 primitives! {
-    OnbeatAsync,
+    OnbeatAsync: awaiting,
     channel: (sync::Sender<u32>, sync::Receiver<u32>) = sync::channel(1),
     send: |tx, message| tx.send(message).await,
     recv: |rx| rx.recv().await,
@@ -97,7 +111,7 @@ primitives! {
 }
 
 primitives! {
-    OnbeatFiber,
+    OnbeatFiber: blocking,
     channel: (sync::Sender<u32>, sync::Receiver<u32>) = sync::channel(1),
     send: |tx, message| fiber::wait(tx.send(message)).unwrap(),
     recv: |rx| fiber::wait(rx.recv()).unwrap(),
@@ -109,7 +123,7 @@ primitives! {
 }
 
 primitives! {
-    Tokio,
+    Tokio: awaiting,
     channel: (mpsc::Sender<u32>, mpsc::Receiver<u32>) = mpsc::channel(1),
     send: |tx, message| tx.send(message).await,
     recv: |rx| rx.recv().await,
@@ -122,7 +136,7 @@ primitives! {
 
 // It has no mutex, so this is its write lock.
 primitives! {
-    Glommio,
+    Glommio: awaiting,
     channel: (LocalSender<u32>, LocalReceiver<u32>) = local_channel::new_bounded(1),
     send: |tx, message| tx.send(message).await,
     recv: |rx| rx.recv().await,
@@ -135,7 +149,7 @@ primitives! {
 
 // local-sync is monoio's companion crate. It has no mutex, so this is a semaphore of one unit.
 primitives! {
-    Monoio,
+    Monoio: awaiting,
     channel: (bounded::Tx<u32>, bounded::Rx<u32>) = bounded::channel(1),
     send: |tx, message| tx.send(message).await,
     recv: |rx| rx.recv().await,
@@ -147,7 +161,7 @@ primitives! {
 }
 
 primitives! {
-    Smol,
+    Smol: awaiting,
     channel: (async_channel::Sender<u32>, async_channel::Receiver<u32>) = async_channel::bounded(1),
     send: |tx, message| tx.send(message).await,
     recv: |rx| rx.recv().await,
@@ -160,7 +174,7 @@ primitives! {
 
 // Its channels have no bound. This is the one for a single sender and receiver.
 primitives! {
-    May,
+    May: blocking,
     channel: (spsc::Sender<u32>, spsc::Receiver<u32>) = spsc::channel(),
     send: |tx, message| tx.send(message),
     recv: |rx| rx.recv(),
