@@ -68,7 +68,7 @@ async fn telemetry() {
 }
 
 fn planner() -> io::Result<()> {
-    fiber::wait(time::sleep(30 * MS))?;
+    fiber::sleep(30 * MS)?;
     compute(3 * MS);
     Ok(())
 }

@@ -79,10 +79,15 @@ impl Driver {
     /// each is also a chance to look for urgent work.
     #[inline]
     pub(crate) fn poll_proceed_to_io(&self, deferred: &Deferred, cx: &Context<'_>) -> Poll<()> {
-        if self.budget.spent.get() > 0 {
+        let looks = self.budget.spent.get() > 0;
+        if looks {
             self.look_above_current();
         }
-        self.poll_proceed(deferred, cx)
+        let polled = self.poll_proceed(deferred, cx);
+        if looks && polled.is_ready() {
+            self.pass_checkpoint();
+        }
+        polled
     }
 
     /// Whether something more urgent than the running task is due, or its time slice is used up.
@@ -99,6 +104,8 @@ impl Driver {
         let is_used_up = now >= self.budget.slice_end.get();
         if is_used_up {
             self.end_batch();
+        } else {
+            self.pass_checkpoint();
         }
         is_used_up
     }

@@ -119,14 +119,20 @@ impl Driver {
     /// As [`look_above`](Self::look_above) the running task, from inside it.
     #[inline]
     pub(super) fn look_above_current(&self) {
-        if self.sched.is_observed() {
-            self.sched.observe_checkpoint();
-        }
         self.take_news();
         if let Some(lane) = self.sched.current_lane()
             && self.sched.may_be_outranked(lane)
         {
             self.look_above(lane);
+        }
+    }
+
+    /// Follows a look that lets the running task go on. One that tells it to give way ends no
+    /// stretch, as a `block_on` inside the task would poll again and keep the thread.
+    #[inline]
+    pub(super) fn pass_checkpoint(&self) {
+        if self.sched.is_observed() {
+            self.sched.observe_checkpoint();
         }
     }
 

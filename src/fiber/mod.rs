@@ -48,7 +48,7 @@ pub use io::Io;
 pub use limits::{NoSuspend, TimedOut, no_suspend, shield, timeout, timeout_at};
 pub use scope::{Scope, ScopedBuilder, scope};
 pub(crate) use switch::{Fiber, check_overflow};
-pub use wait::{checkpoint, wait, yield_now};
+pub use wait::{checkpoint, sleep, wait, yield_now};
 
 use crate::driver::{Driver, StackReservation};
 use crate::task::{Builder, JoinHandle, SpawnError, when_room};

@@ -2,12 +2,13 @@
 
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use super::WaitError;
 use super::switch::Running;
 use crate::driver::{self, Driver};
 use crate::sched::{Phase, Time, Timer};
-use crate::task;
+use crate::{task, time};
 
 /// What the scopes around a fiber's code say about its waits.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,6 +89,7 @@ fn wait_within_limits(poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>) -> Res
                 fiber.suspend()?;
             }
         };
+        driver.sched.forget_waits(0);
         // Failures use up budget, so a fiber that ignores them cannot hold the thread.
         if !driver.may_proceed() {
             driver.sched.wake(fiber.task());
@@ -111,6 +113,16 @@ fn has_timed_out(driver: &Driver, fiber: &Running, timer: Pin<&mut Timer>) -> bo
         driver.sched.arm(timer, &fiber.task().waker());
     }
     is_up
+}
+
+/// Suspends the fiber for `duration`. [`std::thread::sleep`] would hold up every task.
+///
+/// # Errors
+///
+/// As for [`wait`].
+#[inline(always)]
+pub fn sleep(duration: Duration) -> Result<(), WaitError> {
+    wait(time::sleep(duration))
 }
 
 /// Goes to the back of this fiber's priority level. See [`task::yield_now`].

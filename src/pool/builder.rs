@@ -93,11 +93,12 @@ impl Builder {
         let count = self
             .workers
             .map_or_else(|| unpinned(thread::available_parallelism).map(NonZeroUsize::get), Ok)?;
-        if count == 0 || self.name.contains('\0') {
-            return Err(io::Error::new(
-                io::ErrorKind::InvalidInput,
-                "a pool needs at least one worker, and a thread name with no NUL",
-            ));
+        let refuse = |complaint| Err(io::Error::new(io::ErrorKind::InvalidInput, complaint));
+        if count == 0 {
+            return refuse("a pool needs at least one worker");
+        }
+        if self.name.contains('\0') {
+            return refuse("a thread's name cannot have a NUL in it");
         }
         let recipe = Arc::new(Recipe { runtime: self.runtime, init, finish });
         let mut threads = Vec::new();

@@ -51,8 +51,8 @@ impl Builder {
     /// Starts a thread that calls `hook` while a poll is still stuck, once it has held the thread
     /// for `limit` without a checkpoint. The limit is at least 100 µs, and always in real time.
     ///
-    /// Each such poll is reported once, with the first 256 bytes of the task's name. The thread wakes
-    /// about once a `limit` while tasks run, and not at all while none does.
+    /// Each such stretch is reported once, with the first 256 bytes of the task's name. The thread
+    /// wakes about once a `limit` while tasks run, and not at all while none does.
     pub fn watchdog(
         mut self,
         limit: Duration,

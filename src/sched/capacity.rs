@@ -56,7 +56,9 @@ impl fmt::Display for Exhausted {
             Resource::Stacks => "stacks",
             Resource::Scratch => "scratch",
         };
-        if self.is_too_large() {
+        if largest == 0 {
+            write!(f, "the fixed capacity has no {name}: add some with `Capacity::{name}`")
+        } else if self.is_too_large() {
             write!(
                 f,
                 "the fixed capacity for {name} has sizes up to {largest} bytes, and {bytes} are needed"

@@ -1,6 +1,7 @@
 //! The scheduler's time, and where it comes from.
 
 use std::cell::Cell;
+use std::fmt;
 use std::ops::{Add, Sub};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -17,7 +18,7 @@ static ORIGIN: LazyLock<Instant> = LazyLock::new(|| {
 pub(super) const STAMP_BITS: u32 = 20;
 
 /// An instant, as nanoseconds since a process-wide origin. All arithmetic saturates.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Time(pub(super) u64);
 
 impl Time {
@@ -43,6 +44,13 @@ impl Time {
     pub(crate) fn real_now() -> Self {
         let origin = *ORIGIN;
         Self::ZERO + Instant::now().saturating_duration_since(origin)
+    }
+}
+
+/// As the `Instant` that users know it by.
+impl fmt::Debug for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Instant::from(*self).fmt(f)
     }
 }
 

@@ -51,6 +51,7 @@ impl<T> JoinHandle<T> {
     }
 
     /// Cancels the task, as [`TaskRef::cancel`] does. If it has ended, its output is kept.
+    #[doc(alias = "abort")]
     pub fn cancel(&self) {
         let _already_ended = self.task().cancel();
     }

@@ -88,6 +88,19 @@ impl Scheduler {
         }
     }
 
+    /// How many waits the running task has noted in this poll.
+    #[inline(always)]
+    pub(crate) fn waits_noted(&self) -> usize {
+        let task = self.current().filter(|_| self.is_observed());
+        task.map_or(0, |task| task.notes().waits.borrow().len())
+    }
+
+    /// The running task has given up all its waits but the first `kept`.
+    pub(crate) fn forget_waits(&self, kept: usize) {
+        let task = self.current().filter(|_| self.is_observed());
+        task.inspect(|task| task.notes().waits.borrow_mut().truncate(kept));
+    }
+
     #[cold]
     fn keep_wait(&self, wait: Wait) {
         let Some(task) = self.current() else { return };

@@ -53,6 +53,7 @@ impl CancelToken {
     }
 
     /// A token that is cancelled with this one, but can also be cancelled alone.
+    #[doc(alias = "child_token")]
     #[must_use]
     pub fn child(&self) -> Self {
         let parent = Some((Arc::clone(&self.0), Box::pin(Entry::default())));

@@ -179,3 +179,12 @@ fn a_wait_for_very_many_mutexes_lists_each_holder_once_and_soon() {
     // Comparing each wait with all the others takes some hundred times as long.
     assert!(began.elapsed() < 20 * setting_up + 1000 * MS, "{:?}", began.elapsed());
 }
+
+#[test]
+fn a_wait_that_has_timed_out_is_not_listed() {
+    assert_waits(Wait::Event, || async {
+        let (_sender, receiver) = sync::channel::<()>(1);
+        time::timeout(std::time::Duration::ZERO, receiver.recv()).await.unwrap_err();
+        sync::Event::manual().wait().await;
+    });
+}

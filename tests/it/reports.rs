@@ -247,3 +247,19 @@ fn settings_that_cannot_work_are_refused() {
     let patient = settings().watchdog(Duration::MAX, |_| ()).on_long_poll(Duration::MAX, |_| ());
     patient.build().unwrap().block_on(task::yield_now());
 }
+
+#[test]
+fn checkpoints_that_an_inner_executor_swallows_do_not_hide_a_long_poll() {
+    let polls = Log::new();
+    let settings = settings().virtual_clock().time_slice(MS);
+    let runtime = settings.on_long_poll(5 * MS, move |poll| polls.push(poll.duration)).build();
+    runtime.unwrap().block_on(async {
+        futures_lite::future::block_on(async {
+            for _ in 0..10 {
+                task::checkpoint().await;
+                time::advance(MS);
+            }
+        });
+    });
+    assert_eq!(polls.take(), [10 * MS]);
+}

@@ -78,6 +78,7 @@ impl Driver {
     /// Between two pieces of a long copy: whether a more urgent task wants the thread.
     pub(crate) fn should_stop_copying(&self) -> bool {
         self.look_above_current();
+        self.pass_checkpoint();
         self.sched.is_outranked()
     }
 
