@@ -133,9 +133,9 @@ fn a_sleep_and_a_read_finish_beside_tasks_that_yield_or_bounce_a_message_for_eve
         let (near, far) = pair();
         near.write_all(&[0]).await.unwrap();
         for end in [near, far] {
-            form.spawn(
-                async move { while end.write_all(&[read_byte(&end).await]).await.is_ok() {} },
-            );
+            form.spawn(async move {
+                while end.read_exact(&mut [0]).await.and(end.write_all(&[0]).await).is_ok() {}
+            });
             form.spawn(async {
                 loop {
                     task::yield_now().await;

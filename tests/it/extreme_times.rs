@@ -189,6 +189,7 @@ fn a_virtual_clock_that_is_at_its_end_still_runs_tasks() {
         for span in SPANS {
             let before = runtime.enter(time::now);
             runtime.advance(span);
+            runtime.run_for(span);
             assert!(runtime.enter(time::now) >= before);
             run_as(form, &runtime, time::sleep(Duration::ZERO));
         }
