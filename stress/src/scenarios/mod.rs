@@ -13,6 +13,7 @@ mod floods;
 mod locks;
 mod signals;
 mod streams;
+mod threads;
 mod timers;
 mod tokens;
 mod transfer;
@@ -69,6 +70,8 @@ const ALL: &[Scenario] = scenarios![
     timers::timers,
     channels::local_channel,
     channels::remote_channel,
+    threads::from_thread,
+    threads::to_thread,
     locks::locks,
     locks::watch,
     families::family,

@@ -2,12 +2,13 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::os::linux::net::SocketAddrExt;
 use std::sync::Arc;
 
 use futures_util::future::try_join;
 use onbeat::fs::{File, Sent};
 use onbeat::io::pipe::{Reader, Writer};
-use onbeat::net::{TcpListener, TcpOptions, TcpStream, UnixStream};
+use onbeat::net::{TcpListener, TcpOptions, TcpStream, UnixListener, UnixStream};
 
 use super::Lane;
 use super::transfer::{End, Receiver, Sender};
@@ -22,7 +23,7 @@ pub async fn tcp(Lane { dice, host, .. }: &Lane) -> io::Result<()> {
 }
 
 pub async fn unix(Lane { dice, .. }: &Lane) -> io::Result<()> {
-    let ends = <[_; 2]>::from(retry(UnixStream::pair)?).map(Arc::new);
+    let ends = unix_pair(dice).await?.map(Arc::new);
     ends[0].set_send_buffer_size(dice.size(256 << 10))?;
     sockets(ends, End::Unix, End::Unix, dice).await
 }
@@ -83,4 +84,18 @@ async fn tcp_pair(any_port: SocketAddr, dice: &Dice) -> io::Result<[TcpStream; 2
             return Ok([client, server]);
         }
     }
+}
+
+async fn unix_pair(dice: &Dice) -> io::Result<[UnixStream; 2]> {
+    if dice.one_in(2) {
+        return retry(UnixStream::pair).map(Into::into);
+    }
+    let name = format!("onbeat-stress-{:x}", fastrand::u64(..));
+    let address = std::os::unix::net::SocketAddr::from_abstract_name(name)?;
+    let listener = retry(|| UnixListener::bind_addr(&address))?;
+    // It connects at once or not at all, so the first to be accepted is this one.
+    let client =
+        dice.insist(Op::Connect, async || UnixStream::connect_addr(&address).await).await?;
+    let (server, _) = dice.insist(Op::Accept, async || listener.accept().await).await?;
+    Ok([client, server])
 }
