@@ -265,6 +265,7 @@ fn the_handler_leaves_errno_alone() {
 
 #[test]
 fn after_fork_each_process_hears_only_its_own_signals() {
+    skip_under!(ThreadSanitizer, "delays and merges signals in the child of a fork");
     in_child(|| {
         let parents = listener(USER1);
         raise(USER1);

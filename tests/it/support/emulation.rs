@@ -6,12 +6,14 @@ use std::process::Command;
 use std::thread;
 
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(unix), allow(dead_code, reason = "only a test of signals names one of them"))]
 pub enum Tool {
     Qemu,
     Wine,
     /// Either of the two.
     Sanitizer,
     AddressSanitizer,
+    ThreadSanitizer,
 }
 
 /// What Cargo starts this binary with. The kernel cannot start another of its kind by itself.
@@ -33,6 +35,7 @@ impl Tool {
             Self::Wine => cfg!(windows) && std::env::var_os("WINECONFIGDIR").is_some(),
             Self::Sanitizer => SANITIZER.is_some(),
             Self::AddressSanitizer => SANITIZER == Some("address"),
+            Self::ThreadSanitizer => SANITIZER == Some("thread"),
         }
     }
 
