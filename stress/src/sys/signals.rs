@@ -23,10 +23,15 @@ extern "C" fn do_nothing(_: c_int) {}
 
 static HANDLER: extern "C" fn(c_int) = do_nothing;
 
-/// Makes each signal harmless.
+/// Makes each signal harmless. A call that it interrupts during the wait for the injector starts
+/// again: no kernel would fail it.
 pub fn prepare() {
-    // SAFETY: the handler does nothing.
-    all().for_each(|signal| _ = unsafe { libc::signal(signal, HANDLER as usize) });
+    // SAFETY: zeroes are a valid action, and the handler does nothing.
+    all().for_each(|signal| unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        (action.sa_sigaction, action.sa_flags) = (HANDLER as usize, libc::SA_RESTART);
+        libc::sigaction(signal, &action, ptr::null_mut());
+    });
 }
 
 pub fn are_as_prepared() -> bool {
