@@ -79,7 +79,9 @@ impl Round {
     /// On a thread of its own, as a seccomp filter cannot be taken off.
     pub fn run(self) -> io::Result<()> {
         faults::forget_injected();
-        let (tell, told) = mpsc::channel::<(Faults, _)>();
+        // With no buffer, a send waits until the injector runs. To start, it may need a lock that a
+        // thread holds while its `clone` waits for an answer.
+        let (tell, told) = mpsc::sync_channel::<(Faults, _)>(0);
         let inject = move || told.recv().map_or(Ok(()), |(faults, calls)| faults.inject(&calls));
         thread::spawn(move || inject().expect("the injector failed"));
         let direct = move || {

@@ -62,7 +62,8 @@ pub fn fail(reason: impl Display) -> ! {
 impl Whereabouts {
     fn fail(&self, reason: impl Display) -> ! {
         eprintln!("FAILED: {reason}\nscenarios under way: {:?}\n{}", self.lanes, self.round);
-        process::exit(1)
+        // Exit handlers, such as a sanitizer's, could wait for a thread that hangs.
+        process::abort()
     }
 }
 
