@@ -7,6 +7,7 @@ use std::pin::Pin;
 use std::task::Poll;
 
 use smallbox::SmallBox;
+use smallbox::space::S8;
 
 use super::Driver;
 use crate::sched::{Body, Form, JoinError, Outcome, Priority, Task};
@@ -21,8 +22,8 @@ pub(crate) trait Unspawned: Send {
     fn as_any(&mut self) -> &mut dyn Any;
 }
 
-/// One of up to nine words travels inside its queue's slot.
-pub(crate) type Command = SmallBox<dyn Unspawned, [usize; 9]>;
+/// One of up to eight words travels inside its queue's slot.
+pub(crate) type Command = SmallBox<dyn Unspawned, S8>;
 
 #[inline]
 pub(crate) fn pack(work: impl Unspawned + 'static) -> Command {

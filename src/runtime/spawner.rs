@@ -112,7 +112,7 @@ impl Spawner {
     }
 
     /// As [`call`](Self::call), with no handle. A join handle is one allocation; this makes none
-    /// for a closure of up to five words that is aligned to no more than one.
+    /// for a closure of up to four words that is aligned to no more than one.
     #[inline]
     #[track_caller]
     pub fn post<W: FnOnce() + Send + 'static>(&self, work: W) -> Result<(), Refused<W>> {

@@ -70,13 +70,12 @@ impl Units {
         });
         if lends_nothing {
             let informal = &task.home.informal_lock;
-            let same = informal.take().filter(|last| {
-                if !last.is(self) {
-                    last.formalise();
-                }
-                last.is(self)
-            });
-            informal.set(same.or_else(|| Some(self.clone())));
+            if let Some(last) = informal.take()
+                && !last.is(self)
+            {
+                last.formalise();
+            }
+            informal.set(Some(self.clone()));
         }
         lends_nothing
     }

@@ -24,12 +24,11 @@ const TIERS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
 const WAYS: usize = u8::BITS as usize;
 /// The slots that have all the ways: those from a quarter of a millisecond to a second wide.
 const WIDE: Range<usize> = 3 * SLOTS..6 * SLOTS;
-const LISTS: usize = list_of(TIERS * SLOTS, 0);
+const LISTS: usize = TIERS * SLOTS + (WIDE.end - WIDE.start) * WAYS;
 
 #[inline]
-const fn list_of(slot: usize, way: usize) -> usize {
-    let wide_before = slot.saturating_sub(WIDE.start) - slot.saturating_sub(WIDE.end);
-    slot + wide_before * (WAYS - 1) + way
+fn list_of(slot: usize, way: usize) -> usize {
+    if WIDE.contains(&slot) { TIERS * SLOTS + (slot - WIDE.start) * WAYS + way } else { slot }
 }
 
 /// What a wheel holds.

@@ -15,9 +15,9 @@ fn allocations_in(work: impl FnOnce()) -> usize {
     ALLOCATIONS.get() - before
 }
 
-/// Whether a closure of five words was taken.
+/// Whether a closure of four words was taken.
 fn post(there: &Spawner) -> bool {
-    let words = [7_usize; 5];
+    let words = [7_usize; 4];
     there.post(move || _ = black_box(words)).is_ok()
 }
 
