@@ -318,6 +318,8 @@ fn a_child_inherits_no_descriptor_mask_or_ignored_signal() {
     const PROBES: [&[&str]; 2] =
         [&["ls", "/proc/self/fd"], &["grep", "^Sig[BI]", "/proc/self/status"]];
     in_child(|| {
+        // A shell starts its background jobs with Ctrl-C ignored.
+        crate::signal::set_handler(Signal::INTERRUPT, libc::SIG_DFL);
         let probe = |words: &[&str]| {
             let mut command = process::Command::new(words[0]);
             command.args(&words[1..]).stdout(Stdio::piped());

@@ -32,7 +32,7 @@ fn heard(listener: &Listener) -> Option<(Signal, usize)> {
     }
 }
 
-fn set_handler(signal: Signal, handler: libc::sighandler_t) -> libc::sighandler_t {
+pub fn set_handler(signal: Signal, handler: libc::sighandler_t) -> libc::sighandler_t {
     // SAFETY: the tests pass only dispositions and `count_call`.
     unsafe { libc::signal(signal.as_raw(), handler) }
 }
