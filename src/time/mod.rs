@@ -49,8 +49,7 @@ pub(crate) fn read_clock() -> Time {
 }
 
 /// A time that is at least `duration` from now.
-// Out of line, so that `sleep` is small enough to build its future where that will stay.
-#[inline(never)]
+#[inline]
 pub(crate) fn after(duration: Duration) -> Time {
     // Beside a millisecond the estimate's error is nothing, and most long timers never fire.
     let now = driver::with(|driver| match driver {
