@@ -37,7 +37,7 @@ pub(crate) fn with_or_panic<R>(what: &str, work: impl FnOnce(&Driver) -> R) -> R
 }
 
 /// Calls a function when dropped, however the scope ends.
-struct Finally<F: FnMut()>(F);
+pub(super) struct Finally<F: FnMut()>(pub(super) F);
 
 impl<F: FnMut()> Drop for Finally<F> {
     fn drop(&mut self) {

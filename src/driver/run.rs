@@ -4,10 +4,14 @@ use std::cmp::Ordering;
 use std::rc::Rc;
 
 use super::Driver;
+use super::context::Finally;
 use crate::sched::{Lane, Phase, Priority, Task, Time};
 
 /// How often a fiber is resumed at shutdown before it is given up.
 const SHUTDOWN_ROUNDS: usize = 100;
+
+/// How often `run_until_idle` runs tasks that only timers have woken.
+const TIMER_ROUNDS: usize = 16;
 
 impl Driver {
     /// Takes the task to poll next, which the caller must do. `None` if none is ready.
@@ -66,6 +70,21 @@ impl Driver {
                 return;
             }
             self.idle_unless(Time::NEVER, stop);
+        }
+    }
+
+    /// Runs until nothing is ready. Real time passes while tasks run, so a timer whose period is
+    /// shorter than a turn of the loop is always due: only so many rounds are for timers alone.
+    pub(crate) fn run_until_idle(&self) {
+        self.look_now();
+        self.sched.track_timer_wakes(true);
+        let _restore = Finally(|| self.sched.track_timer_wakes(false));
+        let mut timer_rounds = 0;
+        while timer_rounds < TIMER_ROUNDS && (self.sched.top().is_some() || self.look_now()) {
+            if !self.sched.clock.is_virtual() && self.sched.only_timers_make_work() {
+                timer_rounds += 1;
+            }
+            self.run_round();
         }
     }
 

@@ -117,13 +117,13 @@ impl Runtime {
     }
 
     /// Runs until no task is ready, no timer is due and no I/O has arrived. It never sleeps.
+    ///
+    /// On the real clock, a timer with a very short period is due again each time that its task has
+    /// run. So once all remaining work goes back to timers that came due during this call, it serves
+    /// those 16 more times and returns.
     #[track_caller]
     pub fn run_until_idle(&self) {
-        self.driver.drive("run_until_idle", || {
-            while self.driver.look_now() {
-                self.driver.run_ready(|| true);
-            }
-        });
+        self.driver.drive("run_until_idle", || self.driver.run_until_idle());
     }
 
     /// Makes one turn of the loop, and returns how many times it polled a task.

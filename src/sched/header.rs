@@ -62,6 +62,8 @@ pub(super) enum Flag {
     Joinable = 1,
     /// The task has waited for a descriptor, so the poller may hold its next wake-up.
     UsesIo = 2,
+    /// A timer woke it, or a task that a timer had woken. See `Scheduler::track_timer_wakes`.
+    WokenByTimer = 4,
 }
 
 /// Polls a task's body once. See `body::poll`.

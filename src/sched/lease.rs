@@ -121,6 +121,8 @@ impl Scheduler {
             firing: Cell::new(None),
             on_panic: RefCell::new(None),
             observer: RefCell::new(None),
+            is_observed: Cell::new(false),
+            timer_has_woken: Cell::new(false),
             plain_lane: Cell::new(Lane::NORMAL),
             earlier_serial: Cell::new(0),
             #[cfg(feature = "tracing")]

@@ -80,6 +80,7 @@ impl Scheduler {
 
     #[inline(never)]
     fn admit_ranked(&self, task: Task, site: Option<Site>) {
+        self.note_cause(task);
         self.census.all.add(task.lane.get());
         self.ready.push(task, self.clock.last());
         if self.is_observed() {
@@ -90,6 +91,7 @@ impl Scheduler {
     #[inline(never)]
     fn admit_with(&self, task: Task, options: &mut RareOptions, site: Option<Site>) {
         let RareOptions { name, deadline, deadline_at, at_front, token } = mem::take(options);
+        self.note_cause(task);
         let extras = || self.slots.extras_of(task);
         if name.is_some() {
             extras().name.replace(name);
@@ -134,6 +136,7 @@ impl Scheduler {
 
     #[inline(never)]
     fn unblock_ranked(&self, task: Task) {
+        self.note_cause(task);
         if task.lane.get().is(Order::EarliestDeadline) {
             self.release_job(task);
         } else {
@@ -142,6 +145,27 @@ impl Scheduler {
         if self.is_observed() {
             self.observe_wake(task);
         }
+    }
+
+    /// Has every wake and spawn take the slow path, which records whether a timer caused it. The
+    /// tasks that are ready already count as other work.
+    pub(crate) fn track_timer_wakes(&self, on: bool) {
+        self.plain_lane.set(if on || self.is_observed() { Lane::NONE } else { Lane::NORMAL });
+        for task in self.ready.iter() {
+            task.set(Flag::WokenByTimer, false);
+        }
+    }
+
+    fn note_cause(&self, task: Task) {
+        let by_timer = self.firing.get().is_some();
+        self.timer_has_woken.set(self.timer_has_woken.get() || by_timer);
+        let by_timers_task = self.current().is_some_and(|task| task.has(Flag::WokenByTimer));
+        task.set(Flag::WokenByTimer, by_timer || by_timers_task);
+    }
+
+    /// Whether a timer has woken a task since the last call, and all ready work goes back to timers.
+    pub(crate) fn only_timers_make_work(&self) -> bool {
+        self.timer_has_woken.take() && self.ready.iter().all(|task| task.has(Flag::WokenByTimer))
     }
 
     /// Takes the next task of the [`top`](Self::top) lane. The caller must then poll it.

@@ -133,6 +133,8 @@ pub(crate) struct Scheduler {
     firing: Cell<Option<Time>>,
     on_panic: RefCell<Option<PanicHook>>,
     observer: RefCell<Option<Rc<dyn Observer>>>,
+    is_observed: Cell<bool>,
+    timer_has_woken: Cell<bool>,
     /// The lane whose spawns and wakes take the short way: the normal one, or none under an observer.
     plain_lane: Cell<Lane>,
     /// The serial number of the last task of the tenants before this one.

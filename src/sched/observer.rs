@@ -10,7 +10,7 @@ use std::task::Poll;
 use arrayvec::ArrayVec;
 
 use super::header::Task;
-use super::{Deadline, Lane, Priority, Scheduler, Time, Wait};
+use super::{Deadline, Priority, Scheduler, Time, Wait};
 
 /// Where in the source a task was spawned.
 pub(crate) type Site = &'static Location<'static>;
@@ -64,7 +64,7 @@ impl Task {
 impl Scheduler {
     #[inline(always)]
     pub(crate) fn is_observed(&self) -> bool {
-        self.plain_lane.get() == Lane::NONE
+        self.is_observed.get()
     }
 
     pub(crate) fn observer(&self) -> Option<Rc<dyn Observer>> {
@@ -72,7 +72,8 @@ impl Scheduler {
     }
 
     pub(super) fn set_observer(&self, observer: Option<Rc<dyn Observer>>) {
-        self.plain_lane.set(if observer.is_some() { Lane::NONE } else { Lane::NORMAL });
+        self.is_observed.set(observer.is_some());
+        self.track_timer_wakes(false);
         self.observer.replace(observer);
     }
 

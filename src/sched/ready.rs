@@ -45,6 +45,14 @@ impl ReadyQueues {
         self.occupied.get()
     }
 
+    pub(super) fn iter(&self) -> impl Iterator<Item = Task> {
+        self.lanes().iter().flat_map(|lane| {
+            let list = &self.lists[lane.index()];
+            let next = |&task: &Task| task.next.get().filter(|_| list.tail.get() != Some(task));
+            iter::successors(list.head.get(), next)
+        })
+    }
+
     pub(super) fn len(&self) -> usize {
         self.len.get()
     }

@@ -70,6 +70,7 @@ mod realtime;
 mod remote_channel;
 mod reports;
 mod room;
+mod run_until_idle;
 mod runtime;
 mod scope;
 mod semaphore;
