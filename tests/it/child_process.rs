@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::{process, thread};
+use std::process;
 
 use futures_lite::AsyncReadExt;
 use futures_lite::future::{poll_once, zip};
@@ -37,9 +37,8 @@ fn each_way<F: Future<Output = ()> + 'static>(test: impl Fn(bool) -> F) {
 fn await_reaping(id: u32) {
     use rustix::process::{Pid, WaitId, WaitIdOptions as Options, waitid};
     let pid = Pid::from_raw(id as i32).unwrap();
-    while waitid(WaitId::Pid(pid), Options::EXITED | Options::NOHANG | Options::NOWAIT).is_ok() {
-        thread::sleep(MS);
-    }
+    let options = Options::EXITED | Options::NOHANG | Options::NOWAIT;
+    wait_until("the child is reaped", || waitid(WaitId::Pid(pid), options).is_err());
 }
 
 #[test]

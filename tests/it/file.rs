@@ -184,9 +184,8 @@ fn an_urgent_tasks_completion_is_seen_between_two_polls() {
                 let path = path.clone();
                 Form::Async.spawn(async move {
                     if !is_done.get() {
-                        while std::fs::metadata(&path).unwrap().len() == 0 {
-                            std::thread::yield_now();
-                        }
+                        let is_written = || std::fs::metadata(&path).unwrap().len() > 0;
+                        wait_until("the write has happened", is_written);
                         std::thread::sleep(200 * MS);
                         late_polls.set(late_polls.get() + 1);
                     }

@@ -112,9 +112,7 @@ fn opens_and_sends_that_are_dropped_leak_no_descriptor() {
                 });
             });
             drop(runtime);
-            while descriptors().len() != before {
-                std::thread::sleep(MS);
-            }
+            wait_until("the descriptors are closed", || descriptors().len() == before);
         });
     });
 }

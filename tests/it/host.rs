@@ -76,7 +76,9 @@ fn the_descriptor_is_silent_until_the_host_or_another_thread_does_something() {
     ];
     for (name, cause) in causes {
         // A waker that is left over from another test's runtime can ring once.
-        wait_until(|| come_to_rest(&runtime).is_none() && !is_readable(&runtime, Some(MS)));
+        wait_until("the runtime is at rest", || {
+            come_to_rest(&runtime).is_none() && !is_readable(&runtime, Some(MS))
+        });
         cause();
         assert!(is_readable(&runtime, Some(Duration::ZERO)), "{name} was silent");
         assert!(runtime.turn_within(HOUR) > 0, "{name} made nothing ready");

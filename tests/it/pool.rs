@@ -38,7 +38,7 @@ fn work_goes_to_the_worker_with_the_fewest_tasks() {
         loaded.call(|| ()).unwrap().join().unwrap();
     }
     // Another worker may take what is placed on one that has yet to fall idle.
-    wait_until(|| {
+    wait_until("all work goes to the unloaded worker", || {
         (0..10).all(|_| {
             thread::sleep(MS);
             pool.call(pool::worker_index).unwrap().join().unwrap() == Some(1)
@@ -137,7 +137,7 @@ fn endless_chains_of_spawns_do_not_starve_older_work() {
             is_busy.then(|| onbeat::spawn(spin).unwrap());
         };
         pool.post(fill).unwrap();
-        wait_until(|| ran.load(SeqCst) == older);
+        wait_until("the older work has run", || ran.load(SeqCst) == older);
         assert_eq!(pool.call(|| 7).unwrap().join().unwrap(), 7);
     }
 }
@@ -200,7 +200,7 @@ fn a_group_and_a_token_reach_tasks_on_every_worker() {
             group.join_all().await;
         });
         runtime.run_until_idle();
-        wait_until(|| alive.load(SeqCst) == 2);
+        wait_until("two tasks are alive", || alive.load(SeqCst) == 2);
         parent.cancel();
         let _either_way = runtime.block_on(parent);
         assert_eq!(alive.load(SeqCst), 0);
@@ -209,7 +209,7 @@ fn a_group_and_a_token_reach_tasks_on_every_worker() {
     let token = CancelToken::new();
     let options = task::Builder::new().cancel_on(&token);
     let tasks = pool.on_each(member, |worker, work| worker.with(options.clone()).spawn_fiber(work));
-    wait_until(|| alive.load(SeqCst) == 2);
+    wait_until("two tasks are alive", || alive.load(SeqCst) == 2);
     token.cancel();
     tasks.into_iter().for_each(|task| task.unwrap().join().unwrap());
 }
@@ -225,7 +225,7 @@ fn a_fixed_pool_holds_exactly_its_capacity_and_recovers() {
     };
     let send = |_| pool.when_room_blocking(job(), Spawner::spawn).unwrap();
     let tasks: Vec<_> = (0..2 * (2 + 3)).map(send).collect();
-    wait_until(|| started.load(SeqCst) == 4);
+    wait_until("all four have started", || started.load(SeqCst) == 4);
     assert!(matches!(pool.spawn(job()), Err(Refused::Full(_))));
     let urgent = pool.with_priority(Priority::HIGH).spawn(job()).unwrap();
     drop(finish);
@@ -250,7 +250,7 @@ fn idle_workers_never_wake_even_with_work_that_has_no_room() {
         for pool in &pools {
             (0..5).for_each(|_| drop(pool.spawn(onbeat::time::sleep(HOUR)).unwrap()));
         }
-        wait_until(|| {
+        wait_until("every worker stays asleep", || {
             let before = activity();
             thread::sleep(200 * MS);
             before.len() == 6

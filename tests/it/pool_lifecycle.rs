@@ -50,7 +50,9 @@ fn a_refused_thread_or_descriptor_is_an_error_that_leaves_nothing_behind() {
         let (descriptors, threads) = (count("fd"), count("task"));
         limit_descriptors(descriptors as libc::rlim_t + 6);
         assert_mentions(Pool::new(4).unwrap_err(), "could not start");
-        wait_until(|| (count("fd"), count("task")) == (descriptors, threads));
+        wait_until("descriptors and threads are released", || {
+            (count("fd"), count("task")) == (descriptors, threads)
+        });
 
         sandbox::refuse_threads();
         let error = Pool::new(2).unwrap_err();

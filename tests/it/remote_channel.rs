@@ -175,7 +175,7 @@ fn a_realtime_send_makes_no_system_call_where_an_ordinary_one_does() {
             thread::yield_now();
         }));
         let thread = format!("/proc/self/task/{}", told.recv().unwrap());
-        wait_until(|| !std::fs::exists(&thread).unwrap());
+        wait_until("the sending thread has ended", || !std::fs::exists(&thread).unwrap());
         // The thread may have ended while it held a lock.
         std::mem::forget(runtime);
         has_returned.load(SeqCst)

@@ -226,8 +226,10 @@ fn the_watchdog_of_an_idle_runtime_never_wakes_and_ends_with_it() {
         let status = std::fs::read_to_string(&status).unwrap();
         status.lines().find(|line| line.starts_with("voluntary_ctxt")).unwrap().to_owned()
     };
-    // One that woke every millisecond would never pass, and the hang guard would end the test.
-    while switches() != (runtime.run_for(100 * MS), switches()).1 {}
+    // One that woke every millisecond would never pass.
+    wait_until("the watchdog stays asleep", || {
+        switches() == (runtime.run_for(100 * MS), switches()).1
+    });
     drop(runtime);
     assert_eq!(alarms.iter().count(), 0);
 }

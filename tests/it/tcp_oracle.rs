@@ -154,9 +154,7 @@ fn calls_after_a_reset_fail_as_with_std() {
         socket2::SockRef::from(&peer).set_linger(Some(std::time::Duration::ZERO)).unwrap();
         drop(peer);
         // Waits for the reset without taking its error.
-        while ours.peer_addr().is_ok() {
-            thread::yield_now();
-        }
+        wait_until("the reset has arrived", || ours.peer_addr().is_err());
         ours
     };
     let calls =

@@ -33,16 +33,20 @@ pub const US: Duration = Duration::from_micros(1);
 pub const MS: Duration = Duration::from_millis(1);
 pub const HOUR: Duration = Duration::from_secs(3600);
 
-/// Aborts, naming the test, if the calling thread is still there after a minute, or after five
-/// under an emulator or a sanitizer.
+/// How long a test may take: a minute, or five under an emulator or a sanitizer.
+fn hang_limit() -> Duration {
+    let is_slowed = [Tool::Qemu, Tool::Wine, Tool::Sanitizer].into_iter().any(Tool::is_in_use);
+    Duration::from_secs(if is_slowed { 300 } else { 60 })
+}
+
+/// Aborts, naming the test, if the calling thread is still there after [`hang_limit`]. A thread that
+/// is stuck cannot be made to fail in any other way.
 pub fn guard_against_hang() {
     thread_local!(static ALIVE: Sender<()> = {
         let (alive, ended) = mpsc::channel();
         let test = thread::current();
-        let is_slowed = [Tool::Qemu, Tool::Wine, Tool::Sanitizer].into_iter().any(Tool::is_in_use);
-        let patience = Duration::from_secs(if is_slowed { 300 } else { 60 });
         thread::spawn(move || {
-            if ended.recv_timeout(patience) == Err(RecvTimeoutError::Timeout) {
+            if ended.recv_timeout(hang_limit()) == Err(RecvTimeoutError::Timeout) {
                 // Not `eprintln!`, whose output the harness would keep to itself.
                 let _ = writeln!(io::stderr(), "{} hangs", test.name().unwrap_or("a test"));
                 process::abort();

@@ -2,7 +2,6 @@
 
 use std::io::{ErrorKind, Write};
 use std::net::{self, SocketAddr};
-use std::thread;
 
 use onbeat::net::{TcpListener, TcpStream};
 use socket2::SockRef;
@@ -43,10 +42,10 @@ pub fn pair() -> (TcpStream, TcpStream) {
 pub fn deliver(mut sender: &net::TcpStream, receiver: &TcpStream, bytes: &[u8]) {
     sender.write_all(bytes).unwrap();
     let mut byte = [std::mem::MaybeUninit::uninit()];
-    while let Err(error) = SockRef::from(receiver).peek(&mut byte) {
-        assert_eq!(error.kind(), ErrorKind::WouldBlock);
-        thread::yield_now();
-    }
+    super::wait_until("the bytes have arrived", || {
+        let peeked = SockRef::from(receiver).peek(&mut byte);
+        peeked.inspect_err(|error| assert_eq!(error.kind(), ErrorKind::WouldBlock)).is_ok()
+    });
 }
 
 /// Writes until there is no room, and returns how much that took.

@@ -2,11 +2,12 @@
 
 use std::sync::mpsc;
 use std::thread;
+use std::time::Instant;
 
 use onbeat::pool::{self, Pool};
 use onbeat::runtime::{self, Capacity, Spawner};
 
-use super::{MS, guard_against_hang, on_drop, settings};
+use super::{MS, guard_against_hang, hang_limit, on_drop, settings};
 
 /// Runs `test` against a runtime that another thread drives, and then against a pool of one.
 pub fn each_destination(
@@ -48,10 +49,13 @@ pub fn occupy(there: &Spawner) -> impl Sized + use<> {
     release
 }
 
-/// The hang guard is the limit.
-pub fn wait_until(mut condition: impl FnMut() -> bool) {
-    guard_against_hang();
+/// Retries `condition` until it holds, and fails the calling test if `what` does not happen in time.
+/// That is well before the hang guard would abort the whole suite.
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let (start, limit) = (Instant::now(), hang_limit() / 3);
     while !condition() {
+        assert!(start.elapsed() < limit, "waited {limit:?} in vain until {what}");
         thread::sleep(MS);
     }
 }

@@ -1,10 +1,10 @@
 //! Process-wide calls, for tests that run [in a child](super::in_child).
 #![allow(unsafe_code)]
 
+use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::{self, ExitStatus};
-use std::{fs, thread};
 
 use onbeat::signal::Signal;
 
@@ -23,9 +23,7 @@ pub fn send_signal(process: u32, signal: Signal) {
 
 /// Runs `body` in a copy of this process, which then exits, and gives that one's number.
 pub fn fork(body: impl FnOnce()) -> u32 {
-    while !others_sleep() {
-        thread::yield_now();
-    }
+    super::wait_until("the other threads sleep", others_sleep);
     // SAFETY: the test's other threads are asleep, and hold no lock that `body` needs.
     match unsafe { libc::fork() } {
         0 => process::exit(catch_unwind(AssertUnwindSafe(body)).is_err().into()),
