@@ -1,21 +1,35 @@
 //! The loop: what runs next, when to look for wake-ups, and how to sleep.
 
+#[path = "coop.rs"]
 pub(crate) mod budget;
+#[path = "../capacity/mod.rs"]
 mod capacity;
+#[path = "inject/commands.rs"]
 mod commands;
 mod config;
 mod context;
+#[path = "../offload/file/engine.rs"]
 pub(crate) mod files;
+#[path = "../offload/pools.rs"]
 mod helpers;
+#[path = "embed.rs"]
 mod host;
+#[path = "park.rs"]
 mod idle;
+#[path = "inject/mod.rs"]
 mod intake;
+#[path = "poll_events.rs"]
 mod look;
+#[path = "block_thread.rs"]
 mod park;
 mod run;
+#[path = "../stack/class.rs"]
 mod shelf;
+#[path = "../stack/pool.rs"]
 mod stacks;
+#[path = "../capacity/usage.rs"]
 mod usage;
+#[path = "acquire.rs"]
 pub(crate) mod wait;
 
 use std::cell::{Cell, RefCell};

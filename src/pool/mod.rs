@@ -26,10 +26,14 @@
 //! pool: a socket settles on the runtime that first waits for it.
 
 mod admission;
+#[path = "local_queue.rs"]
 mod backlog;
+#[path = "stealer.rs"]
 mod board;
 mod builder;
+#[path = "shared.rs"]
 mod crew;
+#[path = "fairness.rs"]
 mod detour;
 mod worker;
 

@@ -12,9 +12,12 @@ mod cache;
 mod host;
 mod limits;
 mod registration;
+#[path = "poller_thread.rs"]
 mod sentry;
+#[path = "scheduled_io.rs"]
 mod slot;
 mod table;
+#[path = "../util/waker_lists.rs"]
 mod waiters;
 
 use std::cell::{Cell, RefCell, RefMut};

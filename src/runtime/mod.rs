@@ -2,6 +2,7 @@
 
 mod builder;
 mod diagnostics;
+#[path = "remote_spawn.rs"]
 mod forms;
 mod handle;
 mod helpers;

@@ -19,51 +19,94 @@
 //!
 //! No user code runs while a `RefCell` here is borrowed or a lock is held.
 
+#[path = "../diagnostics/wait.rs"]
 mod awaited;
+#[path = "../util/notify.rs"]
 mod baton;
+#[path = "alloc/block_pool.rs"]
 mod blocks;
+#[path = "task/raw/storage.rs"]
 mod body;
+#[path = "alloc/limits.rs"]
 mod capacity;
+#[path = "queue/live_counts.rs"]
 mod census;
+#[path = "time/clock.rs"]
 mod clock;
+#[path = "task/raw/trailer_ptr.rs"]
 mod companion;
+#[path = "queue/deadline.rs"]
 mod deadline;
+#[path = "task/error.rs"]
 mod error;
+#[path = "time/estimate.rs"]
 mod estimate;
+#[path = "task/parent_link.rs"]
 mod family;
+#[path = "task/raw/header.rs"]
 mod header;
+#[path = "queue/edf_heap.rs"]
 mod heap;
+#[path = "task/raw/remote_wakes.rs"]
 mod inbox;
+#[path = "wait/inheritance.rs"]
 mod inheritance;
+#[path = "task/inspect.rs"]
 mod inspect;
+#[path = "task/join.rs"]
 mod join;
+#[path = "queue/class.rs"]
 mod lane;
+#[path = "task/raw/arena.rs"]
 mod lease;
+#[path = "task/lifecycle.rs"]
 mod lifecycle;
+#[path = "wait/order.rs"]
 mod line;
+#[path = "../util/pinned_list.rs"]
 pub(crate) mod list;
+#[path = "wait/donations.rs"]
 mod loans;
+#[path = "task/locals.rs"]
 mod locals;
+#[path = "../util/mpmc.rs"]
 mod mailbox;
 mod observer;
+#[path = "alloc/pooled.rs"]
 mod pooled;
 mod priority;
+#[path = "queue/run_queue.rs"]
 mod ready;
+#[path = "task/remote_join.rs"]
 mod remote_join;
+#[path = "../util/bounded_queue.rs"]
 mod ring;
+#[path = "wait/capacity_waiters.rs"]
 mod room;
+#[path = "../util/shared_wait_list.rs"]
 mod roster;
+#[path = "alloc/header_pool.rs"]
 mod slots;
 #[cfg(feature = "tracing")]
+#[path = "task/spans.rs"]
 mod spans;
+#[path = "queue/starvation.rs"]
 mod starvation;
+#[path = "task/task_ref.rs"]
 mod task_ref;
+#[path = "wait/queue.rs"]
 mod ticket;
+#[path = "time/entry.rs"]
 mod timer;
+#[path = "cancel_token.rs"]
 mod token;
+#[path = "wait/semaphore.rs"]
 mod units;
+#[path = "task/priority_change.rs"]
 mod urgency;
+#[path = "task/raw/waker.rs"]
 mod waker;
+#[path = "time/wheel.rs"]
 mod wheel;
 
 use std::cell::{Cell, OnceCell, RefCell};

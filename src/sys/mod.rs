@@ -43,6 +43,7 @@ mod alarm;
 #[cfg(not(any(target_os = "linux", target_os = "android", windows)))]
 mod kqueue;
 mod prefetch;
+#[path = "../util/sync.rs"]
 pub(crate) mod sync;
 mod ticks;
 

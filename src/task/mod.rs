@@ -2,9 +2,11 @@
 
 mod builder;
 mod failure;
+#[path = "yielding.rs"]
 mod give_way;
 mod group;
 mod local;
+#[path = "backpressure.rs"]
 mod room;
 mod scope;
 mod token;

@@ -1,8 +1,8 @@
 //! A pool's workers going to sleep, stealing and shutting down.
 
-#[path = "../../src/pool/backlog.rs"]
+#[path = "../../src/pool/local_queue.rs"]
 mod backlog;
-#[path = "../../src/pool/board.rs"]
+#[path = "../../src/pool/stealer.rs"]
 mod board;
 
 use std::sync::Arc;

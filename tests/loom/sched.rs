@@ -1,19 +1,19 @@
 //! The remote wake, going to sleep, the command queue and its shutdown.
 #![allow(unsafe_code)]
 
-#[path = "../../src/sched/baton.rs"]
+#[path = "../../src/util/notify.rs"]
 mod baton;
-#[path = "../../src/sched/inbox.rs"]
+#[path = "../../src/sched/task/raw/remote_wakes.rs"]
 mod inbox;
-#[path = "../../src/sched/list.rs"]
+#[path = "../../src/util/pinned_list.rs"]
 mod list;
-#[path = "../../src/sched/mailbox.rs"]
+#[path = "../../src/util/mpmc.rs"]
 mod mailbox;
 #[path = "../../src/sched/priority.rs"]
 mod priority;
-#[path = "../../src/sched/ring.rs"]
+#[path = "../../src/util/bounded_queue.rs"]
 mod ring;
-#[path = "../../src/sched/roster.rs"]
+#[path = "../../src/util/shared_wait_list.rs"]
 mod roster;
 
 use std::pin::pin;

@@ -25,6 +25,7 @@ mod builder;
 mod connection;
 mod error;
 mod listener;
+#[path = "idle_timeout.rs"]
 mod patience;
 mod request;
 mod settings;

@@ -3,7 +3,9 @@
 //! Each kind of work has its own pool, so stuck jobs of one kind never hold up another. A pool is
 //! made at its first job. A finished job is an ordinary wake from another thread.
 
+#[path = "thread_pool.rs"]
 mod pool;
+#[path = "job_queue.rs"]
 mod queue;
 
 use std::cell::{Cell, OnceCell};

@@ -3,9 +3,13 @@
 //!
 //! The ring's descriptor is in the poller, so its completions are looked for like any other I/O.
 
+#[path = "detached_ops.rs"]
 mod ledger;
+#[path = "open_file.rs"]
 mod open_file;
+#[path = "op_cache.rs"]
 mod spares;
+#[path = "op.rs"]
 mod transfer;
 
 use std::cell::{Cell, OnceCell, RefCell};
