@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use super::call::Outcome;
-use crate::driver::Ticket;
+use crate::driver::JobHandle;
 use crate::task::JoinError;
 
 /// Gives a job's output when it is awaited, or says that the job panicked or was cancelled.
@@ -18,11 +18,11 @@ use crate::task::JoinError;
 /// Await `&mut handle`: a wait that is cancelled leaves the job and its output alone.
 pub struct JoinHandle<T> {
     outcome: Arc<Outcome<T>>,
-    ticket: Ticket,
+    ticket: JobHandle,
 }
 
 impl<T> JoinHandle<T> {
-    pub(super) fn new(outcome: Arc<Outcome<T>>, ticket: Ticket) -> Self {
+    pub(super) fn new(outcome: Arc<Outcome<T>>, ticket: JobHandle) -> Self {
         Self { outcome, ticket }
     }
 

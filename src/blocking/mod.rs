@@ -25,7 +25,7 @@ use std::io;
 
 pub use handle::JoinHandle;
 
-use crate::driver::{self, Crew};
+use crate::driver::{self, PoolKind};
 use crate::task::SpawnError;
 
 /// Queues `work` for a pool thread, with the urgency of the calling task.
@@ -41,7 +41,7 @@ where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
 {
-    spawn_on(Crew::Blocking, work)
+    spawn_on(PoolKind::Blocking, work)
 }
 
 /// Runs `work` on a pool thread, and gives what it returns.
@@ -59,11 +59,11 @@ where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
 {
-    run_on(Crew::Blocking, work).await
+    run_on(PoolKind::Blocking, work).await
 }
 
 pub(crate) fn spawn_on<T: Send + 'static>(
-    crew: Crew,
+    crew: PoolKind,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<JoinHandle<T>, SpawnError> {
     let (job, outcome) = call::new(work);
@@ -72,7 +72,7 @@ pub(crate) fn spawn_on<T: Send + 'static>(
 }
 
 pub(crate) async fn run_on<T: Send + 'static>(
-    crew: Crew,
+    crew: PoolKind,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<T> {
     struct CancelOnDrop<T>(JoinHandle<T>);

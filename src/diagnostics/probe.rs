@@ -11,7 +11,7 @@ use super::accounts::Accounts;
 use super::recorder::{Event, Recorder};
 use super::watchdog::{Alarm, Watchdog};
 use super::{DeadlineMiss, LongPoll, TaskInfo};
-use crate::sched::{Deadline, JoinError, Lease, Observer, Scheduler, Task, Time};
+use crate::sched::{Deadline, JoinError, Observer, OwnedScheduler, Scheduler, Task, Time};
 
 type Hook<R> = Box<dyn Fn(&R)>;
 
@@ -29,7 +29,7 @@ pub(crate) struct Settings {
 
 impl Settings {
     /// Has a new scheduler observed, if any setting needs that. `is_fixed` makes all memory now.
-    pub(crate) fn apply(self, sched: &Lease, is_fixed: bool) -> io::Result<()> {
+    pub(crate) fn apply(self, sched: &OwnedScheduler, is_fixed: bool) -> io::Result<()> {
         let is_wanted = self.task_details
             || self.metrics
             || self.recorded_events.is_some()

@@ -36,7 +36,7 @@ pub(super) struct Turn {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Sequel {
     Ended,
-    GaveWay,
+    Yielded,
     /// For this, if it is known.
     Waits(Option<&'static str>),
     /// The trace was taken before the poll began.
@@ -96,7 +96,7 @@ impl Recorder {
         let sequel = if is_last {
             Sequel::Ended
         } else if task.is_woken() {
-            Sequel::GaveWay
+            Sequel::Yielded
         } else {
             Sequel::Waits(task.notes().waits.borrow().first().map(|wait| wait.noun()))
         };

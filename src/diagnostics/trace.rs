@@ -153,7 +153,7 @@ impl<'a> Layout<'a> {
             Sequel::StillReady => return Ok(()),
             Sequel::StillRunning => ("still running", ""),
             Sequel::Ended => ("ended", ""),
-            Sequel::GaveWay => ("gave way", ""),
+            Sequel::Yielded => ("gave way", ""),
             Sequel::Waits(noun) => ("waits for ", noun.unwrap_or("a waker")),
         };
         let (task, span) = (self.rows[row], self.span(began, ended));

@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use super::Driver;
-use crate::sched::{Claim, Task, Units};
+use crate::sched::{Acquire, RawSemaphore, Task};
 
 /// An amount that is never granted, for waits that only end by being dismissed.
 pub(crate) const UNREACHABLE: usize = usize::MAX;
@@ -16,7 +16,7 @@ fn current(driver: Option<&Driver>) -> Option<Task> {
 
 /// Takes `amount` units for the running task, if that needs no wait.
 #[inline]
-pub(crate) fn try_take(units: &Units, amount: usize) -> bool {
+pub(crate) fn try_take(units: &RawSemaphore, amount: usize) -> bool {
     units.try_take(amount, super::with(current))
 }
 
@@ -26,28 +26,28 @@ pub(crate) fn try_take(units: &Units, amount: usize) -> bool {
 /// The callers return this future as it is: an `async fn` around it would cost as much again.
 #[inline(always)]
 pub(crate) fn take<R>(
-    units: &Units,
+    units: &RawSemaphore,
     amount: usize,
     is_over: impl Fn() -> bool,
     then: impl FnOnce(bool) -> R,
 ) -> impl Future<Output = R> {
-    Take { claim: Claim::new(units, amount), is_over, then: Some(then), has_given_way: false }
+    Take { claim: Acquire::new(units, amount), is_over, then: Some(then), has_yielded: false }
 }
 
 /// Waits to be dismissed from `units`, unless `is_over` says so at the start.
 #[inline]
-pub(crate) fn until(units: &Units, is_over: impl Fn() -> bool) -> impl Future<Output = ()> {
+pub(crate) fn until(units: &RawSemaphore, is_over: impl Fn() -> bool) -> impl Future<Output = ()> {
     take(units, UNREACHABLE, is_over, drop)
 }
 
 pin_project_lite::pin_project! {
     struct Take<'a, O, T> {
         #[pin]
-        claim: Claim<'a>,
+        claim: Acquire<'a>,
         is_over: O,
         then: Option<T>,
         // It gives way only once, so a greedy branch of a `select` cannot starve it.
-        has_given_way: bool,
+        has_yielded: bool,
     }
 }
 
@@ -66,7 +66,7 @@ impl<R, O: Fn() -> bool, T: FnOnce(bool) -> R> Future for Take<'_, O, T> {
                     let is_over = (this.is_over)();
                     if is_over || amount <= units.available() {
                         if !driver
-                            .is_none_or(|driver| driver.spend_or_give_way(this.has_given_way, cx))
+                            .is_none_or(|driver| driver.spend_or_give_way(this.has_yielded, cx))
                         {
                             return Poll::Pending;
                         }

@@ -18,7 +18,7 @@ impl Wake for Unpark {
     }
 }
 
-/// Blocks the thread until `future` is ready. It is also polled after each `recheck`, if that gives
+/// BlockPool the thread until `future` is ready. It is also polled after each `recheck`, if that gives
 /// a time. `what` names the public call.
 #[track_caller]
 pub(crate) fn park_on<F: Future>(

@@ -52,8 +52,8 @@ impl Driver {
     /// Counts an operation that is about to complete. If the task must give way first, and has not
     /// for this operation, wakes it and returns false.
     #[inline]
-    pub(crate) fn spend_or_give_way(&self, has_given_way: &mut bool, cx: &Context<'_>) -> bool {
-        let proceeds = self.may_proceed() || std::mem::replace(has_given_way, true);
+    pub(crate) fn spend_or_give_way(&self, has_yielded: &mut bool, cx: &Context<'_>) -> bool {
+        let proceeds = self.may_proceed() || std::mem::replace(has_yielded, true);
         if proceeds {
             self.spend()
         } else {
@@ -81,7 +81,7 @@ impl Driver {
     pub(crate) fn poll_proceed_to_io(&self, deferred: &Deferred, cx: &Context<'_>) -> Poll<()> {
         let looks = self.budget.spent.get() > 0;
         if looks {
-            self.look_above_current();
+            self.poll_events_above_current();
         }
         let polled = self.poll_proceed(deferred, cx);
         if looks && polled.is_ready() {
@@ -92,8 +92,8 @@ impl Driver {
 
     /// Whether something more urgent than the running task is due, or its time slice is used up.
     /// The slice begins at the first call in a poll.
-    pub(crate) fn should_give_way(&self) -> bool {
-        self.look_above_current();
+    pub(crate) fn should_yield(&self) -> bool {
+        self.poll_events_above_current();
         if self.sched.is_outranked() {
             return true;
         }
@@ -114,19 +114,18 @@ impl Driver {
 /// Spends one unit of the running task's budget, giving way first if there is none.
 #[inline]
 pub(crate) fn proceed() -> impl Future<Output = ()> {
-    let mut has_given_way = false;
+    let mut has_yielded = false;
     poll_fn(
         #[inline(always)]
-        move |cx| poll_spend(&mut has_given_way, cx),
+        move |cx| poll_spend(&mut has_yielded, cx),
     )
 }
 
 /// [`proceed`], for a future that is written by hand.
 #[inline]
-pub(crate) fn poll_spend(has_given_way: &mut bool, cx: &Context<'_>) -> Poll<()> {
-    let proceeds = super::with(|driver| {
-        driver.is_none_or(|driver| driver.spend_or_give_way(has_given_way, cx))
-    });
-    *has_given_way = !proceeds;
+pub(crate) fn poll_spend(has_yielded: &mut bool, cx: &Context<'_>) -> Poll<()> {
+    let proceeds =
+        super::with(|driver| driver.is_none_or(|driver| driver.spend_or_give_way(has_yielded, cx)));
+    *has_yielded = !proceeds;
     if proceeds { Poll::Ready(()) } else { Poll::Pending }
 }

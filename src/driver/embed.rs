@@ -23,7 +23,7 @@ pub enum HostWait {
 impl Driver {
     /// Arms the alarm and the doorbell, unless there is work. They stay armed until the next drive.
     pub(crate) fn prepare_wait(&self) -> HostWait {
-        if self.look_now() || self.reactor.is_backlogged() {
+        if self.poll_events_now() || self.reactor.is_backlogged() {
             return HostWait::Ready;
         }
         let timer = self.sched.timers().refresh();

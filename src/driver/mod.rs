@@ -39,9 +39,9 @@ pub use capacity::{Capacity, Footprint};
 pub(crate) use commands::{CommandQueues, Destination};
 pub(crate) use config::Config;
 pub(crate) use context::{with, with_or_panic};
-pub(crate) use helpers::{Crew, Job, Ticket};
+pub(crate) use helpers::{Job, JobHandle, PoolKind};
 pub use host::HostWait;
-pub(crate) use intake::{Arrival, Command, Intake, Start, Unspawned, pack};
+pub(crate) use intake::{Command, Injected, SpawnCommand, Start, WorkSource, pack};
 pub(crate) use park::park_on;
 pub(crate) use shelf::{PooledStack, StackNumber};
 pub use stacks::StackMark;
@@ -49,7 +49,7 @@ pub(crate) use stacks::{StackPool, StackReservation};
 pub use usage::UsageReport;
 
 use crate::reactor::{Interest, Reactor};
-use crate::sched::{Exhausted, Lease, Room, StarvationGuard, Wait};
+use crate::sched::{CapacityWaiters, Exhausted, OwnedScheduler, StarvationGuard, Wait};
 use crate::sys::{self, OverflowCheck, RawDescriptor};
 
 /// The caller's memory for tasks, and for stacks.
@@ -57,20 +57,20 @@ pub(crate) type Regions = [Option<&'static mut [u8]>; 2];
 
 /// Everything that one runtime has.
 pub(crate) struct Driver {
-    pub(crate) sched: Lease,
+    pub(crate) sched: OwnedScheduler,
     pub(crate) reactor: Reactor,
     pub(crate) stacks: StackPool,
     /// Lent to each step call in turn, to list its ready descriptors.
     pub(crate) ready_descriptors: RefCell<Vec<(RawDescriptor, Interest)>>,
     pub(crate) config: Config,
     pub(crate) commands: commands::Commands,
-    intakes: intake::Intakes,
+    intakes: intake::Injector,
     /// A host loop waits on the runtime's behalf, and has not been heard from since.
     host_waits: Cell<bool>,
     helpers: helpers::Helpers,
     files: files::Files,
     budget: budget::Budget,
-    pace: look::Pace,
+    pace: look::EventInterval,
     guard: RefCell<StarvationGuard>,
     /// The owner drives the runtime while unwinding, so a panic says nothing of the running task.
     pub(crate) owner_is_unwinding: Cell<bool>,
@@ -79,7 +79,7 @@ pub(crate) struct Driver {
 impl Driver {
     pub(crate) fn new(config: Config) -> io::Result<Self> {
         let (reactor, doorbell) = Reactor::new()?;
-        let sched = Lease::new(doorbell, config.virtual_clock, config.on_panic.clone());
+        let sched = OwnedScheduler::new(doorbell, config.virtual_clock, config.on_panic.clone());
         let guard = StarvationGuard::new(config.starvation_patience, config.starvation_percent);
         Ok(Self {
             sched,
@@ -88,18 +88,18 @@ impl Driver {
             ready_descriptors: RefCell::default(),
             config,
             commands: commands::Commands::default(),
-            intakes: intake::Intakes::default(),
+            intakes: intake::Injector::default(),
             host_waits: Cell::new(false),
             helpers: helpers::Helpers::default(),
             files: files::Files::default(),
             budget: budget::Budget::default(),
-            pace: look::Pace::default(),
+            pace: look::EventInterval::default(),
             guard: RefCell::new(guard),
             owner_is_unwinding: Cell::new(false),
         })
     }
 
-    /// Notes that the running task waits for `descriptor`, and returns the reactor to wait in.
+    /// TaskDetails that the running task waits for `descriptor`, and returns the reactor to wait in.
     #[inline]
     pub(crate) fn reactor_for(&self, descriptor: RawDescriptor, interest: Interest) -> &Reactor {
         self.sched.note_io_wait();
@@ -157,7 +157,7 @@ impl Driver {
         &self,
         bytes: usize,
         stack: impl FnOnce() -> Option<usize>,
-    ) -> Option<(Exhausted, Room)> {
+    ) -> Option<(Exhausted, CapacityWaiters)> {
         let room = self.sched.room()?;
         let of_tasks = self.sched.shortage(bytes).map(|short| (short, room));
         let of_stacks = stack().and_then(|bytes| self.stacks.shortage(bytes));

@@ -49,7 +49,7 @@ impl Driver {
                 self.look(now, false);
             }
             self.sched.take_remote_wakes();
-            self.ask_intakes(false);
+            self.poll_injector(false);
             if self.sched.top().is_some() || now >= limit || interrupted.get() {
                 self.pace.begin_batch(now);
                 return;

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::Driver;
 use crate::reactor::Timeout;
-use crate::sched::{Band, Lane, Task, Time};
+use crate::sched::{QueueClass, Task, Time, TimerClass};
 
 /// A batch of polls shrinks or grows to take about this long.
 const BATCH_TIME: Duration = Duration::from_micros(100);
@@ -24,7 +24,7 @@ pub(super) const ROUTINE_IO_GAP: Duration = Duration::from_micros(25);
 const PAUSE: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
-pub(super) struct Pace {
+pub(super) struct EventInterval {
     batch: Cell<u32>,
     polls_left: Cell<u32>,
     batch_began: Cell<Time>,
@@ -40,7 +40,7 @@ pub(super) struct Pace {
     pub(super) trim_at: Cell<Option<Time>>,
 }
 
-impl Pace {
+impl EventInterval {
     /// Counts one poll.
     #[inline]
     pub(super) fn batch_is_over(&self) -> bool {
@@ -71,7 +71,7 @@ impl Driver {
         }
         self.pace.begin_batch(now);
         self.look(now, self.io_is_due(now, ROUTINE_IO_GAP));
-        self.ask_intakes(true);
+        self.poll_injector(true);
         if was_guards_turn {
             return None;
         }
@@ -92,14 +92,14 @@ impl Driver {
 
     /// Looks for a task that would outrank the top `lane`, and returns the lane to run after all.
     #[inline(never)]
-    pub(super) fn look_before_turn_of(&self, lane: Lane) -> Option<Lane> {
-        self.look_above(lane);
+    pub(super) fn poll_events_before(&self, lane: QueueClass) -> Option<QueueClass> {
+        self.poll_urgent_events(lane);
         self.sched.top().inspect(|&lane| self.guard.borrow_mut().on_lesser_turn(lane))
     }
 
     /// Looks for the wake-up of a task that would outrank `lane`.
     #[inline]
-    fn look_above(&self, lane: Lane) {
+    fn poll_urgent_events(&self, lane: QueueClass) {
         let (timer, watches_io) = (self.sched.timers().earliest(), self.sched.io_may_outrank(lane));
         let io_due = if watches_io { self.io_due(URGENT_IO_GAP) } else { Time::NEVER };
         let due = timer.min(io_due);
@@ -110,20 +110,20 @@ impl Driver {
     }
 
     /// Looks for whatever has happened, and says whether a task is ready.
-    pub(crate) fn look_now(&self) -> bool {
+    pub(crate) fn poll_events_now(&self) -> bool {
         self.look(self.sched.clock.now(), true);
-        self.ask_intakes(false);
+        self.poll_injector(false);
         self.sched.top().is_some()
     }
 
-    /// As [`look_above`](Self::look_above) the running task, from inside it.
+    /// As [`poll_urgent_events`](Self::poll_urgent_events) the running task, from inside it.
     #[inline]
-    pub(super) fn look_above_current(&self) {
-        self.take_news();
-        if let Some(lane) = self.sched.current_lane()
+    pub(super) fn poll_events_above_current(&self) {
+        self.take_remote_work();
+        if let Some(lane) = self.sched.current_class()
             && self.sched.may_be_outranked(lane)
         {
-            self.look_above(lane);
+            self.poll_urgent_events(lane);
         }
     }
 
@@ -163,17 +163,17 @@ impl Driver {
         // A flood must not keep the loop here: hearing from each descriptor once is enough.
         let mut drains = None;
         loop {
-            self.take_news();
+            self.take_remote_work();
             if with_io {
                 self.poll_io(Timeout::Zero);
             }
             let late_timers = self.fire_due(now);
-            let best = self.sched.top().max(self.sched.current_lane());
+            let best = self.sched.top().max(self.sched.current_class());
             let io_matters = best.is_none_or(|best| self.sched.io_may_outrank(best));
             let must_drain = io_matters
                 && self.reactor.is_backlogged()
                 && drains.get_or_insert_with(|| 0..self.reactor.polls_to_drain()).next().is_some();
-            if !must_drain && late_timers <= best.map(Lane::band) {
+            if !must_drain && late_timers <= best.map(QueueClass::band) {
                 return;
             }
             now = self.sched.clock.now();
@@ -183,7 +183,7 @@ impl Driver {
 
     /// Fires some of what is due, and returns the band of the timers left behind.
     #[inline]
-    pub(super) fn fire_due(&self, now: Time) -> Option<Band> {
+    pub(super) fn fire_due(&self, now: Time) -> Option<TimerClass> {
         if self.pace.resume_at.get().is_some_and(|resume_at| now >= resume_at) {
             self.pace.resume_at.set(None);
             self.reactor.resume_paused();

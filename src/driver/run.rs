@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::Driver;
 use super::context::Finally;
-use crate::sched::{Lane, Phase, Priority, Task, Time};
+use crate::sched::{Phase, Priority, QueueClass, Task, Time};
 
 /// How often a fiber is resumed at shutdown before it is given up.
 const SHUTDOWN_ROUNDS: usize = 100;
@@ -23,30 +23,30 @@ impl Driver {
         {
             return Some(starved);
         }
-        self.take_news();
+        self.take_remote_work();
         if let Some(task) = self.sched.pop_if_all_normal() {
             return Some(task);
         }
         let mut lane = self.sched.top().or_else(|| self.before_idling())?;
         // The rule that bounds an urgent task's wait by one poll.
         if self.sched.may_be_outranked(lane) {
-            lane = self.look_before_turn_of(lane)?;
+            lane = self.poll_events_before(lane)?;
         }
         Some(self.sched.pop(lane))
     }
 
     /// The lane of what the intakes give to a loop that has nothing else.
     #[inline]
-    fn before_idling(&self) -> Option<Lane> {
+    fn before_idling(&self) -> Option<QueueClass> {
         self.guard.borrow_mut().on_idle();
-        self.ask_intakes(false);
+        self.poll_injector(false);
         self.sched.top()
     }
 
     /// The priority of the most urgent task that is ready or running.
     #[inline]
     pub(crate) fn best_priority(&self) -> Option<Priority> {
-        self.sched.top().max(self.sched.current_lane()).map(Lane::priority)
+        self.sched.top().max(self.sched.current_class()).map(QueueClass::priority)
     }
 
     /// Polls tasks while `goes_on` says so and any is ready.
@@ -63,7 +63,7 @@ impl Driver {
     #[inline(never)]
     pub(crate) fn run_until_stopped(&self, may_sleep: &dyn Fn() -> bool) {
         let stop = &self.commands.stop_requested;
-        self.take_news();
+        self.take_remote_work();
         loop {
             self.run_ready(|| !stop.get());
             if stop.take() || !may_sleep() {
@@ -76,11 +76,12 @@ impl Driver {
     /// Runs until nothing is ready. Real time passes while tasks run, so a timer whose period is
     /// shorter than a turn of the loop is always due: only so many rounds are for timers alone.
     pub(crate) fn run_until_idle(&self) {
-        self.look_now();
+        self.poll_events_now();
         self.sched.track_timer_wakes(true);
         let _restore = Finally(|| self.sched.track_timer_wakes(false));
         let mut timer_rounds = 0;
-        while timer_rounds < TIMER_ROUNDS && (self.sched.top().is_some() || self.look_now()) {
+        while timer_rounds < TIMER_ROUNDS && (self.sched.top().is_some() || self.poll_events_now())
+        {
             if !self.sched.clock.is_virtual() && self.sched.only_timers_make_work() {
                 timer_rounds += 1;
             }
@@ -111,7 +112,7 @@ impl Driver {
             self.run_ready(|| clock.now() <= limit);
             match clock.now().cmp(&limit) {
                 Ordering::Less => self.idle(limit),
-                Ordering::Equal if self.look_now() => {}
+                Ordering::Equal if self.poll_events_now() => {}
                 Ordering::Equal | Ordering::Greater => return,
             }
         }
@@ -133,7 +134,7 @@ impl Driver {
     pub(crate) fn shut_down(self: &Rc<Self>) {
         self.sched.set_phase(Phase::Closing);
         self.drive_unchecked(|| {
-            self.close_intakes();
+            self.close_injector();
             for round in (0..).take_while(|_| self.sched.has_tasks()) {
                 if round > 0 {
                     // A stubborn urgent fiber must not use up the turns of the others.

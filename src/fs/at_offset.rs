@@ -6,7 +6,7 @@ use std::mem;
 
 use super::File;
 use super::operation::{MOST_BYTES, Read};
-use crate::driver::files::Transfer;
+use crate::driver::files::FileOp;
 use crate::io::advance;
 use crate::sys::file::Action;
 
@@ -107,7 +107,7 @@ impl File {
     /// If it is cancelled or fails, an unknown part of `buf` has been written. A cancel drops `buf`,
     /// once the write in flight has ended.
     pub async fn write_all_at_owned(&self, buf: Vec<u8>, offset: u64) -> (io::Result<()>, Vec<u8>) {
-        let ready = self.handle.flush().await.and_then(|()| Transfer::new());
+        let ready = self.handle.flush().await.and_then(|()| FileOp::new());
         let mut transfer = match ready {
             Ok(transfer) => transfer,
             Err(error) => return (Err(error), buf),

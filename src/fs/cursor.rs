@@ -10,7 +10,7 @@ use std::task::{Context, Poll, ready};
 
 use super::operation::{Handle, Read, bad_offset};
 use crate::driver::budget::Deferred;
-use crate::driver::files::Transfer;
+use crate::driver::files::FileOp;
 use crate::io::poll_proceed;
 use crate::sys::file::Action;
 
@@ -19,8 +19,8 @@ pub(super) struct Cursor {
     position: u64,
     deferred: Deferred,
     read: Read,
-    write: Option<Transfer>,
-    find_end: Option<Transfer>,
+    write: Option<FileOp>,
+    find_end: Option<FileOp>,
 }
 
 impl Cursor {
@@ -59,7 +59,7 @@ impl Cursor {
                 }
             }
             ready!(poll_proceed(&self.deferred, cx));
-            ready!(file.open.ledger.poll_flushed(cx))?;
+            ready!(file.open.detached_ops.poll_flushed(cx))?;
             file.check_offset(self.position)?;
             if buf.is_empty() {
                 return Poll::Ready(Ok(0));
@@ -95,8 +95,8 @@ impl Cursor {
         let transfer = match &mut self.find_end {
             Some(transfer) => transfer,
             None => {
-                ready!(file.open.ledger.poll_settled(cx));
-                let mut transfer = Transfer::new()?;
+                ready!(file.open.detached_ops.poll_settled(cx));
+                let mut transfer = FileOp::new()?;
                 transfer.start(&file.open, Action::FindEnd)?;
                 self.find_end.insert(transfer)
             }
@@ -117,7 +117,7 @@ impl Cursor {
     /// Gets a write that was given up out of the way.
     #[inline]
     fn poll_past_write(&mut self, cx: &Context<'_>, file: &Handle) -> Poll<io::Result<()>> {
-        if self.write.as_mut().is_none_or(Transfer::withdraw) {
+        if self.write.as_mut().is_none_or(FileOp::withdraw) {
             self.write = None;
             return Poll::Ready(Ok(()));
         }
@@ -125,12 +125,12 @@ impl Cursor {
     }
 
     /// Waits for the write under way, and moves past it. Its buffer then holds what was written.
-    /// `None` if there was no write, or it failed and the ledger has the error.
+    /// `None` if there was no write, or it failed and the detached_ops has the error.
     fn poll_written(
         &mut self,
         cx: &Context<'_>,
         file: &Handle,
-    ) -> Poll<io::Result<Option<Transfer>>> {
+    ) -> Poll<io::Result<Option<FileOp>>> {
         let Some(write) = &mut self.write else { return Poll::Ready(Ok(None)) };
         let count = ready!(write.poll(cx));
         let (Ok(count), Some(mut write)) = (count, self.write.take()) else {

@@ -9,7 +9,7 @@ use std::{fmt, io};
 
 use super::path::on_path;
 use crate::blocking::{self, JoinHandle};
-use crate::driver::Crew;
+use crate::driver::PoolKind;
 use crate::driver::files::off_the_loop;
 use crate::io::failed_to;
 
@@ -87,7 +87,8 @@ impl ReadDir {
                 Some(fetch) => fetch,
                 None => {
                     let listing = Arc::clone(listing);
-                    self.fetch.insert(blocking::spawn_on(Crew::File, move || listing.next_batch())?)
+                    self.fetch
+                        .insert(blocking::spawn_on(PoolKind::File, move || listing.next_batch())?)
                 }
             };
             let batch = fetch.await;

@@ -11,7 +11,7 @@ use super::OpenOptions;
 use super::cursor::Cursor;
 use super::operation::Handle;
 use crate::blocking::run_on;
-use crate::driver::Crew;
+use crate::driver::PoolKind;
 use crate::driver::files::OpenFile;
 use crate::io::Source;
 use crate::sys::descriptor::set_nonblocking;
@@ -28,7 +28,7 @@ use crate::sys::file::{Action, Device, Traits, impl_file_descriptor};
 ///
 /// # Cancelled changes
 ///
-/// A write, sync or `set_len` that is cancelled either never starts or runs to its end. Later
+/// A write, sync or `set_len` that is cancelled either never starts or runs to its end. WouldBlock
 /// operations on this file wait for it. If it fails, the next write, sync, `flush` or `close`
 /// returns its error.
 ///
@@ -106,7 +106,7 @@ impl File {
     /// If it is cancelled, the file is closed.
     pub async fn from_std(file: std::fs::File) -> io::Result<Self> {
         let open = OpenFile::new(file, None);
-        run_on(Crew::File, move || Inspected::new(open.into_std(), None)).await??.into_file()
+        run_on(PoolKind::File, move || Inspected::new(open.into_std(), None)).await??.into_file()
     }
 
     /// Gives up the file, at its position and in blocking mode, once nothing is in flight.
@@ -132,9 +132,9 @@ impl File {
     /// If it is cancelled, the file is [dropped](Self#dropping).
     pub async fn close(self) -> io::Result<()> {
         let open = self.release().await?;
-        let ledger = Arc::clone(&open.ledger);
-        run_on(Crew::File, move || open.close()).await?;
-        poll_fn(|cx| ledger.poll_flushed(cx)).await
+        let detached_ops = Arc::clone(&open.detached_ops);
+        run_on(PoolKind::File, move || open.close()).await?;
+        poll_fn(|cx| detached_ops.poll_flushed(cx)).await
     }
 
     /// Waits for [cancelled changes](Self#cancelled-changes), and returns the error of one that
@@ -200,9 +200,9 @@ impl File {
         &self,
         call: impl FnOnce(&std::fs::File) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
-        poll_fn(|cx| self.handle.open.ledger.poll_settled(cx)).await;
+        poll_fn(|cx| self.handle.open.detached_ops.poll_settled(cx)).await;
         let loan = self.handle.open.lend();
-        run_on(Crew::File, move || call(loan.as_std())).await?
+        run_on(PoolKind::File, move || call(loan.as_std())).await?
     }
 
     /// Waits until no operation shares the descriptor.
@@ -210,7 +210,7 @@ impl File {
         self.flush().await?;
         let Self { device, cursor, handle } = self;
         drop((device, cursor));
-        poll_fn(|cx| handle.open.ledger.poll_released(cx)).await;
+        poll_fn(|cx| handle.open.detached_ops.poll_released(cx)).await;
         let forgotten = || io::Error::other("a future of this file was leaked, and still uses it");
         Arc::into_inner(handle.open).ok_or_else(forgotten)
     }
@@ -221,7 +221,7 @@ impl_file_descriptor!(File);
 impl fmt::Debug for File {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("File")
-            .field("path", &self.handle.open.ledger.path())
+            .field("path", &self.handle.open.detached_ops.path())
             .finish_non_exhaustive()
     }
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 
 use crate::driver::budget::Deferred;
-use crate::driver::files::{OpenFile, Transfer};
+use crate::driver::files::{FileOp, OpenFile};
 use crate::driver::{self, Driver};
 use crate::io::{poll_proceed, proceed};
 use crate::sys::file::{Action, Traits, read_cached};
@@ -74,8 +74,8 @@ impl Handle {
     }
 
     /// Starts `action` on a copy of the front of `data`.
-    pub(super) fn start_change(&self, action: Action, data: &[u8]) -> io::Result<Transfer> {
-        let mut transfer = Transfer::new()?;
+    pub(super) fn start_change(&self, action: Action, data: &[u8]) -> io::Result<FileOp> {
+        let mut transfer = FileOp::new()?;
         let buffer = &mut transfer.request.buffer;
         buffer.set_len(data.len().min(MOST_BYTES));
         let copied = copy(data, buffer.bytes_mut());
@@ -84,7 +84,7 @@ impl Handle {
     }
 
     /// Starts a change on what the transfer's buffer holds.
-    pub(super) fn start(&self, transfer: &mut Transfer, action: Action) -> io::Result<()> {
+    pub(super) fn start(&self, transfer: &mut FileOp, action: Action) -> io::Result<()> {
         self.was_changed.store(true, Relaxed);
         transfer.start(&self.open, action)
     }
@@ -98,7 +98,7 @@ impl Handle {
 
     pub(super) async fn flush(&self) -> io::Result<()> {
         proceed().await;
-        poll_fn(|cx| self.open.ledger.poll_flushed(cx)).await
+        poll_fn(|cx| self.open.detached_ops.poll_flushed(cx)).await
     }
 }
 
@@ -106,7 +106,7 @@ impl Handle {
 #[derive(Default)]
 pub(super) struct Read {
     deferred: Deferred,
-    transfer: Option<Transfer>,
+    transfer: Option<FileOp>,
 }
 
 impl Read {
@@ -122,7 +122,7 @@ impl Read {
         if self.transfer.is_none() {
             ready!(poll_proceed(&self.deferred, cx));
             file.check_offset(offset)?;
-            ready!(file.open.ledger.poll_settled(cx));
+            ready!(file.open.detached_ops.poll_settled(cx));
             if let Some(count) = file.read_cached(buf, offset) {
                 return Poll::Ready(Ok(count));
             }
@@ -144,7 +144,7 @@ impl Read {
         let transfer = match &mut self.transfer {
             Some(transfer) => transfer,
             None => {
-                let mut transfer = Transfer::new()?;
+                let mut transfer = FileOp::new()?;
                 // The rest is on its way into the cache, from where it is copied only once.
                 let most = if file.reads_cache() { PIECE } else { MOST_BYTES };
                 transfer.request.buffer.set_len(buf.len().min(most));

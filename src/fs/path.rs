@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::File;
 use crate::blocking::run_on;
-use crate::driver::Crew;
+use crate::driver::PoolKind;
 use crate::io::failed_to;
 
 /// Makes `call` on a file thread. An error says "cannot `verb` `path`".
@@ -22,7 +22,7 @@ where
 {
     let path = path.as_ref().to_owned();
     let job = move || call(&path).map_err(|cause| failed_to(format!("{verb} {path:?}"), cause));
-    async { run_on(Crew::File, job).await? }
+    async { run_on(PoolKind::File, job).await? }
 }
 
 /// Defines calls with one path, or with two.
@@ -44,7 +44,7 @@ macro_rules! calls {
                 std::fs::$std(&from, &to)
                     .map_err(|cause| failed_to(format!("{} {from:?} to {to:?}", $verb), cause))
             };
-            run_on(Crew::File, job).await?
+            run_on(PoolKind::File, job).await?
         }
     };
 }

@@ -9,7 +9,7 @@ use std::ops::{Bound, RangeBounds};
 
 use super::File;
 use super::operation::{Handle, PIECE};
-use crate::driver::files::Transfer;
+use crate::driver::files::FileOp;
 use crate::io::{Interest, Source, Stream, advance, proceed};
 use crate::sys::file::{Action, Conduit};
 
@@ -45,9 +45,9 @@ pub(crate) async fn send_file<S: Stream>(
     let bounds = bounds(range);
     proceed().await;
     let (start, len) = bounds?;
-    poll_fn(|cx| file.open.ledger.poll_settled(cx)).await;
+    poll_fn(|cx| file.open.detached_ops.poll_settled(cx)).await;
 
-    let mut transfer = Transfer::new()?;
+    let mut transfer = FileOp::new()?;
     if len.is_none_or(|len| len.saturating_sub(sent.bytes) > MOST_WORTH_COPYING) {
         transfer.request.conduit = Conduit::new();
     }
@@ -73,12 +73,7 @@ pub(crate) async fn send_file<S: Stream>(
 }
 
 /// Gets some bytes into the transfer's conduit, or failing that into its buffer.
-async fn fetch(
-    file: &Handle,
-    transfer: &mut Transfer,
-    offset: u64,
-    left: u64,
-) -> io::Result<usize> {
+async fn fetch(file: &Handle, transfer: &mut FileOp, offset: u64, left: u64) -> io::Result<usize> {
     let left = usize::try_from(left).unwrap_or(usize::MAX);
     if transfer.request.conduit.is_some() {
         // Asking a thread only to hear of the end would double the cost of a small file.

@@ -6,7 +6,7 @@ use std::task::Poll;
 
 use super::{AsDescriptor, Interest};
 use crate::driver;
-use crate::reactor::Loan;
+use crate::reactor::BorrowedWait;
 use crate::sys::raw_descriptor;
 
 /// Waits until `io`, which is only borrowed, is ready for `interest`. This is level-triggered, and
@@ -30,14 +30,14 @@ pub async fn ready(io: &impl AsDescriptor, interest: Interest) -> io::Result<()>
     let descriptor = raw_descriptor(io);
     let mut loan = None;
     poll_fn(|cx| {
-        if loan.as_ref().is_some_and(Loan::has_fired) {
+        if loan.as_ref().is_some_and(BorrowedWait::has_fired) {
             return Poll::Ready(Ok(()));
         }
         driver::with(|driver| {
             let here = driver.map(|driver| driver.reactor_for(descriptor, interest));
             // A poll for some other reason needs no system call.
             if !loan.as_ref().is_some_and(|loan| loan.will_wake(here, cx.waker())) {
-                loan = Some(Loan::new(here, descriptor, interest, cx.waker())?);
+                loan = Some(BorrowedWait::new(here, descriptor, interest, cx.waker())?);
             }
             Poll::Pending
         })

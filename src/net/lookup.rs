@@ -5,7 +5,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 
 use super::ToSocketAddr;
 use crate::blocking;
-use crate::driver::Crew;
+use crate::driver::PoolKind;
 use crate::io::failed_to;
 
 /// The addresses of a host and port, such as `"localhost:80"` or `("localhost", 80)`, in the order
@@ -62,5 +62,5 @@ async fn resolve(
             .and_then(|mut all| Ok((all.next().ok_or(io::ErrorKind::NotFound)?, all)));
         found.map_err(|cause| failed_to(format!("look up {host:?}"), cause))
     };
-    blocking::run_on(Crew::Lookup, look_up).await?
+    blocking::run_on(PoolKind::Lookup, look_up).await?
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pool::Pool;
-pub(crate) use pool::{Job, Ticket};
+pub(crate) use pool::{Job, JobHandle};
 use queue::Urgency;
 
 use super::Driver;
@@ -24,13 +24,13 @@ const GRACE: Duration = Duration::from_millis(250);
 
 /// A kind of work, and the pool that does it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Crew {
+pub(crate) enum PoolKind {
     Blocking,
     Lookup,
     File,
 }
 
-impl Crew {
+impl PoolKind {
     const ALL: [Self; 3] = [Self::Blocking, Self::Lookup, Self::File];
 
     fn thread_name(self) -> &'static str {
@@ -59,14 +59,18 @@ impl Default for HelperConfig {
 
 #[derive(Default)]
 pub(super) struct Helpers {
-    pools: [OnceCell<Pool>; Crew::ALL.len()],
+    pools: [OnceCell<Pool>; PoolKind::ALL.len()],
     /// How many crews have stopped, in their order.
     stopped: Cell<usize>,
 }
 
 impl Driver {
     /// Queues `job` with the urgency of the running task.
-    pub(crate) fn submit(&self, crew: Crew, job: Arc<dyn Job>) -> Result<Ticket, SpawnError> {
+    pub(crate) fn submit(
+        &self,
+        crew: PoolKind,
+        job: Arc<dyn Job>,
+    ) -> Result<JobHandle, SpawnError> {
         if (crew as usize) < self.helpers.stopped.get() {
             return Err(SpawnError::ShuttingDown);
         }
@@ -81,16 +85,16 @@ impl Driver {
     /// Starts every thread that the settings allow.
     pub(crate) fn start_helpers(&self) -> Result<(), SpawnError> {
         let start = |crew| self.pool(crew).start_all();
-        Crew::ALL.into_iter().try_for_each(start).map_err(SpawnError::Thread)
+        PoolKind::ALL.into_iter().try_for_each(start).map_err(SpawnError::Thread)
     }
 
     /// Ends the threads. File jobs still run, as they may hold data or a descriptor to close.
     pub(super) fn stop_helpers(&self) {
         let limit = Instant::now() + GRACE;
         self.stop_ring(limit);
-        for crew in Crew::ALL {
+        for crew in PoolKind::ALL {
             // The file crew is last, so it closes the files that discarded jobs held.
-            let is_last = crew == Crew::File;
+            let is_last = crew == PoolKind::File;
             self.helpers.stopped.set(crew as usize + 1);
             if let Some(pool) = self.helpers.pools[crew as usize].get() {
                 if !is_last {
@@ -101,12 +105,12 @@ impl Driver {
         }
     }
 
-    fn pool(&self, crew: Crew) -> &Pool {
+    fn pool(&self, crew: PoolKind) -> &Pool {
         let config = &self.config.helpers;
         let limit = match crew {
-            Crew::Blocking => config.blocking,
-            Crew::Lookup => config.lookup,
-            Crew::File => config.file,
+            PoolKind::Blocking => config.blocking,
+            PoolKind::Lookup => config.lookup,
+            PoolKind::File => config.file,
         };
         self.helpers.pools[crew as usize].get_or_init(|| Pool::new(crew.thread_name(), limit))
     }

@@ -41,12 +41,12 @@ struct State {
 }
 
 /// Takes a job back, from any thread.
-pub(crate) struct Ticket {
+pub(crate) struct JobHandle {
     shared: Arc<Shared>,
     place: Place,
 }
 
-impl Ticket {
+impl JobHandle {
     /// Drops the job if it has not started, and says whether that was so.
     pub(crate) fn withdraw(&self) -> bool {
         let job = self.shared.lock().queue.remove(self.place);
@@ -60,7 +60,7 @@ impl Pool {
     }
 
     /// Fails only if the pool has no thread and cannot start one.
-    pub(super) fn submit(&self, urgency: Urgency, job: Arc<dyn Job>) -> io::Result<Ticket> {
+    pub(super) fn submit(&self, urgency: Urgency, job: Arc<dyn Job>) -> io::Result<JobHandle> {
         let threads = self.threads.borrow().len();
         let mut state = self.shared.lock();
         if state.busy + state.queue.len() >= threads && threads < self.limit {
@@ -74,7 +74,7 @@ impl Pool {
         if has_idle {
             self.shared.has_work.notify_one();
         }
-        Ok(Ticket { shared: Arc::clone(&self.shared), place })
+        Ok(JobHandle { shared: Arc::clone(&self.shared), place })
     }
 
     pub(super) fn has_jobs(&self) -> bool {

@@ -7,17 +7,17 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::backlog::{Origin, Pick};
-use super::crew::Crew;
-use super::detour::Detours;
-use crate::driver::{Command, Driver, Intake, Start};
+use super::crew::Shared;
+use super::detour::FairnessTick;
+use crate::driver::{Command, Driver, Start, WorkSource};
 use crate::sched::{Priority, Time};
 
 pub(super) struct Admission {
-    crew: Arc<Crew>,
+    crew: Arc<Shared>,
     index: usize,
     /// Whose oldest work the next routine turn is for.
     turn: Cell<Origin>,
-    detours: Detours,
+    detours: FairnessTick,
     /// Since when work has been waiting behind more urgent tasks.
     outranked_since: Cell<Option<Time>>,
     /// The worker has cancelled its tasks, so whatever it stole now would never be cancelled.
@@ -25,15 +25,15 @@ pub(super) struct Admission {
 }
 
 impl Admission {
-    pub(super) fn new(crew: Arc<Crew>, index: usize) -> Self {
+    pub(super) fn new(crew: Arc<Shared>, index: usize) -> Self {
         let (outranked_since, is_closed) = Default::default();
         let turn = Cell::new(Origin::Placed);
-        Self { crew, index, turn, detours: Detours::new(), outranked_since, is_closed }
+        Self { crew, index, turn, detours: FairnessTick::new(), outranked_since, is_closed }
     }
 
     /// The oldest work, by turns of each origin, so that neither a busy loop nor newer work starves it.
     fn take_oldest(&self, priority: Priority, fits: impl Fn(&Command) -> bool) -> Option<Command> {
-        let (board, backlog) = (&self.crew.board, &self.crew.board.desks[self.index].backlog);
+        let (board, backlog) = (&self.crew.board, &self.crew.board.workers[self.index].backlog);
         let origin = self.turn.replace(if self.turn.get() == Origin::Own {
             Origin::Placed
         } else {
@@ -47,7 +47,7 @@ impl Admission {
     /// The priority of work that has been outranked for so long that the starvation guard must see it.
     fn starved(&self, driver: &Driver, best: Priority) -> Option<Priority> {
         let Some(bottom) =
-            self.crew.board.desks[self.index].backlog.bottom().filter(|&bottom| bottom < best)
+            self.crew.board.workers[self.index].backlog.bottom().filter(|&bottom| bottom < best)
         else {
             self.outranked_since.set(None);
             return None;
@@ -61,29 +61,29 @@ impl Admission {
     }
 }
 
-impl Intake for Admission {
+impl WorkSource for Admission {
     fn admit(&self, driver: &Driver, is_routine: bool) -> bool {
         if self.is_closed.get() {
             return false;
         }
         let (board, me) = (&self.crew.board, self.index);
-        let desk = &board.desks[me];
+        let worker = &board.workers[me];
         let fits = |command: &Command| command.fits(driver);
         let start = |priority, at_front, mut command: Command| {
             command.start(driver, Start { priority, at_front, is_cancelled: false });
         };
-        self.detours.observe(desk.backlog.len(), || !driver.has_unstarted_work());
+        self.detours.observe(worker.backlog.len(), || !driver.has_unstarted_work());
         match driver.best_priority() {
             None => match board.find(me, fits) {
                 Some((priority, command)) => start(priority, false, command),
                 None => {
-                    desk.tasks.store(driver.sched.live(), Relaxed);
+                    worker.tasks.store(driver.sched.live(), Relaxed);
                     return false;
                 }
             },
             Some(best) => {
                 board.busy(me);
-                match desk.backlog.top() {
+                match worker.backlog.top() {
                     Some(top) if top > best => board
                         .take(me, top, Pick::Hottest, fits)
                         .into_iter()
@@ -107,15 +107,15 @@ impl Intake for Admission {
                 }
             }
         }
-        desk.tasks.store(driver.sched.live(), Relaxed);
+        worker.tasks.store(driver.sched.live(), Relaxed);
         // After a spawn that failed, nothing is ready, and the loop must not sleep on the rest.
-        desk.backlog.top().is_some() || driver.best_priority().is_none()
+        worker.backlog.top().is_some() || driver.best_priority().is_none()
     }
 
     fn close(&self, driver: &Driver) {
         self.is_closed.set(true);
         let board = &self.crew.board;
-        board.desks[self.index].backlog.close();
+        board.workers[self.index].backlog.close();
         for priority in Priority::all() {
             while let Some(command) = board.take(self.index, priority, Pick::Hottest, |_| true) {
                 driver.discard(command);

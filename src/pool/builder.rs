@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::{fmt, io, thread};
 
-use super::crew::Crew;
+use super::crew::Shared;
 use super::worker::{self, Launch, Recipe};
 use super::{Handle, Pool};
 use crate::runtime;
@@ -120,10 +120,10 @@ impl Builder {
 }
 
 /// No worker goes on to a step until all have finished the last.
-fn launch_all(launches: Vec<Launch>) -> io::Result<Arc<Crew>> {
+fn launch_all(launches: Vec<Launch>) -> io::Result<Arc<Shared>> {
     let each = || launches.iter().enumerate();
     let runtimes = each().map(|(index, launch)| launch.runtime().map_err(blame(index)));
-    let crew = Arc::new(Crew::new(runtimes.collect::<io::Result<_>>()?));
+    let crew = Arc::new(Shared::new(runtimes.collect::<io::Result<_>>()?));
     launches.iter().for_each(|launch| launch.initialise(&crew));
     each().try_for_each(|(index, launch)| launch.initialised().map_err(blame(index)))?;
     launches.into_iter().for_each(Launch::go);

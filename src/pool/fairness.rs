@@ -10,7 +10,7 @@ use std::cell::Cell;
 /// In routine turns, of about 100 µs.
 const FIRST_PATIENCE: u64 = 64;
 
-pub(super) struct Detours {
+pub(super) struct FairnessTick {
     last: Cell<Option<Detour>>,
     patience: Cell<u64>,
 }
@@ -24,7 +24,7 @@ struct Detour {
     turns: u64,
 }
 
-impl Detours {
+impl FairnessTick {
     pub(super) fn new() -> Self {
         Self { last: Cell::new(None), patience: Cell::new(FIRST_PATIENCE) }
     }

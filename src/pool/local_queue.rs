@@ -9,7 +9,7 @@ use std::io;
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::sched::{Priority, Stall};
+use crate::sched::{Priority, QueueError};
 use crate::sys::sync::{AtomicUsize, Mutex, MutexGuard};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub(super) enum Pick {
     Due(Origin),
 }
 
-pub(super) struct Backlog<T> {
+pub(super) struct LocalQueue<T> {
     queues: Mutex<Queues<T>>,
     /// For each priority.
     capacity: usize,
@@ -45,7 +45,7 @@ struct Queues<T> {
 
 const ONE: usize = 1 << Priority::LEVELS;
 
-impl<T> Backlog<T> {
+impl<T> LocalQueue<T> {
     pub(super) fn new(capacity: usize) -> Self {
         Self {
             queues: Mutex::new(Queues { levels: Default::default(), is_closed: false }),
@@ -112,14 +112,14 @@ impl<T> Backlog<T> {
         priority: Priority,
         origin: Origin,
         work: T,
-    ) -> Result<(), (Stall, T)> {
+    ) -> Result<(), (QueueError, T)> {
         let mut queues = self.lock();
         if queues.is_closed {
-            return Err((Stall::Closed, work));
+            return Err((QueueError::Closed, work));
         }
         let level = &mut queues.levels[usize::from(priority.level())];
         if level[0].len() + level[1].len() == self.capacity {
-            return Err((Stall::Later, work));
+            return Err((QueueError::WouldBlock, work));
         }
         level[origin as usize].push_back(work);
         self.summary.store((self.summary.load(Relaxed) + ONE) | 1 << priority.level(), Relaxed);

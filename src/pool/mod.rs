@@ -43,7 +43,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 pub use builder::Builder;
-use crew::Crew;
+use crew::Shared;
 pub use worker::{current, here, spawn, spawn_fiber, state, worker_index};
 
 use crate::runtime::{self, Refused, ShutdownReport, Spawner};
@@ -150,11 +150,11 @@ impl<R> fmt::Debug for Pool<R> {
 #[derive(Clone)]
 pub struct Handle {
     spawner: Spawner,
-    crew: Arc<Crew>,
+    crew: Arc<Shared>,
 }
 
 impl Handle {
-    fn new(crew: Arc<Crew>) -> Self {
+    fn new(crew: Arc<Shared>) -> Self {
         Self { spawner: Spawner::new(crew.clone()), crew }
     }
 

@@ -3,30 +3,30 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use super::backlog::{Backlog, Origin};
-use super::board::Board;
+use super::backlog::{LocalQueue, Origin};
+use super::board::Stealer;
 use crate::driver::{self, Command, Destination};
 use crate::runtime;
-use crate::sched::{Baton, Priority, Stall};
+use crate::sched::{Notify, Priority, QueueError};
 
 type Bell = Box<dyn Fn() + Send + Sync>;
 
-pub(super) struct Crew {
-    pub(super) board: Board<Command, Bell>,
+pub(super) struct Shared {
+    pub(super) board: Stealer<Command, Bell>,
     pub(super) runtimes: Vec<runtime::Handle>,
     /// Set when the pool is closed.
     pub(super) grace: OnceLock<Duration>,
 }
 
-impl Crew {
-    pub(super) fn new(workers: Vec<(runtime::Handle, Backlog<Command>)>) -> Self {
+impl Shared {
+    pub(super) fn new(workers: Vec<(runtime::Handle, LocalQueue<Command>)>) -> Self {
         let (runtimes, backlogs): (Vec<_>, Vec<_>) = workers.into_iter().unzip();
         let bells = runtimes.iter().map(|runtime| {
             let signal = runtime.queues.signal();
             Box::new(move || signal.raise()) as Bell
         });
         Self {
-            board: Board::new(backlogs.into_iter().zip(bells)),
+            board: Stealer::new(backlogs.into_iter().zip(bells)),
             runtimes,
             grace: OnceLock::new(),
         }
@@ -42,12 +42,12 @@ impl Crew {
     }
 }
 
-impl Destination for Crew {
-    fn send(&self, priority: Priority, command: Command) -> Result<(), (Stall, Command)> {
+impl Destination for Shared {
+    fn send(&self, priority: Priority, command: Command) -> Result<(), (QueueError, Command)> {
         self.board.place(priority, command)
     }
 
-    fn room(&self, priority: Priority) -> &Baton {
+    fn room(&self, priority: Priority) -> &Notify {
         self.board.room(priority)
     }
 
@@ -62,13 +62,13 @@ impl Destination for Crew {
 
 /// One worker's backlog, for that worker's own tasks. When it is full, work goes to any other.
 pub(super) struct Here {
-    pub(super) crew: Arc<Crew>,
+    pub(super) crew: Arc<Shared>,
     pub(super) index: usize,
 }
 
 impl Destination for Here {
     #[inline]
-    fn send(&self, priority: Priority, command: Command) -> Result<(), (Stall, Command)> {
+    fn send(&self, priority: Priority, command: Command) -> Result<(), (QueueError, Command)> {
         let (board, signal) = (&self.crew.board, self.crew.runtimes[self.index].queues.signal());
         let is_own = driver::with(|driver| {
             driver.is_some_and(|driver| driver.sched.take_note_if_own(signal))
@@ -79,12 +79,12 @@ impl Destination for Here {
             if is_own { Origin::Own } else { Origin::Placed },
             command,
         ) {
-            Err((Stall::Later, command)) => board.place(priority, command),
+            Err((QueueError::WouldBlock, command)) => board.place(priority, command),
             pushed => pushed,
         }
     }
 
-    fn room(&self, priority: Priority) -> &Baton {
+    fn room(&self, priority: Priority) -> &Notify {
         self.crew.room(priority)
     }
 

@@ -8,21 +8,21 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use crossbeam_utils::CachePadded;
 
-use super::backlog::{Backlog, Origin, Pick};
-use crate::sched::{Baton, Priority, Stall};
+use super::backlog::{LocalQueue, Origin, Pick};
+use crate::sched::{Notify, Priority, QueueError};
 use crate::sys::sync::{AtomicBool, AtomicUsize, fence};
 
-pub(super) struct Board<T, B> {
-    pub(super) desks: Box<[CachePadded<Desk<T, B>>]>,
+pub(super) struct Stealer<T, B> {
+    pub(super) workers: Box<[CachePadded<WorkerState<T, B>>]>,
     idle: AtomicUsize,
     /// Spreads placements among equally loaded workers.
     rotation: CachePadded<AtomicUsize>,
     /// For each priority: whether a sender waits for room, and where.
-    room: [(AtomicBool, Baton); Priority::LEVELS],
+    room: [(AtomicBool, Notify); Priority::LEVELS],
 }
 
-pub(super) struct Desk<T, B> {
-    pub(super) backlog: Backlog<T>,
+pub(super) struct WorkerState<T, B> {
+    pub(super) backlog: LocalQueue<T>,
     /// Has the worker look at the board.
     bell: B,
     /// Its living tasks, as it last said.
@@ -32,31 +32,31 @@ pub(super) struct Desk<T, B> {
     is_called: AtomicBool,
 }
 
-impl<T, B: Fn()> Board<T, B> {
-    pub(super) fn new(workers: impl IntoIterator<Item = (Backlog<T>, B)>) -> Self {
-        let desk = |(backlog, bell)| {
+impl<T, B: Fn()> Stealer<T, B> {
+    pub(super) fn new(workers: impl IntoIterator<Item = (LocalQueue<T>, B)>) -> Self {
+        let worker = |(backlog, bell)| {
             let (tasks, is_idle, is_called) = Default::default();
-            CachePadded::new(Desk { backlog, bell, tasks, is_idle, is_called })
+            CachePadded::new(WorkerState { backlog, bell, tasks, is_idle, is_called })
         };
         let (idle, rotation, room) = Default::default();
-        Self { desks: workers.into_iter().map(desk).collect(), idle, rotation, room }
+        Self { workers: workers.into_iter().map(worker).collect(), idle, rotation, room }
     }
 
     /// Places work on the least loaded worker that has room.
-    pub(super) fn place(&self, priority: Priority, mut work: T) -> Result<(), (Stall, T)> {
-        let (count, first) = (self.desks.len(), self.rotation.fetch_add(1, Relaxed));
+    pub(super) fn place(&self, priority: Priority, mut work: T) -> Result<(), (QueueError, T)> {
+        let (count, first) = (self.workers.len(), self.rotation.fetch_add(1, Relaxed));
         let rotated = |start: usize| (0..count).map(move |offset| (start % count + offset) % count);
         let load = |&index: &usize| {
-            let desk = &self.desks[index];
-            (desk.tasks.load(Relaxed) + desk.backlog.len(), !desk.is_idle.load(Relaxed))
+            let worker = &self.workers[index];
+            (worker.tasks.load(Relaxed) + worker.backlog.len(), !worker.is_idle.load(Relaxed))
         };
         for index in rotated(rotated(first).min_by_key(load).unwrap_or(0)) {
             match self.push(index, priority, Origin::Placed, work) {
-                Err((Stall::Later, refused)) => work = refused,
+                Err((QueueError::WouldBlock, refused)) => work = refused,
                 pushed => return pushed,
             }
         }
-        Err((Stall::Later, work))
+        Err((QueueError::WouldBlock, work))
     }
 
     /// Work of its own origin is pushed by the worker itself, which needs no bell.
@@ -67,14 +67,14 @@ impl<T, B: Fn()> Board<T, B> {
         priority: Priority,
         origin: Origin,
         work: T,
-    ) -> Result<(), (Stall, T)> {
-        let desk = &self.desks[index];
-        desk.backlog.push(priority, origin, work)?;
-        if !desk.is_idle.load(SeqCst) {
+    ) -> Result<(), (QueueError, T)> {
+        let worker = &self.workers[index];
+        worker.backlog.push(priority, origin, work)?;
+        if !worker.is_idle.load(SeqCst) {
             self.call_thief();
         }
         if origin == Origin::Placed {
-            (desk.bell)();
+            (worker.bell)();
         }
         Ok(())
     }
@@ -87,7 +87,7 @@ impl<T, B: Fn()> Board<T, B> {
         pick: Pick,
         fits: impl Fn(&T) -> bool,
     ) -> Option<T> {
-        let work = self.desks[index].backlog.take(priority, pick, fits)?;
+        let work = self.workers[index].backlog.take(priority, pick, fits)?;
         let (is_wanted, waiters) = &self.room[usize::from(priority.level())];
         if is_wanted.load(Relaxed) && is_wanted.swap(false, Relaxed) {
             waiters.pass();
@@ -105,21 +105,21 @@ impl<T, B: Fn()> Board<T, B> {
         me: usize,
         fits: impl Fn(&T) -> bool + Copy,
     ) -> Option<(Priority, T)> {
-        let desk = &self.desks[me];
-        if !desk.is_idle.load(Relaxed)
+        let worker = &self.workers[me];
+        if !worker.is_idle.load(Relaxed)
             && let Some(found) = self.search(me, fits)
         {
             return Some(found);
         }
-        desk.is_called.store(false, SeqCst);
-        if !desk.is_idle.swap(true, SeqCst) {
+        worker.is_called.store(false, SeqCst);
+        if !worker.is_idle.swap(true, SeqCst) {
             self.idle.fetch_add(1, SeqCst);
         }
         fence(SeqCst);
-        self.desks.iter().for_each(|desk| desk.backlog.synchronise());
+        self.workers.iter().for_each(|worker| worker.backlog.synchronise());
         let found = self.search(me, fits);
         // Work that does not fit here must not be left to this worker.
-        if found.is_some() || desk.backlog.top().is_some() {
+        if found.is_some() || worker.backlog.top().is_some() {
             self.busy(me);
         }
         found
@@ -131,17 +131,17 @@ impl<T, B: Fn()> Board<T, B> {
         let down_from = |top: Option<Priority>| {
             Priority::all().rev().filter(move |&priority| Some(priority) <= top)
         };
-        let mut own = down_from(self.desks[me].backlog.top());
+        let mut own = down_from(self.workers[me].backlog.top());
         own.find_map(|priority| Some((priority, self.take(me, priority, Pick::Hottest, fits)?)))
             .or_else(|| {
                 let victims = || {
-                    (0..self.desks.len())
-                        .filter(|&index| index != me && !self.desks[index].is_idle.load(SeqCst))
+                    (0..self.workers.len())
+                        .filter(|&index| index != me && !self.workers[index].is_idle.load(SeqCst))
                 };
-                down_from(victims().filter_map(|index| self.desks[index].backlog.top()).max())
+                down_from(victims().filter_map(|index| self.workers[index].backlog.top()).max())
                     .find_map(|priority| {
                         let mut stocked = victims()
-                            .filter(|&index| self.desks[index].backlog.top() >= Some(priority));
+                            .filter(|&index| self.workers[index].backlog.top() >= Some(priority));
                         Some((
                             priority,
                             stocked.find_map(|index| {
@@ -155,17 +155,17 @@ impl<T, B: Fn()> Board<T, B> {
     /// Says that a worker has something to run, and has an idle one take what is left anywhere.
     #[inline]
     pub(super) fn busy(&self, me: usize) {
-        let desk = &self.desks[me];
-        if desk.is_idle.load(Relaxed) {
-            desk.is_idle.store(false, SeqCst);
+        let worker = &self.workers[me];
+        if worker.is_idle.load(Relaxed) {
+            worker.is_idle.store(false, SeqCst);
             self.idle.fetch_sub(1, SeqCst);
             fence(SeqCst);
             // This worker may have been the one that was called for another's work.
-            self.desks.iter().for_each(|desk| desk.backlog.synchronise());
+            self.workers.iter().for_each(|worker| worker.backlog.synchronise());
             if self
-                .desks
+                .workers
                 .iter()
-                .any(|desk| desk.backlog.top().is_some() && !desk.is_idle.load(SeqCst))
+                .any(|worker| worker.backlog.top().is_some() && !worker.is_idle.load(SeqCst))
             {
                 self.call_thief();
             }
@@ -175,24 +175,25 @@ impl<T, B: Fn()> Board<T, B> {
     #[inline]
     fn call_thief(&self) {
         if self.idle.load(SeqCst) > 0 {
-            let mut idle = self.desks.iter().filter(|desk| desk.is_idle.load(SeqCst));
-            idle.find(|desk| !desk.is_called.swap(true, SeqCst)).inspect(|desk| (desk.bell)());
+            let mut idle = self.workers.iter().filter(|worker| worker.is_idle.load(SeqCst));
+            idle.find(|worker| !worker.is_called.swap(true, SeqCst))
+                .inspect(|worker| (worker.bell)());
         }
     }
 
-    pub(super) fn room(&self, priority: Priority) -> &Baton {
+    pub(super) fn room(&self, priority: Priority) -> &Notify {
         &self.room[usize::from(priority.level())].1
     }
 
     /// Has the [`room`](Self::room) passed at the next take. False if there is room now.
     pub(super) fn ask_for_room(&self, priority: Priority) -> bool {
         self.room[usize::from(priority.level())].0.store(true, Relaxed);
-        self.desks.iter().all(|desk| desk.backlog.is_full(priority))
+        self.workers.iter().all(|worker| worker.backlog.is_full(priority))
     }
 
     /// Refuses new work. Each worker must then empty its own backlog.
     pub(super) fn close(&self) {
-        self.desks.iter().for_each(|desk| desk.backlog.close());
+        self.workers.iter().for_each(|worker| worker.backlog.close());
         self.room.iter().for_each(|(_, waiters)| waiters.pass_to_all());
     }
 }

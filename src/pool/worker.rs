@@ -8,8 +8,8 @@ use std::sync::{Arc, mpsc};
 use std::{io, thread};
 
 use super::admission::Admission;
-use super::backlog::Backlog;
-use super::crew::{Crew, Here};
+use super::backlog::LocalQueue;
+use super::crew::{Here, Shared};
 use super::{Handle, WorkerReport};
 use crate::driver::Command;
 use crate::runtime::{self, Refused, RemoteJoinHandle, Spawner};
@@ -104,8 +104,8 @@ impl<R> Thread<R> {
 
 /// The pool's side of a worker's start-up. Dropping it before [`go`](Self::go) ends the worker.
 pub(super) struct Launch {
-    built: mpsc::Receiver<io::Result<(runtime::Handle, Backlog<Command>)>>,
-    crew: mpsc::Sender<Arc<Crew>>,
+    built: mpsc::Receiver<io::Result<(runtime::Handle, LocalQueue<Command>)>>,
+    crew: mpsc::Sender<Arc<Shared>>,
     initialised: mpsc::Receiver<io::Result<()>>,
     go: mpsc::Sender<()>,
 }
@@ -115,11 +115,11 @@ fn heard<T, Panic>(answer: Result<io::Result<T>, Panic>) -> io::Result<T> {
 }
 
 impl Launch {
-    pub(super) fn runtime(&self) -> io::Result<(runtime::Handle, Backlog<Command>)> {
+    pub(super) fn runtime(&self) -> io::Result<(runtime::Handle, LocalQueue<Command>)> {
         heard(self.built.recv())
     }
 
-    pub(super) fn initialise(&self, crew: &Arc<Crew>) {
+    pub(super) fn initialise(&self, crew: &Arc<Shared>) {
         let _has_ended = self.crew.send(Arc::clone(crew));
     }
 
@@ -143,7 +143,8 @@ where
     I: Fn(usize) -> io::Result<S> + Send + Sync + 'static,
     F: Fn(&S) -> R + Send + Sync + 'static,
 {
-    let ((tell_built, built), (crew, hear_crew)) = (mpsc::channel(), mpsc::channel::<Arc<Crew>>());
+    let ((tell_built, built), (crew, hear_crew)) =
+        (mpsc::channel(), mpsc::channel::<Arc<Shared>>());
     let ((tell_initialised, initialised), (go, hear_go)) = (mpsc::channel(), mpsc::channel());
     let run = move || {
         let runtime = tell(
@@ -189,8 +190,8 @@ fn tell<Kept, Told>(
     }
 }
 
-fn backlog_for(runtime: &runtime::Runtime) -> io::Result<Backlog<Command>> {
-    let backlog = Backlog::new(runtime.driver.config.command_capacity);
+fn backlog_for(runtime: &runtime::Runtime) -> io::Result<LocalQueue<Command>> {
+    let backlog = LocalQueue::new(runtime.driver.config.command_capacity);
     if runtime.driver.sched.room().is_some() {
         backlog.prepare(|capacity| {
             let mut room = Vec::new();

@@ -1,21 +1,21 @@
 //! Waits on descriptors that are only borrowed: [`Borrows`] for callers that keep nothing but one
-//! word, and [`Loan`] for futures.
+//! word, and [`BorrowedWait`] for futures.
 
 use std::io;
 use std::sync::Arc;
 use std::task::Waker;
 
 use super::limits::BORROWS_PER_WAIT;
-use super::slot::SlotKey;
+use super::slot::IoKey;
 use super::table::{Table, to_mio};
-use super::{Home, Interest, Reactor, WaitKey};
+use super::{Interest, Reactor, SharedTable, WaitKey};
 use crate::sys::{RawDescriptor, Watch};
 
 /// One wait. It keeps its descriptor's slot, so that waiting again soon is cheap.
 pub(super) struct Borrow {
     descriptor: RawDescriptor,
     interest: Interest,
-    slot: SlotKey,
+    slot: IoKey,
     wait: WaitKey,
     next: Option<usize>,
 }
@@ -25,7 +25,7 @@ impl Borrow {
         Self {
             descriptor: 0,
             interest: Interest::Read,
-            slot: SlotKey::default(),
+            slot: IoKey::default(),
             wait: WaitKey::default(),
             next: None,
         }
@@ -106,14 +106,14 @@ impl Reactor {
 }
 
 /// One level-triggered wait, which can be ended from any thread by dropping it.
-pub(crate) struct Loan {
-    home: Arc<Home>,
+pub(crate) struct BorrowedWait {
+    home: Arc<SharedTable>,
     interest: Interest,
-    slot: SlotKey,
+    slot: IoKey,
     wait: WaitKey,
 }
 
-impl Loan {
+impl BorrowedWait {
     pub(crate) fn new(
         here: Option<&Reactor>,
         descriptor: RawDescriptor,
@@ -149,7 +149,7 @@ impl Loan {
     }
 }
 
-impl Drop for Loan {
+impl Drop for BorrowedWait {
     fn drop(&mut self) {
         let mut table = self.home.lock();
         let _dropped_unlocked = table.cancel(self.slot, self.interest, self.wait);
@@ -159,7 +159,7 @@ impl Drop for Loan {
 }
 
 /// Stops watching a borrowed descriptor, unless someone else needs it.
-fn give_back(table: &mut Table, key: SlotKey) {
+fn give_back(table: &mut Table, key: IoKey) {
     if let Some(slot) = table.slot(key) {
         slot.borrowers -= 1;
         if slot.borrowers == 0 && !slot.is_owned {

@@ -3,12 +3,16 @@
 use std::cell::RefMut;
 use std::io;
 
-use super::{CLOSED_BY_OTHERS, POSTED, Reactor, Sentry, Timeout};
+use super::{CLOSED_BY_OTHERS, POSTED, PollerThread, Reactor, Timeout};
 
 impl Reactor {
     /// Has a sentry call `call_host` whenever a host's wait is to end. There must be no wait now.
-    pub(crate) fn start_sentry(&self, call_host: impl Fn() + Send + 'static) -> io::Result<()> {
-        let _earlier = self.sentry.replace(Some(Sentry::start(self.doorbell.clone(), call_host)?));
+    pub(crate) fn start_poller_thread(
+        &self,
+        call_host: impl Fn() + Send + 'static,
+    ) -> io::Result<()> {
+        let _earlier =
+            self.sentry.replace(Some(PollerThread::start(self.doorbell.clone(), call_host)?));
         Ok(())
     }
 

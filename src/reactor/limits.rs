@@ -6,7 +6,7 @@ use slab::Slab;
 
 use super::Reactor;
 use super::borrowed::Borrow;
-use super::slot::{Slot, SlotKey};
+use super::slot::{IoKey, ScheduledIo};
 use super::waiters::Record;
 use crate::sys::RawDescriptor;
 
@@ -21,7 +21,7 @@ pub(super) const BORROWS_PER_WAIT: usize = 2;
 
 /// About how many bytes a reactor with these limits takes. `None` if that overflows.
 pub(crate) fn bytes_for(descriptors: usize, waits: usize) -> Option<usize> {
-    let per_descriptor = size_of::<Slot>() + 3 * size_of::<(RawDescriptor, SlotKey)>();
+    let per_descriptor = size_of::<ScheduledIo>() + 3 * size_of::<(RawDescriptor, IoKey)>();
     let per_wait = 2 * size_of::<Record>()
         + 3 * size_of::<(usize, usize)>()
         + BORROWS_PER_WAIT * size_of::<Borrow>();

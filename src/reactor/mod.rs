@@ -26,13 +26,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-pub(crate) use borrowed::{Borrows, Loan};
+pub(crate) use borrowed::{BorrowedWait, Borrows};
 pub(crate) use cache::{Cache, Drained};
 pub(crate) use limits::bytes_for;
 use mio::Token;
 pub(crate) use registration::{Registration, Waiter};
-use sentry::Sentry;
-use slot::SlotKey;
+use sentry::PollerThread;
+use slot::IoKey;
 use table::Table;
 pub(crate) use waiters::WaitKey;
 
@@ -42,7 +42,7 @@ use crate::sys::{Alarm, RawDescriptor, Watch};
 const CLOSED_BY_OTHERS: &str = "the runtime's own descriptors were closed by other code";
 const POSTED: &str = "the poller is away only during a host's wait, with the sentry";
 
-const DOORBELL: Token = Token(usize::MAX);
+const UNPARK: Token = Token(usize::MAX);
 const ALARM: Token = Token(usize::MAX - 1);
 
 /// The most events that one poll takes, which bounds how long it keeps the loop from a timer.
@@ -93,18 +93,18 @@ impl Timeout {
 
 /// One runtime's poller. It stays on the runtime's thread.
 pub(crate) struct Reactor {
-    home: Arc<Home>,
+    home: Arc<SharedTable>,
     /// `None` while the sentry has it.
     poller: RefCell<Option<Poller>>,
     alarm: RefCell<Alarm>,
     doorbell: Waker,
-    sentry: RefCell<Option<Sentry>>,
+    sentry: RefCell<Option<PollerThread>>,
     /// A second descriptor of the poller, which the table shares until the reactor goes.
     #[allow(dead_code, reason = "Windows has no descriptor to show a host")]
     pub(crate) registry: Arc<mio::Registry>,
     borrows: RefCell<slab::Slab<borrowed::Borrow>>,
     /// Descriptors whose calls fail for now, though they are ready.
-    paused: RefCell<Vec<(Arc<Home>, SlotKey, Interest)>>,
+    paused: RefCell<Vec<(Arc<SharedTable>, IoKey, Interest)>>,
     is_backlogged: Cell<bool>,
     is_fixed: bool,
     /// A host has waited on the poller, so no event may be left in it.
@@ -128,9 +128,9 @@ impl Poller {
 }
 
 /// The part of a reactor that its sockets keep.
-struct Home(Mutex<Table>);
+struct SharedTable(Mutex<Table>);
 
-impl Home {
+impl SharedTable {
     #[inline]
     fn lock(&self) -> MutexGuard<'_, Table> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
@@ -150,9 +150,9 @@ impl Home {
     }
 }
 
-struct Doorbell(mio::Waker);
+struct Unparker(mio::Waker);
 
-impl Wake for Doorbell {
+impl Wake for Unparker {
     fn wake(self: Arc<Self>) {
         self.0.wake().expect("the runtime's doorbell descriptor was closed by other code");
     }
@@ -163,12 +163,12 @@ impl Reactor {
     pub(crate) fn new() -> io::Result<(Self, Waker)> {
         crate::sys::stdio::fill_closed();
         let poll = mio::Poll::new()?;
-        let doorbell = Waker::from(Arc::new(Doorbell(mio::Waker::new(poll.registry(), DOORBELL)?)));
+        let doorbell = Waker::from(Arc::new(Unparker(mio::Waker::new(poll.registry(), UNPARK)?)));
         let registry = Arc::new(poll.registry().try_clone()?);
         let alarm = Alarm::new(&registry, ALARM, &doorbell)?;
         let events = mio::Events::with_capacity(EVENTS_PER_POLL);
         let reactor = Self {
-            home: Arc::new(Home(Mutex::new(Table::new(Arc::clone(&registry))))),
+            home: Arc::new(SharedTable(Mutex::new(Table::new(Arc::clone(&registry))))),
             registry,
             poller: RefCell::new(Some(Poller { poll, events })),
             alarm: RefCell::new(alarm),
@@ -184,8 +184,8 @@ impl Reactor {
     }
 
     /// Has [`poll`](Self::poll) return whenever `descriptor` becomes readable, until it is closed.
-    pub(crate) fn add_doorbell(&self, descriptor: RawDescriptor) -> io::Result<()> {
-        Watch::start(&self.registry, descriptor, DOORBELL, mio::Interest::READABLE).map(drop)
+    pub(crate) fn add_wake_source(&self, descriptor: RawDescriptor) -> io::Result<()> {
+        Watch::start(&self.registry, descriptor, UNPARK, mio::Interest::READABLE).map(drop)
     }
 
     /// Takes one batch of events, calls `on_return`, and wakes their waiters.
@@ -214,7 +214,7 @@ impl Reactor {
         let mut table = self.home.lock();
         for (index, event) in events.iter().enumerate() {
             match event.token() {
-                DOORBELL => {}
+                UNPARK => {}
                 ALARM => self.alarm.borrow_mut().rang(),
                 _ => table.dispatch(event),
             }

@@ -19,7 +19,7 @@ use std::{io, mem};
 
 use super::Poller;
 
-pub(super) struct Sentry {
+pub(super) struct PollerThread {
     post: Arc<Post>,
     /// Ends the sentry's poll.
     doorbell: Waker,
@@ -45,7 +45,7 @@ enum Duty {
     Dismissed,
 }
 
-impl Sentry {
+impl PollerThread {
     pub(super) fn start(
         doorbell: Waker,
         call_host: impl Fn() + Send + 'static,
@@ -83,7 +83,7 @@ impl Sentry {
     }
 }
 
-impl Drop for Sentry {
+impl Drop for PollerThread {
     /// The callback has been dropped when this returns.
     fn drop(&mut self) {
         self.post.change_to(Duty::Dismissed);

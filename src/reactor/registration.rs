@@ -9,12 +9,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
 
-use super::slot::{Slot, SlotKey};
+use super::slot::{IoKey, ScheduledIo};
 use super::table::Table;
-use super::{Cache, Drained, Home, Interest, Reactor, WaitKey};
+use super::{Cache, Drained, Interest, Reactor, SharedTable, WaitKey};
 use crate::sys::RawDescriptor;
 
-type Binding = Option<(Arc<Home>, SlotKey)>;
+type Binding = Option<(Arc<SharedTable>, IoKey)>;
 
 /// Must be dropped before its descriptor is closed.
 pub(crate) struct Registration {
@@ -186,10 +186,10 @@ impl Registration {
         &self,
         here: Option<&Reactor>,
         interest: Interest,
-        work: impl FnOnce(&Arc<Home>, &mut Table, SlotKey) -> io::Result<R>,
+        work: impl FnOnce(&Arc<SharedTable>, &mut Table, IoKey) -> io::Result<R>,
     ) -> io::Result<R> {
         let mut binding = self.binding();
-        let stays = |home: &Arc<Home>, slot: &Slot| {
+        let stays = |home: &Arc<SharedTable>, slot: &ScheduledIo| {
             here.is_none_or(|here| Arc::ptr_eq(home, &here.home) || slot.has_waiters())
         };
         let (result, to_wake) = 'bound: {

@@ -11,12 +11,12 @@ use crate::sys::{RawDescriptor, Watch};
 pub(super) const INDEX_BITS: u32 = if usize::BITS == 64 { 32 } else { 22 };
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct SlotKey {
+pub(super) struct IoKey {
     pub(super) index: usize,
     pub(super) serial: u64,
 }
 
-impl SlotKey {
+impl IoKey {
     #[inline]
     pub(super) fn token(self) -> Token {
         Token((self.serial as usize) << INDEX_BITS | self.index)
@@ -24,8 +24,8 @@ impl SlotKey {
 }
 
 #[derive(Default)]
-pub(super) struct Slot {
-    pub(super) key: SlotKey,
+pub(super) struct ScheduledIo {
+    pub(super) key: IoKey,
     pub(super) descriptor: RawDescriptor,
     /// `None` for a descriptor that is always ready.
     pub(super) watch: Option<Watch>,
@@ -50,7 +50,7 @@ pub(super) struct Side {
     pub(super) waiters: WaitList,
 }
 
-impl Slot {
+impl ScheduledIo {
     /// A cache that says nothing but what the last edge is.
     #[inline]
     pub(super) fn fresh_cache(&self, interest: Interest) -> Cache {

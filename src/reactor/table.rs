@@ -13,15 +13,15 @@ use slab::Slab;
 
 use super::Interest;
 use super::limits::{Limits, touched_slab};
-use super::slot::{INDEX_BITS, Side, Slot, SlotKey};
+use super::slot::{INDEX_BITS, IoKey, ScheduledIo, Side};
 use super::waiters::{WaitKey, Waiters};
 use crate::sys::{self, RawDescriptor, Watch, Watched};
 
 pub(super) struct Table {
     /// `None` once the reactor is gone.
     registry: Option<Arc<Registry>>,
-    slots: Slab<Slot>,
-    by_descriptor: FxHashMap<RawDescriptor, SlotKey>,
+    slots: Slab<ScheduledIo>,
+    by_descriptor: FxHashMap<RawDescriptor, IoKey>,
     pub(super) waiters: Waiters,
     /// Numbers slots, records and edges. Each table counts from a different start.
     serial: u64,
@@ -46,11 +46,11 @@ impl Table {
 
     /// Makes and touches all the memory that an empty table can need within `limits`.
     pub(super) fn fix(&mut self, limits: Limits) -> io::Result<()> {
-        self.slots = touched_slab(limits.descriptors, Slot::default)?;
+        self.slots = touched_slab(limits.descriptors, ScheduledIo::default)?;
         // A map that is at most half full clears its tombstones in place.
         self.by_descriptor.try_reserve(2 * limits.descriptors + 2)?;
         let numbers = (0..).take(self.by_descriptor.capacity());
-        numbers.for_each(|number| _ = self.by_descriptor.insert(number, SlotKey::default()));
+        numbers.for_each(|number| _ = self.by_descriptor.insert(number, IoKey::default()));
         self.by_descriptor.clear();
         self.waiters = Waiters::touched(limits.waits)?;
         self.limits = Some(limits);
@@ -81,18 +81,18 @@ impl Table {
     }
 
     #[inline]
-    pub(super) fn slot(&mut self, key: SlotKey) -> Option<&mut Slot> {
+    pub(super) fn slot(&mut self, key: IoKey) -> Option<&mut ScheduledIo> {
         self.slot_and_waiters(key).map(|(slot, _)| slot)
     }
 
     /// The slot of a key that was checked since the table was locked.
     #[inline]
-    pub(super) fn bound_slot(&mut self, key: SlotKey) -> &mut Slot {
+    pub(super) fn bound_slot(&mut self, key: IoKey) -> &mut ScheduledIo {
         &mut self.slots[key.index]
     }
 
     #[inline]
-    fn slot_and_waiters(&mut self, key: SlotKey) -> Option<(&mut Slot, &mut Waiters)> {
+    fn slot_and_waiters(&mut self, key: IoKey) -> Option<(&mut ScheduledIo, &mut Waiters)> {
         let slot = self.slots.get_mut(key.index).filter(|slot| slot.key == key)?;
         Some((slot, &mut self.waiters))
     }
@@ -103,7 +103,7 @@ impl Table {
         &mut self,
         descriptor: RawDescriptor,
         interest: Interest,
-    ) -> io::Result<SlotKey> {
+    ) -> io::Result<IoKey> {
         if let Some(&key) = self.by_descriptor.get(&descriptor) {
             let slot = &self.slots[key.index];
             let is_quiet =
@@ -115,7 +115,7 @@ impl Table {
         }
         self.check_descriptors()?;
         self.check(|limits| self.waiters.len() < limits.waits)?;
-        let key = SlotKey { index: self.slots.vacant_key(), serial: self.next_serial() };
+        let key = IoKey { index: self.slots.vacant_key(), serial: self.next_serial() };
         let registry = self.registry.as_ref().expect("only a live reactor takes descriptors");
         let watch = match Watch::start(registry, descriptor, key.token(), to_mio(interest)?)? {
             Watched::Yes(watch) => Some(watch),
@@ -123,7 +123,7 @@ impl Table {
         };
         let mut sides: [Side; Interest::COUNT] = Default::default();
         sides[interest as usize].is_watched = true;
-        self.slots.insert(Slot {
+        self.slots.insert(ScheduledIo {
             key,
             descriptor,
             watch,
@@ -142,7 +142,7 @@ impl Table {
     #[inline]
     pub(super) fn renew(
         &mut self,
-        key: SlotKey,
+        key: IoKey,
         interest: Interest,
         is_quiet: bool,
     ) -> io::Result<bool> {
@@ -172,7 +172,7 @@ impl Table {
 
     /// Adds a waiter to a slot that exists. If no event can come, it fires at once.
     #[inline]
-    pub(super) fn enlist(&mut self, key: SlotKey, interest: Interest, waker: Waker) -> WaitKey {
+    pub(super) fn enlist(&mut self, key: IoKey, interest: Interest, waker: Waker) -> WaitKey {
         let serial = self.next_serial();
         let slot = &mut self.slots[key.index];
         let list = &mut slot.sides[interest as usize].waiters;
@@ -186,7 +186,7 @@ impl Table {
     /// Adds a waiter that nobody will cancel. Gives `waker` back if it is not needed.
     pub(super) fn enlist_keyless(
         &mut self,
-        key: SlotKey,
+        key: IoKey,
         interest: Interest,
         waker: Waker,
         is_task: fn(&Waker) -> bool,
@@ -203,7 +203,7 @@ impl Table {
     #[inline]
     pub(super) fn cancel(
         &mut self,
-        key: SlotKey,
+        key: IoKey,
         interest: Interest,
         wait: WaitKey,
     ) -> Option<Waker> {
@@ -234,7 +234,7 @@ impl Table {
     }
 
     /// Acts as if an event had come.
-    pub(super) fn resume(&mut self, key: SlotKey, interest: Interest) {
+    pub(super) fn resume(&mut self, key: IoKey, interest: Interest) {
         let edge = self.next_serial();
         if let Some((slot, waiters)) = self.slot_and_waiters(key) {
             let side = &mut slot.sides[interest as usize];
@@ -244,7 +244,7 @@ impl Table {
     }
 
     /// Stops watching a descriptor, and fires whoever still waits for it.
-    pub(super) fn remove(&mut self, key: SlotKey) {
+    pub(super) fn remove(&mut self, key: IoKey) {
         if self.slot(key).is_some() {
             let slot = self.slots.remove(key.index);
             self.by_descriptor.remove(&slot.descriptor);
@@ -258,7 +258,7 @@ impl Table {
         self.registry = None;
     }
 
-    fn retire(&mut self, mut slot: Slot) {
+    fn retire(&mut self, mut slot: ScheduledIo) {
         slot.sides.iter_mut().for_each(|side| self.waiters.fire_all(&mut side.waiters));
         if let (Some(watch), Some(registry)) = (slot.watch, &self.registry) {
             watch.stop(registry);

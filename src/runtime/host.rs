@@ -75,7 +75,7 @@ impl Runtime {
     /// The system refused the thread.
     #[track_caller]
     pub fn set_wake_callback(&self, wake: impl Fn() + Send + 'static) -> io::Result<()> {
-        self.driver.drive("set_wake_callback", || self.driver.reactor.start_sentry(wake))
+        self.driver.drive("set_wake_callback", || self.driver.reactor.start_poller_thread(wake))
     }
 
     /// Runs tasks, most urgent first, until none is ready or `budget` is used up, and returns how
@@ -88,8 +88,8 @@ impl Runtime {
         driver.drive("turn_within", || {
             // The host's time is real, even if the runtime's clock is virtual.
             let (start, mut polls) = (Instant::now(), 0);
-            driver.look_now();
-            while driver.run_one() > 0 || driver.look_now() && driver.run_one() > 0 {
+            driver.poll_events_now();
+            while driver.run_one() > 0 || driver.poll_events_now() && driver.run_one() > 0 {
                 polls += 1;
                 if start.elapsed() >= budget {
                     break;

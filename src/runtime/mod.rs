@@ -136,7 +136,7 @@ impl Runtime {
     pub fn turn(&self, timeout: Option<Duration>) -> usize {
         let driver = &self.driver;
         driver.drive("turn", || {
-            if !driver.look_now() {
+            if !driver.poll_events_now() {
                 match timeout {
                     Some(Duration::ZERO) => {}
                     Some(timeout) => driver.idle(driver.sched.clock.last() + timeout),
@@ -225,7 +225,7 @@ impl Runtime {
     pub fn shutdown(self, grace: Duration) -> ShutdownReport {
         let sched = &self.driver.sched;
         self.driver.drive("shutdown", || {
-            self.driver.close_intakes();
+            self.driver.close_injector();
             sched.cancel_all();
             let limit = sched.clock.now() + grace;
             while sched.has_tasks() && sched.clock.now() < limit {

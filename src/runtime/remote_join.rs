@@ -8,7 +8,7 @@ use crate::sched::{Body, Outcome, RemoteJoinHandle, Task};
 use crate::task::{self, JoinError, JoinHandle, SpawnError};
 
 impl<T> RemoteJoinHandle<T> {
-    /// Blocks a plain thread until the task has ended.
+    /// BlockPool a plain thread until the task has ended.
     ///
     /// # Panics
     ///

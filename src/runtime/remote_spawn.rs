@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::{io, mem};
 
-use crate::driver::{Arrival, Driver, Start, Unspawned};
+use crate::driver::{Driver, Injected, SpawnCommand, Start};
 use crate::fiber::{self, Fiber};
 use crate::sched::{Async, Body, Outcome, Promise, Site, SpawnError, Task, bytes_of};
 use crate::step::{self, Step, StepTask};
@@ -31,7 +31,7 @@ pub(super) trait Form<W>: 'static {
 
 pub(super) type OutputOf<F, W> = <<F as Form<W>>::Body as Body>::Output;
 
-pub(super) struct Parcel<F: Form<W>, W> {
+pub(super) struct RemoteSpawn<F: Form<W>, W> {
     pub(super) work: Option<W>,
     pub(super) promise: Promise<OutputOf<F, W>>,
     pub(super) options: Option<Arc<Builder>>,
@@ -39,10 +39,10 @@ pub(super) struct Parcel<F: Form<W>, W> {
     pub(super) form: PhantomData<fn() -> F>,
 }
 
-impl<F: Form<W>, W: Send + 'static> Unspawned for Parcel<F, W> {
+impl<F: Form<W>, W: Send + 'static> SpawnCommand for RemoteSpawn<F, W> {
     fn fits(&self, driver: &Driver) -> bool {
         let asked = self.options.as_ref().and_then(|options| options.stack_size);
-        driver.shortage(bytes_of::<Arrival<F::Body>>(), || F::stack_bytes(driver, asked)).is_none()
+        driver.shortage(bytes_of::<Injected<F::Body>>(), || F::stack_bytes(driver, asked)).is_none()
     }
 
     fn start(&mut self, driver: &Driver, how: Start) {
@@ -53,7 +53,7 @@ impl<F: Form<W>, W: Send + 'static> Unspawned for Parcel<F, W> {
             builder.options.rare().at_front = true;
         }
         let spawned = F::prepare(driver, builder.stack_size, &mut self.work).and_then(|body| {
-            driver.sched.spawn(&mut builder.options, || Arrival::new(driver, how.priority, body()))
+            driver.sched.spawn(&mut builder.options, || Injected::new(driver, how.priority, body()))
         });
         let promise = mem::replace(&mut self.promise, Promise::NOBODY);
         match spawned {

@@ -5,9 +5,11 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use super::forms::{AsyncForm, CallForm, FiberForm, Form, LocalForm, OutputOf, Parcel, StepForm};
+use super::forms::{
+    AsyncForm, CallForm, FiberForm, Form, LocalForm, OutputOf, RemoteSpawn, StepForm,
+};
 use crate::driver::{self, Command, Destination, budget, park_on};
-use crate::sched::{Priority, Promise, RemoteJoinHandle, Stall, Wait};
+use crate::sched::{Priority, Promise, QueueError, RemoteJoinHandle, Wait};
 use crate::step::{self, Step};
 use crate::task;
 
@@ -201,7 +203,7 @@ impl Spawner {
         work: W,
         promise: Promise<OutputOf<F, W>>,
     ) -> Result<(), Refused<W>> {
-        let parcel = Parcel::<F, W> {
+        let parcel = RemoteSpawn::<F, W> {
             work: Some(work),
             promise,
             options: self.options.clone(),
@@ -216,8 +218,8 @@ impl Spawner {
                 .and_then(Option::take)
                 .expect("this is the parcel that was sent");
             match stall {
-                Stall::Later => Refused::Full(work),
-                Stall::Closed => Refused::Closed(work),
+                QueueError::WouldBlock => Refused::Full(work),
+                QueueError::Closed => Refused::Closed(work),
             }
         })
     }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use std::task::{Poll, Waker};
 use std::{fmt, mem};
 
-use super::roster::{Entry, Roster};
+use super::roster::{SharedWaitList, WaitListEntry};
 use super::{TaskRef, Wait, note_wait, wake_waiter};
 
 /// Asks any number of tasks, on any threads, to stop. Clones are the same token.
@@ -33,12 +33,12 @@ pub struct CancelToken(Arc<Inner>);
 #[derive(Default)]
 pub(super) struct Inner {
     /// Closed once the token is cancelled.
-    members: Arc<Roster<Member>>,
+    members: Arc<SharedWaitList<Member>>,
     parent: Option<Parent>,
 }
 
 /// A token's parent, and its place among that one's members.
-type Parent = (Arc<Inner>, Pin<Box<Entry<Member>>>);
+type Parent = (Arc<Inner>, Pin<Box<WaitListEntry<Member>>>);
 
 pub(super) enum Member {
     Task(TaskRef),
@@ -56,7 +56,7 @@ impl CancelToken {
     #[doc(alias = "child_token")]
     #[must_use]
     pub fn child(&self) -> Self {
-        let parent = Some((Arc::clone(&self.0), Box::pin(Entry::default())));
+        let parent = Some((Arc::clone(&self.0), Box::pin(WaitListEntry::default())));
         let child = Arc::new(Inner { members: Arc::default(), parent });
         let (_, entry) = child.parent.as_ref().expect("set just above");
         if !entry.as_ref().join(&self.0.members, Member::Child(Arc::downgrade(&child))) {
@@ -90,7 +90,7 @@ impl CancelToken {
 
     /// Waits until the token is cancelled, whatever the running task's budget.
     pub(crate) async fn until_cancelled(&self) {
-        let entry = pin!(Entry::default());
+        let entry = pin!(WaitListEntry::default());
         poll_fn(|cx| {
             note_wait(Wait::Token);
             let is_waiting =
@@ -101,7 +101,7 @@ impl CancelToken {
     }
 
     /// Has `task` cancelled with the token, for as long as `entry` stays.
-    pub(super) fn bind(&self, task: TaskRef, entry: Pin<&Entry<Member>>) {
+    pub(super) fn bind(&self, task: TaskRef, entry: Pin<&WaitListEntry<Member>>) {
         if !entry.join(&self.0.members, Member::Task(task)) {
             let _ = task.cancel();
         }

@@ -9,13 +9,13 @@
 //! - **Any thread, at any time:** a scheduler's `shared` part, and a header's `home`, `identity`
 //!   and inbox link. These are immutable, atomic or locked.
 //! - **The tenant only:** everything else, which is plain `Cell`s. The tenant is the thread that
-//!   took the scheduler with [`Lease::new`]. It stays the tenant until the lease is dropped *and*
+//!   took the scheduler with [`OwnedScheduler::new`]. It stays the tenant until the lease is dropped *and*
 //!   every slot is free; then the scheduler passes to the next tenant through a mutex.
 //!
 //! A [`Task`] is the tenant's view of a header. It is `!Send`, and is kept only by what also keeps
 //! the tenancy: the scheduler's own lists, a join handle, or a caller that borrows the lease.
 //! A claim in a wait queue keeps its task only until that ends.
-//! What may go further (`Waker`, [`TaskRef`]) holds a `Remote`, which shows only the shared parts.
+//! What may go further (`Waker`, [`TaskRef`]) holds a `RemoteTask`, which shows only the shared parts.
 //!
 //! No user code runs while a `RefCell` here is borrowed or a lock is held.
 
@@ -114,7 +114,7 @@ use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
 
 pub use awaited::Wait;
-pub(crate) use baton::Baton;
+pub(crate) use baton::Notify;
 pub(crate) use blocks::{GRAIN, SizeClass};
 pub(crate) use body::{Async, Body, Outcome, bytes_of};
 pub(crate) use capacity::BYTES_PER_SLOT;
@@ -123,29 +123,29 @@ pub use census::TaskCounts;
 pub(crate) use clock::{Clock, Time};
 pub(crate) use deadline::Deadline;
 pub use error::{JoinError, SpawnError, TaskError};
-pub(crate) use family::Endings;
+pub(crate) use family::FinishedMembers;
 pub(crate) use header::Task;
 use inheritance::Urgency;
 pub use inspect::{Form, TaskState};
 pub use join::JoinHandle;
-pub(crate) use lane::{Band, Lane};
-pub(crate) use lease::Lease;
+pub(crate) use lane::{QueueClass, TimerClass};
+pub(crate) use lease::OwnedScheduler;
 pub(crate) use lifecycle::Options;
 pub use locals::AccessError;
-pub(crate) use mailbox::Mailbox;
+pub(crate) use mailbox::MpmcChannel;
 pub(crate) use observer::{Observer, Site};
-pub(crate) use pooled::Pooled;
+pub(crate) use pooled::PoolBox;
 pub use priority::Priority;
 pub(crate) use remote_join::Promise;
 pub use remote_join::RemoteJoinHandle;
-pub(crate) use ring::{Ring, Stall};
-pub(crate) use room::Room;
+pub(crate) use ring::{BoundedQueue, QueueError};
+pub(crate) use room::CapacityWaiters;
 pub(crate) use starvation::StarvationGuard;
 pub use task_ref::TaskRef;
 pub(crate) use timer::{Timer, TimerQueue};
 pub use token::CancelToken;
-pub(crate) use units::{Claim, Units};
-pub(crate) use waker::{Signal, Wakeup, is_task_waker, note_wait, wake_waiter};
+pub(crate) use units::{Acquire, RawSemaphore};
+pub(crate) use waker::{LoopWaker, StoredWaker, is_task_waker, note_wait, wake_waiter};
 
 /// Hears of each panic that no join handle will deliver.
 pub(crate) type PanicHook = Rc<dyn Fn(JoinError)>;
@@ -154,15 +154,15 @@ pub(crate) type PanicHook = Rc<dyn Fn(JoinError)>;
 pub(crate) struct Scheduler {
     shared: Shared,
     pub(crate) clock: Clock,
-    ready: ready::ReadyQueues,
-    census: census::Census,
-    slots: slots::Slots,
-    blocks: blocks::Blocks,
-    scratch: blocks::Blocks,
+    ready: ready::RunQueue,
+    census: census::LiveCounts,
+    slots: slots::HeaderPool,
+    blocks: blocks::BlockPool,
+    scratch: blocks::BlockPool,
     /// With a fixed capacity: the producers that wait for a block.
-    room: RefCell<Option<Room>>,
+    room: RefCell<Option<CapacityWaiters>>,
     /// The one lock that may have a waiter who lends it nothing and has no seat.
-    informal_lock: Cell<Option<Units>>,
+    fast_path_lock: Cell<Option<RawSemaphore>>,
     /// The task being polled.
     current: Cell<Option<Task>>,
     /// The slot that stands for the future of `block_on`, which its caller polls.
@@ -171,7 +171,7 @@ pub(crate) struct Scheduler {
     /// A header that is never a task, which other threads put in the inbox to be noticed.
     signal: OnceCell<Task>,
     /// Something may have changed in the sources of commands.
-    pub(crate) has_news: Cell<bool>,
+    pub(crate) has_remote_work: Cell<bool>,
     /// While a timer's waker runs: when the timer was due, which is when its job was released.
     firing: Cell<Option<Time>>,
     on_panic: RefCell<Option<PanicHook>>,
@@ -179,7 +179,7 @@ pub(crate) struct Scheduler {
     is_observed: Cell<bool>,
     timer_has_woken: Cell<bool>,
     /// The lane whose spawns and wakes take the short way: the normal one, or none under an observer.
-    plain_lane: Cell<Lane>,
+    plain_lane: Cell<QueueClass>,
     /// The serial number of the last task of the tenants before this one.
     earlier_serial: Cell<u64>,
     /// Some task may have spans to enter again.
@@ -189,7 +189,7 @@ pub(crate) struct Scheduler {
 
 /// The part of a scheduler that other threads use.
 struct Shared {
-    inbox: inbox::Inbox<header::Remote>,
+    inbox: inbox::RemoteWakeQueue<header::RemoteTask>,
     timers: TimerQueue,
     /// The tenant's thread token, or zero.
     tenant: AtomicU64,

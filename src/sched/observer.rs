@@ -43,7 +43,7 @@ pub(crate) trait Observer: Any {
 
 /// What is known of a task only under an observer.
 #[derive(Default)]
-pub(crate) struct Notes {
+pub(crate) struct TaskDetails {
     pub(crate) site: Cell<Option<Site>>,
     /// When the task last became ready. While it is blocked, when its last poll ended.
     pub(crate) ready_at: Cell<Time>,
@@ -56,7 +56,7 @@ pub(crate) struct Notes {
 
 impl Task {
     /// The notes of a task whose scheduler is observed.
-    pub(crate) fn notes(self) -> &'static Notes {
+    pub(crate) fn notes(self) -> &'static TaskDetails {
         self.home.slots.extras_of(self).notes()
     }
 }
@@ -81,7 +81,7 @@ impl Scheduler {
         self.observer.borrow().as_deref().map(event);
     }
 
-    /// Notes that the running task waits for something.
+    /// TaskDetails that the running task waits for something.
     #[inline(always)]
     pub(crate) fn note_wait(&self, wait: impl FnOnce() -> Wait) {
         if self.is_observed() {
@@ -154,9 +154,9 @@ impl Scheduler {
         if polled.is_ready() {
             self.edit_job(task, |job| job.on_wait(now));
         }
-        let has_given_way = polled.is_pending() && task.is_woken();
+        let has_yielded = polled.is_pending() && task.is_woken();
         conclude(self, task, polled);
-        if has_given_way {
+        if has_yielded {
             self.observe_queueing(task);
         }
         // The root is still the current task after its last poll.

@@ -5,11 +5,11 @@ use std::collections::VecDeque;
 use std::io;
 use std::rc::Rc;
 
-use crate::sched::{Room, Usage};
+use crate::sched::{CapacityWaiters, Usage};
 use crate::sys::reserve_touched;
 use crate::sys::stack::{self, Extent, Stack};
 
-/// A shelf doubles, but by no more stacks or bytes at a time than these, to keep the pause short.
+/// A class doubles, but by no more stacks or bytes at a time than these, to keep the pause short.
 const MAX_BATCH: usize = 32;
 const MAX_BATCH_BYTES: usize = 16 << 20;
 
@@ -21,18 +21,18 @@ pub(crate) struct PooledStack {
     pub(crate) number: StackNumber,
 }
 
-/// A stack's place in its shelf's register.
+/// A stack's place in its class's register.
 #[derive(Clone, Copy)]
 pub(crate) struct StackNumber(usize);
 
 enum Growth {
-    /// Tells the pool when this shelf has more warm stacks than it keeps.
+    /// Tells the pool when this class has more warm stacks than it keeps.
     Growing(Rc<Cell<bool>>),
     /// Where producers wait for a stack.
-    Fixed(Room),
+    Fixed(CapacityWaiters),
 }
 
-pub(super) struct Shelf {
+pub(super) struct StackClass {
     pub(super) size: usize,
     growth: Growth,
     /// Idle stacks that have no memory, and then those that do, the last used at the back. There is
@@ -50,7 +50,7 @@ pub(super) struct Shelf {
     peak: Cell<usize>,
 }
 
-impl Shelf {
+impl StackClass {
     fn new(size: usize, growth: Growth) -> Self {
         let [cold, unused, total, promised, peak] = Default::default();
         Self {
@@ -74,7 +74,7 @@ impl Shelf {
         size: usize,
         count: usize,
         region: Option<&mut &'static mut [u8]>,
-        room: Room,
+        room: CapacityWaiters,
     ) -> io::Result<Self> {
         let (mut stacks, mut idle) = (Vec::new(), Vec::new());
         reserve_touched(&mut idle, count)?;
@@ -83,10 +83,10 @@ impl Shelf {
             None => stack::map(size, count, &mut stacks)?,
         }
         stacks.iter_mut().try_for_each(stack::touch)?;
-        let shelf = Self::new(size, Growth::Fixed(room));
-        shelf.idle.replace(idle.into());
-        shelf.add(stacks);
-        Ok(shelf)
+        let class = Self::new(size, Growth::Fixed(room));
+        class.idle.replace(idle.into());
+        class.add(stacks);
+        Ok(class)
     }
 
     pub(super) fn grow(&self) -> io::Result<()> {

@@ -7,8 +7,8 @@ use std::cell::{Cell, RefCell};
 use std::io;
 use std::rc::Rc;
 
-use super::shelf::{PooledStack, Shelf};
-use crate::sched::{Exhausted, Resource, Room, SpawnError, Usage, Wait};
+use super::shelf::{PooledStack, StackClass};
+use crate::sched::{CapacityWaiters, Exhausted, Resource, SpawnError, Usage, Wait};
 use crate::sys::{self, OverflowCheck};
 
 const MIN_STACK: usize = 16 * 1024;
@@ -26,16 +26,16 @@ pub struct StackMark {
 
 pub(crate) struct StackPool {
     /// Sorted by size.
-    shelves: RefCell<Vec<Rc<Shelf>>>,
+    classes_by_size: RefCell<Vec<Rc<StackClass>>>,
     /// With a fixed capacity: the producers that wait for a stack.
-    room: Option<Room>,
+    room: Option<CapacityWaiters>,
     default_size: usize,
-    /// Some shelf has more warm stacks than it keeps.
+    /// Some class has more warm stacks than it keeps.
     has_surplus: Rc<Cell<bool>>,
 }
 
 /// The right to one stack.
-pub(crate) struct StackReservation(Rc<Shelf>);
+pub(crate) struct StackReservation(Rc<StackClass>);
 
 /// The size that a stack of a fixed capacity gets.
 pub(super) fn fixed_size(bytes: usize) -> Option<usize> {
@@ -47,8 +47,17 @@ impl StackPool {
         Self::new(Vec::new(), None, default_size.unwrap_or(DEFAULT_STACK))
     }
 
-    fn new(shelves: Vec<Rc<Shelf>>, room: Option<Room>, default_size: usize) -> Self {
-        Self { shelves: RefCell::new(shelves), room, default_size, has_surplus: Rc::default() }
+    fn new(
+        classes_by_size: Vec<Rc<StackClass>>,
+        room: Option<CapacityWaiters>,
+        default_size: usize,
+    ) -> Self {
+        Self {
+            classes_by_size: RefCell::new(classes_by_size),
+            room,
+            default_size,
+            has_surplus: Rc::default(),
+        }
     }
 
     /// Makes and touches `classes`, which are sizes and counts in order of size, and never more.
@@ -58,15 +67,20 @@ impl StackPool {
         mut region: Option<&'static mut [u8]>,
         check: OverflowCheck,
     ) -> io::Result<Self> {
-        let room = Room::new(classes.iter().map(|&(size, _)| size), &Wait::Capacity);
-        let mut shelves = Vec::new();
+        let room = CapacityWaiters::new(classes.iter().map(|&(size, _)| size), &Wait::Capacity);
+        let mut classes_by_size = Vec::new();
         for &(size, count) in classes {
             sys::catch_overflows(check)?;
-            shelves.push(Rc::new(Shelf::fixed(size, count, region.as_mut(), room.clone())?));
+            classes_by_size.push(Rc::new(StackClass::fixed(
+                size,
+                count,
+                region.as_mut(),
+                room.clone(),
+            )?));
         }
         let default_size =
             default_size.or(classes.first().map(|&(size, _)| size)).unwrap_or(MIN_STACK);
-        Ok(Self::new(shelves, Some(room), default_size))
+        Ok(Self::new(classes_by_size, Some(room), default_size))
     }
 
     #[inline]
@@ -81,22 +95,26 @@ impl StackPool {
         bytes: usize,
         check: OverflowCheck,
     ) -> Result<StackReservation, SpawnError> {
-        let shelf = match self.room {
+        let class = match self.room {
             _ if !sys::switch::IS_POSSIBLE => return Err(SpawnError::NoFibers),
-            Some(_) => self.fixed_shelf(bytes)?,
-            None => self.growing_shelf(bytes, check)?,
+            Some(_) => self.fixed_class(bytes)?,
+            None => self.growing_class(bytes, check)?,
         };
-        shelf.promise();
-        Ok(StackReservation(shelf))
+        class.promise();
+        Ok(StackReservation(class))
     }
 
     #[inline]
-    fn growing_shelf(&self, bytes: usize, check: OverflowCheck) -> Result<Rc<Shelf>, SpawnError> {
+    fn growing_class(
+        &self,
+        bytes: usize,
+        check: OverflowCheck,
+    ) -> Result<Rc<StackClass>, SpawnError> {
         // Powers of two, so that stacks of nearly the same size can stand in for each other.
         let size = bytes.max(MIN_STACK).checked_next_power_of_two().unwrap_or(bytes);
-        let found = self.shelves.borrow().iter().find(|shelf| shelf.size == size).cloned();
+        let found = self.classes_by_size.borrow().iter().find(|class| class.size == size).cloned();
         match found {
-            Some(shelf) if shelf.has_spare() => Ok(shelf),
+            Some(class) if class.has_spare() => Ok(class),
             found => {
                 self.grow(found, size, check).map_err(|cause| SpawnError::Stack { size, cause })
             }
@@ -106,39 +124,47 @@ impl StackPool {
     #[cold]
     fn grow(
         &self,
-        shelf: Option<Rc<Shelf>>,
+        class: Option<Rc<StackClass>>,
         size: usize,
         check: OverflowCheck,
-    ) -> io::Result<Rc<Shelf>> {
-        if let Some(shelf) = shelf {
-            return shelf.grow().map(|()| shelf);
+    ) -> io::Result<Rc<StackClass>> {
+        if let Some(class) = class {
+            return class.grow().map(|()| class);
         }
         sys::catch_overflows(check)?;
-        let shelf = Rc::new(Shelf::growing(size, Rc::clone(&self.has_surplus)));
-        shelf.grow()?;
-        let mut shelves = self.shelves.borrow_mut();
-        shelves.push(Rc::clone(&shelf));
-        shelves.sort_by_key(|shelf| shelf.size);
-        Ok(shelf)
+        let class = Rc::new(StackClass::growing(size, Rc::clone(&self.has_surplus)));
+        class.grow()?;
+        let mut classes_by_size = self.classes_by_size.borrow_mut();
+        classes_by_size.push(Rc::clone(&class));
+        classes_by_size.sort_by_key(|class| class.size);
+        Ok(class)
     }
 
-    fn fixed_shelf(&self, bytes: usize) -> Result<Rc<Shelf>, Exhausted> {
-        let shelves = self.shelves.borrow();
-        let found = shelves.iter().find(|shelf| shelf.size >= bytes && shelf.has_spare());
+    fn fixed_class(&self, bytes: usize) -> Result<Rc<StackClass>, Exhausted> {
+        let classes_by_size = self.classes_by_size.borrow();
+        let found = classes_by_size.iter().find(|class| class.size >= bytes && class.has_spare());
         found.cloned().ok_or_else(|| {
-            Exhausted::new(Resource::Stacks, bytes, shelves.last().map_or(0, |shelf| shelf.size))
+            Exhausted::new(
+                Resource::Stacks,
+                bytes,
+                classes_by_size.last().map_or(0, |class| class.size),
+            )
         })
     }
 
     /// Why a stack of `bytes` could not be reserved now, and where to wait for one.
-    pub(crate) fn shortage(&self, bytes: usize) -> Option<(Exhausted, Room)> {
-        self.room.clone().and_then(|room| Some((self.fixed_shelf(bytes).err()?, room)))
+    pub(crate) fn shortage(&self, bytes: usize) -> Option<(Exhausted, CapacityWaiters)> {
+        self.room.clone().and_then(|room| Some((self.fixed_class(bytes).err()?, room)))
     }
 
     /// Wakes a producer whose stack would fit now.
     pub(crate) fn offer_room(&self) {
-        let largest =
-            self.shelves.borrow().iter().rfind(|shelf| shelf.has_spare()).map(|shelf| shelf.size);
+        let largest = self
+            .classes_by_size
+            .borrow()
+            .iter()
+            .rfind(|class| class.has_spare())
+            .map(|class| class.size);
         if let (Some(room), Some(largest)) = (&self.room, largest) {
             room.offer(largest);
         }
@@ -151,33 +177,33 @@ impl StackPool {
 
     /// Begins a period, after which the stacks that stayed idle throughout can be trimmed.
     pub(super) fn begin_watching(&self) {
-        self.shelves.borrow().iter().for_each(|shelf| shelf.begin_watching());
+        self.classes_by_size.borrow().iter().for_each(|class| class.begin_watching());
     }
 
     /// Gives back the memory of one stack that has stayed idle. False if there is none.
     pub(super) fn trim_one(&self) -> bool {
-        let shelves = self.shelves.borrow();
-        let trimmed = shelves.iter().any(|shelf| shelf.trim_one());
-        self.has_surplus.set(shelves.iter().any(|shelf| shelf.has_surplus()));
+        let classes_by_size = self.classes_by_size.borrow();
+        let trimmed = classes_by_size.iter().any(|class| class.trim_one());
+        self.has_surplus.set(classes_by_size.iter().any(|class| class.has_surplus()));
         trimmed
     }
 
     pub(crate) fn usage(&self) -> Vec<(usize, Usage)> {
-        self.shelves.borrow().iter().map(|shelf| (shelf.size, shelf.usage())).collect()
+        self.classes_by_size.borrow().iter().map(|class| (class.size, class.usage())).collect()
     }
 
     pub(crate) fn marks(&self) -> Vec<StackMark> {
-        let marks = |shelf: &Rc<Shelf>| {
-            let size = shelf.size;
-            shelf.high_waters().into_iter().map(move |high_water| StackMark { size, high_water })
+        let marks = |class: &Rc<StackClass>| {
+            let size = class.size;
+            class.high_waters().into_iter().map(move |high_water| StackMark { size, high_water })
         };
-        self.shelves.borrow().iter().flat_map(marks).collect()
+        self.classes_by_size.borrow().iter().flat_map(marks).collect()
     }
 }
 
 impl Drop for StackPool {
     fn drop(&mut self) {
-        self.room.iter().for_each(Room::dismiss_all);
+        self.room.iter().for_each(CapacityWaiters::dismiss_all);
     }
 }
 

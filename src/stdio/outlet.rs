@@ -49,7 +49,7 @@ impl Outlet {
         self.0.has(|work| work.finished < work.ends[output as usize])
     }
 
-    /// Blocks until what is queued now has been written.
+    /// BlockPool until what is queued now has been written.
     pub(super) fn block_until_written(&self) {
         let mut goal = None;
         let Some(desk) = self.0.if_started() else { return };

@@ -5,9 +5,9 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use crate::driver::Driver;
-use crate::sched::{Exhausted, Pooled, Task};
+use crate::sched::{Exhausted, PoolBox, Task};
 
-pub(super) struct Operation(Pooled<dyn Erased>);
+pub(super) struct Operation(PoolBox<dyn Erased>);
 
 trait Erased {
     /// True once the output is there.

@@ -11,7 +11,7 @@ use std::rc::Rc;
 use super::end::debug_ends;
 use super::{RecvError, SendError, TryRecvError, TrySendError};
 use crate::driver::wait;
-use crate::sched::{Units, Wait};
+use crate::sched::{RawSemaphore, Wait};
 
 /// Makes a channel that holds up to `capacity` messages, allocating their room now.
 ///
@@ -39,8 +39,8 @@ pub fn channel<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
     let _ = buffer.try_reserve_exact(capacity);
     let channel = Rc::new(Channel {
         buffer: RefCell::new(buffer),
-        places: Units::new(capacity, capacity, &Wait::Room),
-        messages: Units::new(0, capacity, &Wait::Message),
+        places: RawSemaphore::new(capacity, capacity, &Wait::Room),
+        messages: RawSemaphore::new(0, capacity, &Wait::Message),
         capacity,
         permits: Cell::new(0),
         senders: Cell::new(1),
@@ -52,8 +52,8 @@ pub fn channel<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
 
 struct Channel<T> {
     buffer: RefCell<VecDeque<T>>,
-    places: Units,
-    messages: Units,
+    places: RawSemaphore,
+    messages: RawSemaphore,
     capacity: usize,
     /// `SendPermit`s, which may still send after the channel has closed.
     permits: Cell<usize>,

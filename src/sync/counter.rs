@@ -5,7 +5,7 @@ use std::fmt;
 use std::rc::Rc;
 
 use crate::driver::wait;
-use crate::sched::{Units, Wait};
+use crate::sched::{RawSemaphore, Wait};
 
 /// Counts work in progress, so that tasks can wait until there is none. Clones share the count.
 ///
@@ -27,7 +27,7 @@ pub struct Counter(Rc<Shared>);
 
 struct Shared {
     value: Cell<usize>,
-    waiters: Units,
+    waiters: RawSemaphore,
 }
 
 /// One unit of a [`Counter`], which is subtracted when this is dropped: also by a panic or a
@@ -39,7 +39,10 @@ pub struct CounterGuard(Counter);
 impl Counter {
     /// A counter at `value`.
     pub fn new(value: usize) -> Self {
-        Self(Rc::new(Shared { value: Cell::new(value), waiters: Units::new(0, 0, &Wait::Counter) }))
+        Self(Rc::new(Shared {
+            value: Cell::new(value),
+            waiters: RawSemaphore::new(0, 0, &Wait::Counter),
+        }))
     }
 
     /// The count.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::driver::wait;
-use crate::sched::{Units, Wait};
+use crate::sched::{RawSemaphore, Wait};
 
 /// A flag that tasks wait to see set.
 ///
@@ -20,20 +20,20 @@ use crate::sched::{Units, Wait};
 /// ```
 pub struct Event {
     /// One unit while the event is set.
-    units: Units,
+    units: RawSemaphore,
     is_manual: bool,
 }
 
 impl Event {
     /// An event that wakes every waiter, and stays set until it is [reset](Self::reset).
     pub fn manual() -> Self {
-        Self { units: Units::new(0, 1, &Wait::Event), is_manual: true }
+        Self { units: RawSemaphore::new(0, 1, &Wait::Event), is_manual: true }
     }
 
     /// An event that lets one waiter through, the most urgent, and so resets itself. With no waiter
     /// it stays set for the next; setting it twice then is the same as once.
     pub fn auto_reset() -> Self {
-        Self { units: Units::new(0, 1, &Wait::Event), is_manual: false }
+        Self { units: RawSemaphore::new(0, 1, &Wait::Event), is_manual: false }
     }
 
     /// Sets the event. Those that it wakes go on, even if it is reset before they run.

@@ -27,7 +27,7 @@ pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
         is_over: Cell::new(false),
         wakers: Default::default(),
     });
-    (Sender(Rc::clone(&shared)), Receiver { shared, has_given_way: false })
+    (Sender(Rc::clone(&shared)), Receiver { shared, has_yielded: false })
 }
 
 const RECEIVER: usize = 0;
@@ -66,7 +66,7 @@ pub struct Sender<T>(Rc<Shared<T>>);
 /// Awaiting `&mut receiver` can be given up at any time: the value stays for the next try.
 pub struct Receiver<T> {
     shared: Rc<Shared<T>>,
-    has_given_way: bool,
+    has_yielded: bool,
 }
 
 impl<T> Sender<T> {
@@ -116,7 +116,7 @@ impl<T> Future for Receiver<T> {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         ready!(self.shared.poll_over(RECEIVER, cx));
-        ready!(budget::poll_spend(&mut self.has_given_way, cx));
+        ready!(budget::poll_spend(&mut self.has_yielded, cx));
         Poll::Ready(self.shared.value.take().ok_or(RecvError))
     }
 }

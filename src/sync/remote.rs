@@ -22,7 +22,7 @@ use std::time::Duration;
 use super::end::debug_ends;
 use super::{RecvError, SendError, TryRecvError, TrySendError};
 use crate::driver::{self, budget, park_on};
-use crate::sched::{Mailbox, Stall};
+use crate::sched::{MpmcChannel, QueueError};
 use crate::time;
 
 /// Makes a channel that holds up to `capacity` messages, allocating and touching their room now.
@@ -36,7 +36,7 @@ use crate::time;
 pub fn channel<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
     assert!(capacity > 0, "a channel needs a capacity of at least one message");
     let channel = Arc::new(Channel {
-        mailbox: Mailbox::new(capacity).expect("no memory for a channel of this capacity"),
+        mailbox: MpmcChannel::new(capacity).expect("no memory for a channel of this capacity"),
         senders: AtomicUsize::new(1),
         receivers: AtomicUsize::new(1),
         silent_senders: AtomicUsize::new(0),
@@ -46,7 +46,7 @@ pub fn channel<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
 }
 
 struct Channel<T> {
-    mailbox: Mailbox<T>,
+    mailbox: MpmcChannel<T>,
     senders: AtomicUsize,
     receivers: AtomicUsize,
     /// How many `RealtimeSender`s there are, and the shortest period that any has asked for.
@@ -91,10 +91,10 @@ pub struct Receiver<T>(Arc<Channel<T>>);
 /// A sender for a hard real-time thread, such as an audio callback. See [`Sender::into_realtime`].
 pub struct RealtimeSender<T>(Sender<T>);
 
-fn refusal<T>((stall, message): (Stall, T)) -> TrySendError<T> {
+fn refusal<T>((stall, message): (QueueError, T)) -> TrySendError<T> {
     match stall {
-        Stall::Later => TrySendError::Full(message),
-        Stall::Closed => TrySendError::Closed(message),
+        QueueError::WouldBlock => TrySendError::Full(message),
+        QueueError::Closed => TrySendError::Closed(message),
     }
 }
 
@@ -215,8 +215,8 @@ impl<T> Receiver<T> {
     #[inline]
     pub fn try_recv(&self) -> Result<T, TryRecvError> {
         self.0.mailbox.pop().map_err(|stall| match stall {
-            Stall::Later => TryRecvError::Empty,
-            Stall::Closed => TryRecvError::Closed,
+            QueueError::WouldBlock => TryRecvError::Empty,
+            QueueError::Closed => TryRecvError::Closed,
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::driver::wait;
-use crate::sched::{Units, Wait};
+use crate::sched::{RawSemaphore, Wait};
 
 /// A count of units, which tasks wait to take.
 ///
@@ -28,13 +28,13 @@ use crate::sched::{Units, Wait};
 ///
 /// A wait that is cancelled has taken nothing, and loses its place in line.
 pub struct Semaphore {
-    units: Units,
+    units: RawSemaphore,
 }
 
 impl Semaphore {
     /// A semaphore with `value` units.
     pub fn new(value: usize) -> Self {
-        Self { units: Units::new(value, usize::MAX, &Wait::Semaphore) }
+        Self { units: RawSemaphore::new(value, usize::MAX, &Wait::Semaphore) }
     }
 
     /// The units that are free now. Those that were handed to a waiter are not.
@@ -181,10 +181,10 @@ macro_rules! permit {
 
 permit! {
     /// Units of a [`Semaphore`], which go back when this is dropped.
-    Permit<'a>, &'a Units
+    Permit<'a>, &'a RawSemaphore
 }
 
 permit! {
     /// A [`Permit`] that borrows nothing, so it can move into another task.
-    OwnedPermit, Units
+    OwnedPermit, RawSemaphore
 }

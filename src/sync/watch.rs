@@ -17,7 +17,7 @@ use std::rc::Rc;
 
 use super::{RecvError, SendError};
 use crate::driver::wait;
-use crate::sched::{Units, Wait};
+use crate::sched::{RawSemaphore, Wait};
 
 /// Makes a channel whose first value, which counts as seen, is `value`.
 pub fn channel<T>(value: T) -> (Sender<T>, Receiver<T>) {
@@ -25,7 +25,7 @@ pub fn channel<T>(value: T) -> (Sender<T>, Receiver<T>) {
         value: RefCell::new(value),
         version: Cell::new(0),
         senders: Cell::new(1),
-        waiters: Units::new(0, 0, &Wait::Change),
+        waiters: RawSemaphore::new(0, 0, &Wait::Change),
     }));
     let receiver = sender.subscribe();
     (sender, receiver)
@@ -35,7 +35,7 @@ struct Shared<T> {
     value: RefCell<T>,
     version: Cell<u64>,
     senders: Cell<usize>,
-    waiters: Units,
+    waiters: RawSemaphore,
 }
 
 /// Tells the receivers of a change as it is dropped, so also of one that a panic cut short. That

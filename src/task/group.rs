@@ -9,7 +9,7 @@ use slab::Slab;
 
 use super::{Builder, Failure, Failures, JoinError, JoinHandle, SpawnError, TaskRef};
 use crate::driver::budget;
-use crate::sched::{Endings, Wait, note_wait};
+use crate::sched::{FinishedMembers, Wait, note_wait};
 
 /// Owns tasks of any form that have the same output type.
 ///
@@ -37,7 +37,7 @@ use crate::sched::{Endings, Wait, note_wait};
 pub struct Group<T> {
     /// With the order in which they were spawned.
     members: Slab<(u64, JoinHandle<T>)>,
-    endings: Rc<Endings>,
+    endings: Rc<FinishedMembers>,
     spawned: u64,
     limit: usize,
 }

@@ -2,24 +2,23 @@
 
 mod builder;
 mod failure;
-#[path = "yielding.rs"]
-mod give_way;
 mod group;
 mod local;
 #[path = "backpressure.rs"]
 mod room;
 mod scope;
 mod token;
+mod yielding;
 
 use std::time::Instant;
 
 pub use builder::Builder;
 pub use failure::{Failure, Failures};
-pub use give_way::{checkpoint, yield_now};
 pub use group::Group;
 pub use local::LocalKey;
 pub(crate) use room::when_room;
 pub use scope::{Scope, scope};
+pub use yielding::{checkpoint, yield_now};
 
 use crate::driver;
 pub use crate::sched::{

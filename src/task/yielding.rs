@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use crate::driver::{self, Driver};
-use crate::sched::Wakeup;
+use crate::sched::StoredWaker;
 
 /// Goes to the back of this task's priority level.
 ///
@@ -15,7 +15,7 @@ use crate::sched::Wakeup;
 /// It changes nothing.
 #[inline]
 pub fn yield_now() -> impl Future<Output = ()> + Send + Sync + Unpin {
-    GiveWay(Some(|| true))
+    Yield(Some(|| true))
 }
 
 /// Gives way only if something more urgent is due, or this task has used up its
@@ -29,19 +29,19 @@ pub fn yield_now() -> impl Future<Output = ()> + Send + Sync + Unpin {
 /// It changes nothing.
 #[inline]
 pub fn checkpoint() -> impl Future<Output = ()> + Send + Sync + Unpin {
-    GiveWay(Some(|| driver::with(|driver| driver.is_some_and(Driver::should_give_way))))
+    Yield(Some(|| driver::with(|driver| driver.is_some_and(Driver::should_yield))))
 }
 
 /// Gives way once, if its test says so.
-struct GiveWay<F>(Option<F>);
+struct Yield<F>(Option<F>);
 
-impl<F: FnOnce() -> bool + Unpin> Future for GiveWay<F> {
+impl<F: FnOnce() -> bool + Unpin> Future for Yield<F> {
     type Output = ();
 
     #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         if self.0.take().is_some_and(|test| test()) {
-            Wakeup::wake_by_ref(cx.waker());
+            StoredWaker::wake_by_ref(cx.waker());
             return Poll::Pending;
         }
         Poll::Ready(())

@@ -45,9 +45,9 @@ impl Marks {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 // A byte would split a value that shares its `Result` at an odd offset, and each copy would stall.
 #[repr(usize)]
-pub(crate) enum Stall {
+pub(crate) enum QueueError {
     /// It is full, or empty, for now.
-    Later,
+    WouldBlock,
     /// It is closed; and for a consumer, it will never have another value.
     Closed,
 }
@@ -57,7 +57,7 @@ struct Slot<T> {
     value: UnsafeCell<MaybeUninit<T>>,
 }
 
-pub(crate) struct Ring<T> {
+pub(crate) struct BoundedQueue<T> {
     head: CachePadded<AtomicU64>,
     tail: CachePadded<AtomicU64>,
     /// Set before the tail is closed, so that a consumer with nothing to do can leave its line alone.
@@ -68,9 +68,9 @@ pub(crate) struct Ring<T> {
 }
 
 // SAFETY: a slot's value belongs to the one thread that has claimed its position.
-unsafe impl<T: Send> Sync for Ring<T> {}
+unsafe impl<T: Send> Sync for BoundedQueue<T> {}
 
-impl<T> Ring<T> {
+impl<T> BoundedQueue<T> {
     pub(crate) const SLOT_BYTES: usize = size_of::<Slot<T>>();
 
     /// Makes and touches `capacity` slots, which is at least one.
@@ -117,13 +117,13 @@ impl<T> Ring<T> {
     }
 
     #[inline(always)]
-    pub(crate) fn push(&self, value: T) -> Result<Marks, (Stall, T)> {
+    pub(crate) fn push(&self, value: T) -> Result<Marks, (QueueError, T)> {
         loop {
             let (tail, stamp) = self.peek(&self.tail, 0);
             if tail & CLOSED != 0 {
-                return Err((Stall::Closed, value));
+                return Err((QueueError::Closed, value));
             } else if stamp & POSITION != tail {
-                return Err((Stall::Later, value));
+                return Err((QueueError::WouldBlock, value));
             } else if self.tail.compare_exchange(tail, self.after(tail), AcqRel, Relaxed).is_ok() {
                 let slot = self.slot(tail);
                 // SAFETY: the stamp said that the slot is empty, and we have claimed its position.
@@ -134,11 +134,15 @@ impl<T> Ring<T> {
     }
 
     #[inline(always)]
-    pub(crate) fn pop(&self) -> Result<(T, Marks), Stall> {
+    pub(crate) fn pop(&self) -> Result<(T, Marks), QueueError> {
         loop {
             let (head, stamp) = self.peek(&self.head, 1);
             if stamp & POSITION != head + 1 {
-                return Err(if self.is_spent(head) { Stall::Closed } else { Stall::Later });
+                return Err(if self.is_spent(head) {
+                    QueueError::Closed
+                } else {
+                    QueueError::WouldBlock
+                });
             } else if self.head.compare_exchange(head, self.after(head), AcqRel, Relaxed).is_ok() {
                 let slot = self.slot(head);
                 // SAFETY: the stamp said that the slot is full, and we have claimed its position.
@@ -211,7 +215,7 @@ impl<T> Ring<T> {
     }
 }
 
-impl<T> Drop for Ring<T> {
+impl<T> Drop for BoundedQueue<T> {
     fn drop(&mut self) {
         while self.pop().is_ok() {}
     }

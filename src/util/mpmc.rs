@@ -3,32 +3,32 @@
 use std::collections::TryReserveError;
 
 use super::Wait;
-use super::baton::Baton;
-use super::ring::{Marks, Ring, Stall};
+use super::baton::Notify;
+use super::ring::{BoundedQueue, Marks, QueueError};
 
-pub(crate) struct Mailbox<T> {
-    pub(crate) ring: Ring<T>,
-    pub(crate) producers: Baton,
-    pub(crate) consumers: Baton,
+pub(crate) struct MpmcChannel<T> {
+    pub(crate) ring: BoundedQueue<T>,
+    pub(crate) producers: Notify,
+    pub(crate) consumers: Notify,
 }
 
-impl<T> Mailbox<T> {
+impl<T> MpmcChannel<T> {
     pub(crate) fn new(capacity: usize) -> Result<Self, TryReserveError> {
         Ok(Self {
-            ring: Ring::new(capacity)?,
-            producers: Baton::default(),
-            consumers: Baton::default(),
+            ring: BoundedQueue::new(capacity)?,
+            producers: Notify::default(),
+            consumers: Notify::default(),
         })
     }
 
     /// Also says whether a consumer had left a mark.
     #[inline(always)]
-    pub(crate) fn push(&self, value: T) -> Result<bool, (Stall, T)> {
+    pub(crate) fn push(&self, value: T) -> Result<bool, (QueueError, T)> {
         self.ring.push(value).map(|marks| self.wake(marks))
     }
 
     #[inline(always)]
-    pub(crate) fn pop(&self) -> Result<T, Stall> {
+    pub(crate) fn pop(&self) -> Result<T, QueueError> {
         let (value, marks) = self.ring.pop()?;
         self.wake(marks);
         Ok(value)
@@ -50,8 +50,8 @@ impl<T> Mailbox<T> {
         let mut value = Some(value);
         let attempt = || match self.push(value.take()?) {
             Ok(_) => Some(Ok(())),
-            Err((Stall::Closed, refused)) => Some(Err(refused)),
-            Err((Stall::Later, refused)) => {
+            Err((QueueError::Closed, refused)) => Some(Err(refused)),
+            Err((QueueError::WouldBlock, refused)) => {
                 value = Some(refused);
                 None
             }
@@ -62,7 +62,7 @@ impl<T> Mailbox<T> {
     /// Waits for a value. `None` once the mailbox is closed and empty.
     pub(crate) async fn recv(&self) -> Option<T> {
         let attempt = || match self.pop() {
-            Err(Stall::Later) => None,
+            Err(QueueError::WouldBlock) => None,
             popped => Some(popped.ok()),
         };
         self.consumers.until(Wait::Message, attempt, || self.ring.mark_consumer()).await
@@ -84,8 +84,8 @@ impl<T> Mailbox<T> {
         loop {
             match self.pop() {
                 Ok(value) => discard(value),
-                Err(Stall::Closed) => return,
-                Err(Stall::Later) => crate::sys::sync::let_others_run(),
+                Err(QueueError::Closed) => return,
+                Err(QueueError::WouldBlock) => crate::sys::sync::let_others_run(),
             }
         }
     }

@@ -8,13 +8,13 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use super::roster::{Entry, Roster};
+use super::roster::{SharedWaitList, WaitListEntry};
 use super::{Wait, note_wait, wake_waiter};
 
 #[derive(Default)]
-pub(crate) struct Baton(Arc<Roster<Waker>>);
+pub(crate) struct Notify(Arc<SharedWaitList<Waker>>);
 
-impl Baton {
+impl Notify {
     /// Wakes the first waiter.
     #[cold]
     pub(crate) fn pass(&self) {
@@ -48,7 +48,7 @@ impl Baton {
         mut attempt: impl FnMut() -> Option<R>,
         mark: impl Fn() -> bool,
     ) -> R {
-        struct Leave<'a>(&'a Baton, Pin<&'a Entry<Waker>>);
+        struct Leave<'a>(&'a Notify, Pin<&'a WaitListEntry<Waker>>);
 
         impl Drop for Leave<'_> {
             fn drop(&mut self) {
@@ -57,7 +57,7 @@ impl Baton {
             }
         }
 
-        let entry = pin!(Entry::default());
+        let entry = pin!(WaitListEntry::default());
         let mut leave = None;
         poll_fn(|cx| {
             loop {

@@ -13,38 +13,38 @@ use crate::sys::sync::{AtomicBool, Mutex, MutexGuard};
 /// A node is in the list exactly while its cell holds a value. Both belong to the lock's holder.
 type Seat<T> = Cell<Option<T>>;
 
-pub(crate) struct Roster<T> {
+pub(crate) struct SharedWaitList<T> {
     seats: Mutex<List<Seat<T>>>,
     is_closed: AtomicBool,
 }
 
 /// One place on a roster, which is given up when this is dropped.
-pub(crate) struct Entry<T> {
+pub(crate) struct WaitListEntry<T> {
     node: Node<Seat<T>>,
     /// The roster that it last joined.
-    roster: Mutex<Option<Arc<Roster<T>>>>,
+    roster: Mutex<Option<Arc<SharedWaitList<T>>>>,
 }
 
 // SAFETY: nodes are touched only under the roster's lock, and values only move.
-unsafe impl<T: Send> Send for Roster<T> {}
+unsafe impl<T: Send> Send for SharedWaitList<T> {}
 // SAFETY: as for `Send`.
-unsafe impl<T: Send> Sync for Roster<T> {}
+unsafe impl<T: Send> Sync for SharedWaitList<T> {}
 // SAFETY: the node is touched only under the lock of the roster that `roster` names.
-unsafe impl<T: Send> Send for Entry<T> {}
+unsafe impl<T: Send> Send for WaitListEntry<T> {}
 // SAFETY: as for `Send`.
-unsafe impl<T: Send> Sync for Entry<T> {}
+unsafe impl<T: Send> Sync for WaitListEntry<T> {}
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl<T> Default for Roster<T> {
+impl<T> Default for SharedWaitList<T> {
     fn default() -> Self {
         Self { seats: Mutex::new(List::EMPTY), is_closed: AtomicBool::new(false) }
     }
 }
 
-impl<T> Roster<T> {
+impl<T> SharedWaitList<T> {
     /// Takes the oldest value off the roster.
     pub(crate) fn pop(&self) -> Option<T> {
         let mut seats = lock(&self.seats);
@@ -74,16 +74,16 @@ impl<T> Roster<T> {
     }
 }
 
-impl<T> Default for Entry<T> {
+impl<T> Default for WaitListEntry<T> {
     fn default() -> Self {
         Self { node: Node::new(Cell::new(None)), roster: Mutex::new(None) }
     }
 }
 
-impl<T> Entry<T> {
+impl<T> WaitListEntry<T> {
     /// Puts `value` at the back of `roster`, in place of whatever this entry held. False if the
     /// roster is closed.
-    pub(crate) fn join(self: Pin<&Self>, roster: &Arc<Roster<T>>, value: T) -> bool {
+    pub(crate) fn join(self: Pin<&Self>, roster: &Arc<SharedWaitList<T>>, value: T) -> bool {
         // Declared first, so that they are dropped after the locks are released.
         let (_old, mut value) = (Cell::new(None), Some(value));
         let mut joined = lock(&self.roster);
@@ -104,7 +104,7 @@ impl<T> Entry<T> {
         self.leave_locked(&mut lock(&self.roster))
     }
 
-    fn leave_locked(&self, joined: &mut Option<Arc<Roster<T>>>) -> Option<T> {
+    fn leave_locked(&self, joined: &mut Option<Arc<SharedWaitList<T>>>) -> Option<T> {
         let roster = joined.take()?;
         let mut seats = lock(&roster.seats);
         // SAFETY: a node with a value is in the list that it last joined.
@@ -112,7 +112,7 @@ impl<T> Entry<T> {
     }
 }
 
-impl<T> Drop for Entry<T> {
+impl<T> Drop for WaitListEntry<T> {
     fn drop(&mut self) {
         self.leave();
     }

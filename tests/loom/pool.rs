@@ -7,7 +7,7 @@ mod board;
 
 use std::sync::Arc;
 
-use backlog::{Backlog, Origin, Pick};
+use backlog::{LocalQueue, Origin, Pick};
 use loom::thread;
 
 use crate::sched::Priority;
@@ -15,17 +15,17 @@ use crate::{Bell, check};
 
 const PRIORITY: Priority = Priority::NORMAL;
 
-type Board = board::Board<u32, Box<dyn Fn() + Send + Sync>>;
+type Stealer = board::Stealer<u32, Box<dyn Fn() + Send + Sync>>;
 
-fn two_workers(capacity: usize) -> (Arc<Board>, [Arc<Bell>; 2]) {
+fn two_workers(capacity: usize) -> (Arc<Stealer>, [Arc<Bell>; 2]) {
     let bells: [Arc<Bell>; 2] = Default::default();
-    let desks =
-        bells.clone().map(|bell| (Backlog::new(capacity), Box::new(move || bell.ring()) as _));
-    (Arc::new(Board::new(desks)), bells)
+    let workers =
+        bells.clone().map(|bell| (LocalQueue::new(capacity), Box::new(move || bell.ring()) as _));
+    (Arc::new(Stealer::new(workers)), bells)
 }
 
 /// Sleeps until the worker finds work.
-fn next_work(board: &Board, me: usize, bell: &Bell) -> u32 {
+fn next_work(board: &Stealer, me: usize, bell: &Bell) -> u32 {
     loop {
         match board.find(me, |_| true) {
             Some((_, work)) => return work,
@@ -72,7 +72,7 @@ fn a_sender_that_waits_for_room_hears_of_a_take() {
             || board.ask_for_room(PRIORITY),
         );
         loom::future::block_on(sent);
-        assert!(board.desks[0].backlog.is_full(PRIORITY));
+        assert!(board.workers[0].backlog.is_full(PRIORITY));
     });
 }
 

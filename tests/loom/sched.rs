@@ -22,13 +22,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Waker};
 
-pub(crate) use baton::Baton;
-use inbox::{Inbox, Linked};
+pub(crate) use baton::Notify;
+use inbox::{Linked, RemoteWakeQueue};
 use loom::future::block_on;
 use loom::thread;
-use mailbox::Mailbox;
+use mailbox::MpmcChannel;
 pub(crate) use priority::Priority;
-pub(crate) use ring::Stall;
+pub(crate) use ring::QueueError;
 
 use crate::sys::sync::{AtomicBool, AtomicPtr, AtomicUsize};
 use crate::{Bell, check};
@@ -78,14 +78,14 @@ fn header() -> &'static Header {
 
 /// A loop that only sleeps and takes remote wakes.
 struct Loop {
-    inbox: Inbox<&'static Header>,
+    inbox: RemoteWakeQueue<&'static Header>,
     bell: Arc<Bell>,
 }
 
 impl Loop {
     fn new() -> Arc<Self> {
-        let (inbox, bell) = (Inbox::new(), Arc::<Bell>::default());
-        inbox.set_doorbell(Some(Arc::clone(&bell).into()));
+        let (inbox, bell) = (RemoteWakeQueue::new(), Arc::<Bell>::default());
+        inbox.set_unparker(Some(Arc::clone(&bell).into()));
         Arc::new(Self { inbox, bell })
     }
 
@@ -142,7 +142,7 @@ fn a_wake_can_race_with_the_end_of_its_runtime() {
         let waker = thread::spawn(move || waker.inbox.push(task));
         owner.inbox.try_sleep();
         owner.inbox.awake();
-        owner.inbox.set_doorbell(None);
+        owner.inbox.set_unparker(None);
         waker.join().unwrap();
 
         // The scheduler's next tenant finds the header, which can then be woken again.
@@ -155,8 +155,8 @@ fn a_wake_can_race_with_the_end_of_its_runtime() {
     });
 }
 
-fn mailbox<T>(capacity: usize) -> Arc<Mailbox<T>> {
-    Arc::new(Mailbox::new(capacity).unwrap())
+fn mailbox<T>(capacity: usize) -> Arc<MpmcChannel<T>> {
+    Arc::new(MpmcChannel::new(capacity).unwrap())
 }
 
 #[test]
@@ -179,7 +179,7 @@ fn commands_reach_a_loop_that_sleeps_between_them() {
                 Err(_) => thread::yield_now(),
             }
         }
-        assert_eq!((sum, queue.pop()), (3, Err(Stall::Later)));
+        assert_eq!((sum, queue.pop()), (3, Err(QueueError::WouldBlock)));
     });
 }
 

@@ -9,7 +9,7 @@ use crate::time::{self, Sleep};
 
 pin_project_lite::pin_project! {
     /// Measures how long a connection has gone without progress.
-    pub(super) struct Patience {
+    pub(super) struct IdleTimeout {
         since: Time,
         // When `timer` fires. That may be too early, and it is then set again.
         armed_for: Option<Time>,
@@ -18,7 +18,7 @@ pin_project_lite::pin_project! {
     }
 }
 
-impl Patience {
+impl IdleTimeout {
     pub(super) fn new() -> Self {
         let since = time::read_clock();
         Self { since, armed_for: None, timer: Sleep::until(since) }

@@ -6,7 +6,7 @@ use std::pin::{Pin, pin};
 use std::task::{Poll, ready};
 use std::time::Duration;
 
-use super::patience::Patience;
+use super::patience::IdleTimeout;
 use super::request::run_at;
 use super::settings::Server;
 use super::transport::Traffic;
@@ -56,7 +56,7 @@ impl<'a> Supervisor<'a> {
     ) -> Result<(), Error> {
         let priority = task::current().and_then(|me| me.priority().ok()).unwrap_or_default();
         let (mut draining, mut close) = (pin!(self.server.draining.wait()), Some(close));
-        let mut patience = pin!(Patience::new());
+        let mut patience = pin!(IdleTimeout::new());
         poll_fn(|cx| {
             loop {
                 // First, so that a request that has arrived is answered, whatever else has happened.

@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::Driver;
 use super::intake::{Command, Start};
-use crate::sched::{Baton, Mailbox, Priority, Ring, Signal, Stall, Usage};
+use crate::sched::{BoundedQueue, LoopWaker, MpmcChannel, Notify, Priority, QueueError, Usage};
 
 /// How many commands of one priority are spawned at a time.
 const BATCH: usize = 32;
@@ -23,14 +23,14 @@ const STOP: u32 = 1 << Priority::LEVELS;
 /// A command, and how often all tasks had been cancelled when it was sent.
 type Envelope = (Command, u64);
 
-pub(crate) const BYTES_PER_COMMAND: usize = Priority::LEVELS * Ring::<Envelope>::SLOT_BYTES;
+pub(crate) const BYTES_PER_COMMAND: usize = Priority::LEVELS * BoundedQueue::<Envelope>::SLOT_BYTES;
 
 /// Somewhere that takes commands from any thread.
 pub(crate) trait Destination: Send + Sync {
-    fn send(&self, priority: Priority, command: Command) -> Result<(), (Stall, Command)>;
+    fn send(&self, priority: Priority, command: Command) -> Result<(), (QueueError, Command)>;
 
     /// Where senders wait for room.
-    fn room(&self, priority: Priority) -> &Baton;
+    fn room(&self, priority: Priority) -> &Notify;
 
     /// Has the [`room`](Self::room) passed when there is some. False if there is now, or never will be.
     fn ask_for_room(&self, priority: Priority) -> bool;
@@ -42,23 +42,23 @@ pub(crate) trait Destination: Send + Sync {
 /// The part that handles keep.
 pub(crate) struct CommandQueues {
     /// Made at their first use, unless the capacity is fixed.
-    queues: [OnceLock<Mailbox<Envelope>>; Priority::LEVELS],
+    queues: [OnceLock<MpmcChannel<Envelope>>; Priority::LEVELS],
     capacity: usize,
     is_fixed: bool,
     /// A bit for each queue that the loop has to look at again, and `STOP`.
     news: AtomicU32,
     cancellations: AtomicU64,
-    signal: Signal,
+    signal: LoopWaker,
 }
 
 impl CommandQueues {
     #[inline]
-    fn queue(&self, priority: Priority) -> &Mailbox<Envelope> {
+    fn queue(&self, priority: Priority) -> &MpmcChannel<Envelope> {
         self.queue_or(priority, self.capacity)
     }
 
     #[inline]
-    fn queue_or(&self, priority: Priority, capacity: usize) -> &Mailbox<Envelope> {
+    fn queue_or(&self, priority: Priority, capacity: usize) -> &MpmcChannel<Envelope> {
         self.queues[usize::from(priority.level())]
             .get_or_init(|| new_queue(capacity).expect("no memory for a command queue"))
     }
@@ -87,13 +87,13 @@ impl CommandQueues {
         self.queues[0].get().is_some_and(|queue| queue.ring.is_closed())
     }
 
-    pub(crate) fn signal(&self) -> Signal {
+    pub(crate) fn signal(&self) -> LoopWaker {
         self.signal
     }
 }
 
-fn new_queue(capacity: usize) -> io::Result<Mailbox<Envelope>> {
-    let queue = Mailbox::new(capacity)?;
+fn new_queue(capacity: usize) -> io::Result<MpmcChannel<Envelope>> {
+    let queue = MpmcChannel::new(capacity)?;
     // The loop waits for every queue from the start.
     queue.ring.mark_consumer();
     Ok(queue)
@@ -101,7 +101,7 @@ fn new_queue(capacity: usize) -> io::Result<Mailbox<Envelope>> {
 
 impl Destination for CommandQueues {
     #[inline]
-    fn send(&self, priority: Priority, command: Command) -> Result<(), (Stall, Command)> {
+    fn send(&self, priority: Priority, command: Command) -> Result<(), (QueueError, Command)> {
         let envelope = (command, self.cancellations.load(Acquire));
         if self.queue(priority).push(envelope).map_err(|(stall, (command, _))| (stall, command))? {
             self.tell(1 << priority.level());
@@ -109,7 +109,7 @@ impl Destination for CommandQueues {
         Ok(())
     }
 
-    fn room(&self, priority: Priority) -> &Baton {
+    fn room(&self, priority: Priority) -> &Notify {
         &self.queue(priority).producers
     }
 
@@ -203,8 +203,10 @@ impl Commands {
             let (mut command, cancellations) = match held.take().map_or_else(|| queue.pop(), Ok) {
                 Ok(envelope) => envelope,
                 // The last task to start brings the loop back here, so a busy queue needs no mark.
-                Err(Stall::Later) if spawned > 0 && driver.has_unstarted(priority) => return,
-                Err(Stall::Later) if !queue.ring.mark_consumer() => continue,
+                Err(QueueError::WouldBlock) if spawned > 0 && driver.has_unstarted(priority) => {
+                    return;
+                }
+                Err(QueueError::WouldBlock) if !queue.ring.mark_consumer() => continue,
                 Err(_) => return self.pending.set(self.pending.get() & !(1 << priority.level())),
             };
             if !command.fits(driver) {
@@ -216,7 +218,10 @@ impl Commands {
             spawned += 1;
         }
         // If none of them could start, none will bring the loop back.
-        driver.sched.has_news.set(driver.sched.has_news.get() || !driver.has_unstarted(priority));
+        driver
+            .sched
+            .has_remote_work
+            .set(driver.sched.has_remote_work.get() || !driver.has_unstarted(priority));
     }
 
     /// Obeys what handles have asked, and spawns the commands whose turn it is.

@@ -13,7 +13,7 @@ use super::Driver;
 use crate::sched::{Body, Form, JoinError, Outcome, Priority, Task};
 
 /// A task that has yet to be spawned. Neither method runs user code, unless the spawn fails.
-pub(crate) trait Unspawned: Send {
+pub(crate) trait SpawnCommand: Send {
     /// False while a fixed capacity is too full for it.
     fn fits(&self, driver: &Driver) -> bool;
 
@@ -23,10 +23,10 @@ pub(crate) trait Unspawned: Send {
 }
 
 /// One of up to eight words travels inside its queue's slot.
-pub(crate) type Command = SmallBox<dyn Unspawned, S8>;
+pub(crate) type Command = SmallBox<dyn SpawnCommand, S8>;
 
 #[inline]
-pub(crate) fn pack(work: impl Unspawned + 'static) -> Command {
+pub(crate) fn pack(work: impl SpawnCommand + 'static) -> Command {
     smallbox::smallbox!(work)
 }
 
@@ -38,7 +38,7 @@ pub(crate) struct Start {
 }
 
 /// A source of commands beside the runtime's own queues.
-pub(crate) trait Intake {
+pub(crate) trait WorkSource {
     /// Spawns what should be spawned now. `is_routine` holds between two batches of polls. Returns
     /// true to be asked again before the next poll; otherwise it is asked when there is news, when
     /// nothing is ready, and as a routine.
@@ -49,49 +49,49 @@ pub(crate) trait Intake {
 }
 
 #[derive(Default)]
-pub(super) struct Intakes {
+pub(super) struct Injector {
     /// A pool's backlog. The runtime's own commands are always there.
-    pool: OnceCell<Box<dyn Intake>>,
+    pool: OnceCell<Box<dyn WorkSource>>,
     /// For each priority, the commands that have been spawned and not yet polled.
     unstarted: [Cell<u32>; Priority::LEVELS],
 }
 
 impl Driver {
-    pub(crate) fn join_pool(&self, intake: Box<dyn Intake>) {
+    pub(crate) fn join_pool(&self, intake: Box<dyn WorkSource>) {
         assert!(self.intakes.pool.set(intake).is_ok(), "a runtime is a worker of one pool");
     }
 
     /// Takes in what other threads have sent: wakes, and commands.
     #[inline(always)]
-    pub(super) fn take_news(&self) {
+    pub(super) fn take_remote_work(&self) {
         self.sched.take_remote_wakes();
-        if self.sched.has_news.get() {
+        if self.sched.has_remote_work.get() {
             self.admit(false);
         }
     }
 
     /// Asks the intakes even if there is no news.
     #[inline]
-    pub(super) fn ask_intakes(&self, is_routine: bool) {
+    pub(super) fn poll_injector(&self, is_routine: bool) {
         // A pool's worker has a handle too.
         if self.commands.is_in_use() {
             self.admit(is_routine)
         } else {
-            self.sched.has_news.set(false)
+            self.sched.has_remote_work.set(false)
         }
     }
 
     #[inline(never)]
     fn admit(&self, is_routine: bool) {
-        self.sched.has_news.set(false);
+        self.sched.has_remote_work.set(false);
         // In this order, so that the pool's worker knows whether it has anything else to do.
         self.commands.admit(self);
         if self.intakes.pool.get().is_some_and(|pool| pool.admit(self, is_routine)) {
-            self.sched.has_news.set(true);
+            self.sched.has_remote_work.set(true);
         }
     }
 
-    pub(crate) fn close_intakes(&self) {
+    pub(crate) fn close_injector(&self) {
         self.commands.close(self);
         self.intakes.pool.get().inspect(|pool| pool.close(self));
     }
@@ -118,7 +118,7 @@ impl Driver {
 
 pin_project_lite::pin_project! {
     /// The body of a command's task, which is counted until its first poll.
-    pub(crate) struct Arrival<B> {
+    pub(crate) struct Injected<B> {
         #[pin]
         body: B,
         unstarted: Option<Unstarted>,
@@ -128,7 +128,7 @@ pin_project_lite::pin_project! {
 /// Tasks are polled and dropped inside their runtime, so this is too.
 struct Unstarted(Priority);
 
-impl<B> Arrival<B> {
+impl<B> Injected<B> {
     #[inline]
     pub(crate) fn new(driver: &Driver, priority: Priority, body: B) -> Self {
         let count = &driver.intakes.unstarted[usize::from(priority.level())];
@@ -143,13 +143,13 @@ impl Drop for Unstarted {
         super::with_or_panic("a task", |driver| {
             let count = &driver.intakes.unstarted[usize::from(self.0.level())];
             if count.replace(count.get() - 1) == 1 {
-                driver.sched.has_news.set(true);
+                driver.sched.has_remote_work.set(true);
             }
         });
     }
 }
 
-impl<B: Body> Body for Arrival<B> {
+impl<B: Body> Body for Injected<B> {
     type Output = B::Output;
 
     const FORM: Form = B::FORM;

@@ -11,7 +11,7 @@ use std::task::{Context, Poll, Waker, ready};
 use crate::sched::{Wait, note_wait};
 
 /// Keeps later operations behind a cancelled change, and keeps its error for them.
-pub(crate) struct Ledger {
+pub(crate) struct DetachedOps {
     path: Option<Box<Path>>,
     /// Whether `State::changes` is not zero, so that a read needs no lock.
     is_changing: AtomicBool,
@@ -28,7 +28,7 @@ struct State {
     waiters: Vec<Waker>,
 }
 
-impl Ledger {
+impl DetachedOps {
     pub(super) fn new(path: Option<Box<Path>>) -> Self {
         Self { path, is_changing: AtomicBool::new(false), state: Mutex::default() }
     }
@@ -98,7 +98,7 @@ impl Ledger {
     }
 }
 
-impl Drop for Ledger {
+impl Drop for DetachedOps {
     fn drop(&mut self) {
         let state = self.state.get_mut().unwrap_or_else(PoisonError::into_inner);
         if let Some(error) = state.error.take() {

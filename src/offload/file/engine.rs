@@ -4,7 +4,7 @@
 //! The ring's descriptor is in the poller, so its completions are looked for like any other I/O.
 
 #[path = "detached_ops.rs"]
-mod ledger;
+mod detached_ops;
 #[path = "open_file.rs"]
 mod open_file;
 #[path = "op_cache.rs"]
@@ -18,9 +18,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 pub(crate) use open_file::{OpenFile, off_the_loop};
-use spares::Spares;
-use transfer::Errand;
-pub(crate) use transfer::Transfer;
+use spares::OpCache;
+pub(crate) use transfer::FileOp;
+use transfer::InFlightOp;
 
 use super::Driver;
 use crate::sys;
@@ -53,10 +53,10 @@ impl Default for FileConfig {
 /// Nothing here is made until a file operation has to wait.
 #[derive(Default)]
 pub(super) struct Files {
-    ring: OnceCell<io::Result<RefCell<Ring<Errand>>>>,
+    ring: OnceCell<io::Result<RefCell<Ring<InFlightOp>>>>,
     /// The ring has requests. This is all that the loop reads otherwise.
     is_busy: Cell<bool>,
-    spares: OnceCell<Arc<Spares>>,
+    spares: OnceCell<Arc<OpCache>>,
 }
 
 impl Driver {
@@ -76,36 +76,36 @@ impl Driver {
     /// could turn up meanwhile.
     pub(crate) fn begin_long_copy(&self, pieces: usize) -> bool {
         (0..pieces).for_each(|_| self.spend());
-        self.sched.current_lane().is_some_and(|lane| self.sched.may_be_outranked(lane))
+        self.sched.current_class().is_some_and(|lane| self.sched.may_be_outranked(lane))
     }
 
     /// Between two pieces of a long copy: whether a more urgent task wants the thread.
     pub(crate) fn should_stop_copying(&self) -> bool {
-        self.look_above_current();
+        self.poll_events_above_current();
         self.pass_checkpoint();
         self.sched.is_outranked()
     }
 
-    fn ring(&self) -> Result<&RefCell<Ring<Errand>>, &io::Error> {
+    fn ring(&self) -> Result<&RefCell<Ring<InFlightOp>>, &io::Error> {
         let make = || {
             if self.config.files.engine == Some(Engine::Threads) {
                 return Err(io::ErrorKind::Unsupported.into());
             }
             let ring = Ring::new(self.config.files.ring_entries)?;
-            self.reactor.add_doorbell(ring.descriptor())?;
+            self.reactor.add_wake_source(ring.descriptor())?;
             Ok(RefCell::new(ring))
         };
         self.files.ring.get_or_init(make).as_ref()
     }
 
-    fn ring_for(&self, action: Action) -> Option<&RefCell<Ring<Errand>>> {
+    fn ring_for(&self, action: Action) -> Option<&RefCell<Ring<InFlightOp>>> {
         self.ring().ok().filter(|ring| ring.borrow().accepts(action))
     }
 
     /// Follows a push. Tasks that are about to run anyway can share the system call.
     fn submit_soon(&self) {
         self.files.is_busy.set(true);
-        if self.sched.current().is_none() || self.sched.top() < self.sched.current_lane() {
+        if self.sched.current().is_none() || self.sched.top() < self.sched.current_class() {
             self.serve_ring();
         }
     }

@@ -1,24 +1,24 @@
 //! One operation on its way to an engine and back.
 //!
-//! The request, with its buffer, is moved: from the [`Transfer`] to the ring or a thread, into the
+//! The request, with its buffer, is moved: from the [`FileOp`] to the ring or a thread, into the
 //! [`Record`] when it has finished, and back. Nothing is ever lent, so forgetting a future is sound.
-//! Lock order: a record, then a ledger.
+//! Lock order: a record, then a detached_ops.
 
 use std::fs::File;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::task::{Context, Poll, Waker};
 use std::{io, mem};
 
-use super::ledger::Ledger;
-use super::{OpenFile, Spares};
-use crate::driver::{self, Crew, Driver, Job, Ticket};
+use super::detached_ops::DetachedOps;
+use super::{OpCache, OpenFile};
+use crate::driver::{self, Driver, Job, JobHandle, PoolKind};
 use crate::sched::{SpawnError, Wait, note_wait, wake_waiter};
 use crate::sys;
 use crate::sys::file::{Action, Request};
 
 /// The caller's side. Dropping it withdraws an operation that has not started, and leaves one that
-/// has to the file's ledger.
-pub(crate) struct Transfer {
+/// has to the file's detached_ops.
+pub(crate) struct FileOp {
     /// Empty while an operation is under way.
     pub(crate) request: Request,
     record: Arc<Record>,
@@ -26,15 +26,15 @@ pub(crate) struct Transfer {
 }
 
 struct Flight {
-    ledger: Arc<Ledger>,
+    detached_ops: Arc<DetachedOps>,
     /// `None` in the ring.
-    ticket: Option<Ticket>,
+    ticket: Option<JobHandle>,
 }
 
 /// Where the two sides meet.
 pub(super) struct Record {
     state: Mutex<State>,
-    home: Weak<Spares>,
+    home: Weak<OpCache>,
 }
 
 #[derive(Default)]
@@ -45,19 +45,19 @@ struct State {
     result: Option<io::Result<u64>>,
     waker: Option<Waker>,
     is_change: bool,
-    /// The ledger counts the operation, and gets its error.
+    /// The detached_ops counts the operation, and gets its error.
     is_in_ledger: bool,
     /// The transfer is gone, so the engine's side puts the record away.
     is_orphan: bool,
 }
 
 /// The engine's side.
-pub(super) struct Errand {
+pub(super) struct InFlightOp {
     record: Arc<Record>,
     file: Arc<OpenFile>,
 }
 
-impl Transfer {
+impl FileOp {
     pub(crate) fn new() -> io::Result<Self> {
         let (record, buffer) = driver::with(|driver| {
             let driver = driver.ok_or(SpawnError::NoRuntime)?;
@@ -72,7 +72,7 @@ impl Transfer {
             let driver = driver.ok_or(SpawnError::NoRuntime)?;
             let request = Request { action, ..mem::take(&mut self.request) };
             *self.record.lock() = State { is_change: action.is_change(), ..State::default() };
-            let errand = Errand { record: Arc::clone(&self.record), file: Arc::clone(file) };
+            let errand = InFlightOp { record: Arc::clone(&self.record), file: Arc::clone(file) };
             let ticket = match driver.ring_for(action) {
                 Some(ring) => {
                     ring.borrow_mut().push(errand, request);
@@ -81,7 +81,7 @@ impl Transfer {
                 }
                 None => errand.pass_to_threads(driver, request),
             };
-            self.flight = Some(Flight { ledger: Arc::clone(&file.ledger), ticket });
+            self.flight = Some(Flight { detached_ops: Arc::clone(&file.detached_ops), ticket });
             Ok(())
         })
     }
@@ -105,33 +105,34 @@ impl Transfer {
         Poll::Ready(result)
     }
 
-    /// Hands the operation to the file's ledger, for a caller that may never come back. If it
-    /// fails, the ledger has the error, and [`poll`](Self::poll) only says that there was one.
+    /// Hands the operation to the file's detached_ops, for a caller that may never come back. If it
+    /// fails, the detached_ops has the error, and [`poll`](Self::poll) only says that there was one.
     pub(crate) fn entrust(&self) {
         if let Some(flight) = &self.flight {
-            self.record.lock().entrust(&flight.ledger);
+            self.record.lock().entrust(&flight.detached_ops);
         }
     }
 
     /// Takes the operation back if it has not started, and says whether that was so.
     pub(crate) fn withdraw(&mut self) -> bool {
-        let is_queued = |flight: &mut Flight| flight.ticket.as_ref().is_some_and(Ticket::withdraw);
+        let is_queued =
+            |flight: &mut Flight| flight.ticket.as_ref().is_some_and(JobHandle::withdraw);
         let Some(flight) = self.flight.take_if(is_queued) else { return false };
         let mut state = mem::take(&mut *self.record.lock());
         self.request = mem::take(&mut state.request);
         if state.is_in_ledger {
-            flight.ledger.leave(state.is_change).into_iter().for_each(wake_waiter);
+            flight.detached_ops.leave(state.is_change).into_iter().for_each(wake_waiter);
         }
         true
     }
 }
 
-impl Drop for Transfer {
+impl Drop for FileOp {
     fn drop(&mut self) {
         self.withdraw();
         if let Some(flight) = &self.flight {
             let mut state = self.record.lock();
-            state.entrust(&flight.ledger);
+            state.entrust(&flight.detached_ops);
             if state.result.is_none() {
                 state.is_orphan = true;
                 let waker = state.waker.take();
@@ -145,24 +146,24 @@ impl Drop for Transfer {
 }
 
 impl State {
-    fn entrust(&mut self, ledger: &Ledger) {
+    fn entrust(&mut self, detached_ops: &DetachedOps) {
         if !mem::replace(&mut self.is_in_ledger, true) {
             match self.result {
-                None => ledger.enter(self.is_change),
-                Some(_) => self.pass_error_to(ledger),
+                None => detached_ops.enter(self.is_change),
+                Some(_) => self.pass_error_to(detached_ops),
             }
         }
     }
 
-    fn pass_error_to(&mut self, ledger: &Ledger) {
+    fn pass_error_to(&mut self, detached_ops: &DetachedOps) {
         if let (true, Some(Err(error))) = (self.is_change, &mut self.result) {
-            ledger.keep(mem::replace(error, sys::cancelled()));
+            detached_ops.keep(mem::replace(error, sys::cancelled()));
         }
     }
 }
 
 impl Record {
-    pub(super) fn new(home: Weak<Spares>) -> Self {
+    pub(super) fn new(home: Weak<OpCache>) -> Self {
         Self { state: Mutex::default(), home }
     }
 
@@ -176,12 +177,12 @@ impl Record {
         }
     }
 
-    /// Undoes [`Errand::pass_to_threads`].
-    fn take_errand(self: Arc<Self>) -> (Errand, Request) {
+    /// Undoes [`InFlightOp::pass_to_threads`].
+    fn take_errand(self: Arc<Self>) -> (InFlightOp, Request) {
         let mut state = self.lock();
         let (file, request) = (state.file.take(), mem::take(&mut state.request));
         drop(state);
-        (Errand { record: self, file: file.expect("a queued record has its file") }, request)
+        (InFlightOp { record: self, file: file.expect("a queued record has its file") }, request)
     }
 }
 
@@ -193,13 +194,13 @@ impl Job for Record {
     }
 }
 
-impl Errand {
+impl InFlightOp {
     /// If there is no thread to do it, that is the operation's error.
-    pub(super) fn pass_to_threads(self, driver: &Driver, request: Request) -> Option<Ticket> {
+    pub(super) fn pass_to_threads(self, driver: &Driver, request: Request) -> Option<JobHandle> {
         let mut state = self.record.lock();
         (state.file, state.request) = (Some(self.file), request);
         drop(state);
-        let submitted = driver.submit(Crew::File, Arc::clone(&self.record) as _);
+        let submitted = driver.submit(PoolKind::File, Arc::clone(&self.record) as _);
         submitted
             .map_err(|error| {
                 let (errand, request) = self.record.take_errand();
@@ -210,15 +211,15 @@ impl Errand {
 
     pub(super) fn finish(self, request: Request, result: io::Result<u64>) {
         let Self { record, file } = self;
-        let ledger = Arc::clone(&file.ledger);
+        let detached_ops = Arc::clone(&file.detached_ops);
         drop(file);
 
         let mut state = record.lock();
         state.result = Some(result);
         let mut waiters = Vec::new();
         if state.is_in_ledger {
-            state.pass_error_to(&ledger);
-            waiters = ledger.leave(state.is_change);
+            state.pass_error_to(&detached_ops);
+            waiters = detached_ops.leave(state.is_change);
         }
         let waker = state.waker.take();
         if state.is_orphan {
@@ -232,7 +233,7 @@ impl Errand {
     }
 }
 
-impl AsRef<File> for Errand {
+impl AsRef<File> for InFlightOp {
     fn as_ref(&self) -> &File {
         self.file.as_std()
     }

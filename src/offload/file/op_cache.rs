@@ -9,15 +9,15 @@ use crate::sys::file::Buffer;
 const MOST_BYTES: usize = 32 << 20;
 
 #[derive(Default)]
-pub(super) struct Spares(Mutex<Shelf>);
+pub(super) struct OpCache(Mutex<Cached>);
 
 #[derive(Default)]
-struct Shelf {
+struct Cached {
     items: Vec<(Arc<Record>, Buffer)>,
     bytes: usize,
 }
 
-impl Spares {
+impl OpCache {
     pub(super) fn take(self: &Arc<Self>) -> (Arc<Record>, Buffer) {
         let mut shelf = self.lock();
         let spare = shelf.items.pop().inspect(|(_, buffer)| shelf.bytes -= weight(buffer));
@@ -32,7 +32,7 @@ impl Spares {
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, Shelf> {
+    fn lock(&self) -> MutexGuard<'_, Cached> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::ledger::Ledger;
-use crate::driver::{self, Crew, Job};
+use super::detached_ops::DetachedOps;
+use crate::driver::{self, Job, PoolKind};
 use crate::sched::wake_waiter;
 use crate::sys;
 
@@ -13,12 +13,12 @@ pub(crate) struct OpenFile {
     /// `None` only on the way out.
     file: Option<File>,
     /// Apart, because an operation lets go of the descriptor before it says that it has ended.
-    pub(crate) ledger: Arc<Ledger>,
+    pub(crate) detached_ops: Arc<DetachedOps>,
 }
 
 impl OpenFile {
     pub(crate) fn new(file: File, path: Option<Box<Path>>) -> Self {
-        Self { file: Some(file), ledger: Arc::new(Ledger::new(path)) }
+        Self { file: Some(file), detached_ops: Arc::new(DetachedOps::new(path)) }
     }
 
     #[inline]
@@ -30,31 +30,31 @@ impl OpenFile {
         self.file.take().expect("a file is open until it is dropped")
     }
 
-    /// Closes it on this thread. The ledger gets any error.
+    /// Closes it on this thread. The detached_ops gets any error.
     pub(crate) fn close(mut self) {
-        drop(Closing(self.file.take(), Arc::clone(&self.ledger)));
+        drop(Closing(self.file.take(), Arc::clone(&self.detached_ops)));
     }
 
     /// Shares it with a job, which closing waits for.
-    pub(crate) fn lend(self: &Arc<Self>) -> Loan {
-        self.ledger.enter(false);
-        Loan { file: Arc::clone(self), _entry: Entry(Arc::clone(&self.ledger)) }
+    pub(crate) fn lend(self: &Arc<Self>) -> FileRef {
+        self.detached_ops.enter(false);
+        FileRef { file: Arc::clone(self), _entry: Entry(Arc::clone(&self.detached_ops)) }
     }
 }
 
 /// The file is let go of first.
-pub(crate) struct Loan {
+pub(crate) struct FileRef {
     file: Arc<OpenFile>,
     _entry: Entry,
 }
 
-impl Loan {
+impl FileRef {
     pub(crate) fn as_std(&self) -> &File {
         self.file.as_std()
     }
 }
 
-struct Entry(Arc<Ledger>);
+struct Entry(Arc<DetachedOps>);
 
 impl Drop for Entry {
     fn drop(&mut self) {
@@ -66,12 +66,12 @@ impl Drop for OpenFile {
     /// A close can flush to a server, or free the blocks of a removed file.
     fn drop(&mut self) {
         if let Some(file) = self.file.take() {
-            off_the_loop(Closing(Some(file), Arc::clone(&self.ledger)));
+            off_the_loop(Closing(Some(file), Arc::clone(&self.detached_ops)));
         }
     }
 }
 
-struct Closing(Option<File>, Arc<Ledger>);
+struct Closing(Option<File>, Arc<DetachedOps>);
 
 impl Drop for Closing {
     fn drop(&mut self) {
@@ -90,6 +90,6 @@ pub(crate) fn off_the_loop<T: Send + Sync + 'static>(value: T) {
     }
 
     driver::with(|driver| {
-        driver.map(|driver| driver.submit(Crew::File, Arc::new(Disposal(value))))
+        driver.map(|driver| driver.submit(PoolKind::File, Arc::new(Disposal(value))))
     });
 }

@@ -66,7 +66,7 @@ struct Supply {
     peak: usize,
 }
 
-pub(super) struct Blocks {
+pub(super) struct BlockPool {
     /// For each class, a chain through the first word of its free blocks.
     free: [Cell<Option<Block>>; CLASSES],
     /// Sorted by class.
@@ -75,7 +75,7 @@ pub(super) struct Blocks {
     is_fixed: Cell<bool>,
 }
 
-impl Default for Blocks {
+impl Default for BlockPool {
     fn default() -> Self {
         Self {
             free: [const { Cell::new(None) }; CLASSES],
@@ -86,7 +86,7 @@ impl Default for Blocks {
     }
 }
 
-impl Blocks {
+impl BlockPool {
     #[inline]
     pub(super) fn is_fixed(&self) -> bool {
         self.is_fixed.get()

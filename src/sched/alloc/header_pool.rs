@@ -5,23 +5,23 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{io, iter};
 
 use super::Scheduler;
-use super::header::{Extras, Header, State, Task, identity};
+use super::header::{Header, State, Task, Trailer, identity};
 use crate::sys::reserve_touched;
 
 /// Headers are made this many at a time, which takes a few microseconds.
 const CHUNK: usize = 128;
 
 #[derive(Default)]
-pub(super) struct Slots {
+pub(super) struct HeaderPool {
     chunks: RefCell<Vec<&'static [Header]>>,
     free: Cell<Option<Task>>,
-    free_extras: Cell<Option<&'static Extras>>,
-    /// Slots and pooled values in use, plus one for the lease.
+    free_extras: Cell<Option<&'static Trailer>>,
+    /// HeaderPool and pooled values in use, plus one for the lease.
     holds: Cell<usize>,
     last_identity: Cell<u64>,
 }
 
-impl Slots {
+impl HeaderPool {
     #[inline]
     pub(super) fn hold(&self) {
         self.holds.set(self.holds.get() + 1);
@@ -73,7 +73,7 @@ impl Slots {
             self.add(make(count - headers, || Header::new(home))?);
         }
         let extras = self.spare_extras().count();
-        for extras in &*make(count.saturating_sub(extras), Extras::default)?.leak() {
+        for extras in &*make(count.saturating_sub(extras), Trailer::default)?.leak() {
             extras.next_free.set(self.free_extras.replace(Some(extras)));
         }
         if home.is_observed() {
@@ -82,7 +82,7 @@ impl Slots {
         Ok(())
     }
 
-    fn spare_extras(&self) -> impl Iterator<Item = &'static Extras> + use<> {
+    fn spare_extras(&self) -> impl Iterator<Item = &'static Trailer> + use<> {
         iter::successors(self.free_extras.get(), |extras| extras.next_free.get())
     }
 
@@ -102,7 +102,7 @@ impl Slots {
     }
 
     #[inline(never)]
-    fn put_back_extras(&self, task: Task, extras: &'static Extras) {
+    fn put_back_extras(&self, task: Task, extras: &'static Trailer) {
         task.extras.detach();
         extras.name.take();
         extras.deadline.take();
@@ -111,12 +111,12 @@ impl Slots {
 
     /// The task's extras, which it is given now if it has none.
     #[inline]
-    pub(super) fn extras_of(&self, task: Task) -> &'static Extras {
+    pub(super) fn extras_of(&self, task: Task) -> &'static Trailer {
         task.extras.get().unwrap_or_else(|| self.give_extras(task))
     }
 
     #[inline(never)]
-    fn give_extras(&self, task: Task) -> &'static Extras {
+    fn give_extras(&self, task: Task) -> &'static Trailer {
         let extras = self.free_extras.get().unwrap_or_else(|| Box::leak(Box::default()));
         self.free_extras.set(extras.next_free.take());
         task.extras.attach(extras);

@@ -3,8 +3,8 @@
 use std::{fmt, io};
 
 use super::blocks::SizeClass;
-use super::header::{Extras, Header};
-use super::{Lease, Room, Scheduler, Wait};
+use super::header::{Header, Trailer};
+use super::{CapacityWaiters, OwnedScheduler, Scheduler, Wait};
 
 /// Something that a runtime has a limited amount of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,10 +91,10 @@ pub struct Usage {
 
 /// The bytes that each task takes beside its block: its header, extras and place in the heap.
 pub(crate) const BYTES_PER_SLOT: usize =
-    size_of::<Header>() + size_of::<Extras>() + super::heap::ENTRY_BYTES;
+    size_of::<Header>() + size_of::<Trailer>() + super::heap::ENTRY_BYTES;
 
-impl Lease {
-    /// Makes and touches all the memory that tasks will ever have. Both lists are as `Blocks::fix`
+impl OwnedScheduler {
+    /// Makes and touches all the memory that tasks will ever have. Both lists are as `BlockPool::fix`
     /// takes them.
     pub(crate) fn fix(
         &self,
@@ -109,7 +109,7 @@ impl Lease {
         self.slots.prepare(self.leaked(), slots)?;
         self.ready.prepare(slots)?;
         let sizes = tasks.iter().map(|(class, _)| class.bytes());
-        self.room.replace(Some(Room::new(sizes, &Wait::Capacity)));
+        self.room.replace(Some(CapacityWaiters::new(sizes, &Wait::Capacity)));
         Ok(())
     }
 }
@@ -123,7 +123,7 @@ impl Scheduler {
 
     /// Where producers wait for task storage.
     #[inline]
-    pub(crate) fn room(&self) -> Option<Room> {
+    pub(crate) fn room(&self) -> Option<CapacityWaiters> {
         self.room.borrow().clone()
     }
 

@@ -6,10 +6,10 @@ use std::pin::Pin;
 use std::ptr::NonNull;
 
 use super::blocks::{Block, SizeClass};
-use super::{Exhausted, Lease, Resource, Scheduler};
+use super::{Exhausted, OwnedScheduler, Resource, Scheduler};
 
 /// Owns some value, seen as a `U`. It holds the scheduler's tenancy, as a slot does.
-pub(crate) struct Pooled<U: ?Sized> {
+pub(crate) struct PoolBox<U: ?Sized> {
     view: NonNull<U>,
     drop_value: unsafe fn(Block),
     memory: Memory,
@@ -22,13 +22,13 @@ struct Memory {
     block: Block,
 }
 
-impl Lease {
+impl OwnedScheduler {
     /// Boxes `value`. `erase` is `|value| value`, which lets the compiler unsize it.
     pub(crate) fn pooled<T: 'static, U: ?Sized + 'static>(
         &self,
         value: T,
         erase: fn(Pin<&mut T>) -> Pin<&mut U>,
-    ) -> Result<Pooled<U>, Exhausted> {
+    ) -> Result<PoolBox<U>, Exhausted> {
         let bytes = Block::bytes_for::<T>();
         let (class, block) = self
             .scratch
@@ -40,7 +40,7 @@ impl Lease {
         unsafe {
             block.place::<T>().write(value);
             let view = erase(Pin::new_unchecked(&mut *block.place::<T>())).get_unchecked_mut();
-            Ok(Pooled {
+            Ok(PoolBox {
                 view: NonNull::from(view),
                 drop_value: |block| block.place::<T>().drop_in_place(),
                 memory: Memory { home: self.leaked(), class, block },
@@ -49,14 +49,14 @@ impl Lease {
     }
 }
 
-impl<U: ?Sized> Pooled<U> {
+impl<U: ?Sized> PoolBox<U> {
     pub(crate) fn as_mut(&mut self) -> Pin<&mut U> {
         // SAFETY: `view` was a pinned, unique reference into the value that we own.
         unsafe { Pin::new_unchecked(self.view.as_mut()) }
     }
 }
 
-impl<U: ?Sized> Deref for Pooled<U> {
+impl<U: ?Sized> Deref for PoolBox<U> {
     type Target = U;
 
     fn deref(&self) -> &U {
@@ -65,7 +65,7 @@ impl<U: ?Sized> Deref for Pooled<U> {
     }
 }
 
-impl<U: ?Sized> Drop for Pooled<U> {
+impl<U: ?Sized> Drop for PoolBox<U> {
     fn drop(&mut self) {
         // SAFETY: the block holds the value that this function was made for.
         unsafe { (self.drop_value)(self.memory.block) };

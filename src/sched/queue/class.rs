@@ -1,4 +1,4 @@
-//! Lanes: the ready queues of one priority level, numbered so that the greatest runs first.
+//! ClassSet: the ready queues of one priority level, numbered so that the greatest runs first.
 
 use super::Priority;
 
@@ -13,9 +13,9 @@ pub(super) enum Order {
 
 /// A priority level times four, plus an [`Order`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Lane(u8);
+pub(crate) struct QueueClass(u8);
 
-impl Lane {
+impl QueueClass {
     pub(super) const COUNT: usize = 32;
     /// Where whatever is not a task belongs.
     pub(super) const NORMAL: Self = Self::new(Priority::NORMAL, Order::Fifo);
@@ -44,8 +44,8 @@ impl Lane {
     }
 
     #[inline]
-    pub(crate) fn band(self) -> Band {
-        Band(self.0 >> 1)
+    pub(crate) fn band(self) -> TimerClass {
+        TimerClass(self.0 >> 1)
     }
 
     #[inline]
@@ -54,47 +54,47 @@ impl Lane {
     }
 }
 
-/// Lanes whose tasks are alike in how urgent their wake-ups are: those of one priority that have a
+/// ClassSet whose tasks are alike in how urgent their wake-ups are: those of one priority that have a
 /// deadline, or those that have none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Band(pub(super) u8);
+pub(crate) struct TimerClass(pub(super) u8);
 
-impl Band {
-    pub(super) const COUNT: usize = Lane::COUNT / 2;
+impl TimerClass {
+    pub(super) const COUNT: usize = QueueClass::COUNT / 2;
 }
 
 /// A set of lanes.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Lanes(u32);
+pub(super) struct ClassSet(u32);
 
-impl Lanes {
-    pub(super) const NORMAL: Self = Self(1 << Lane::NORMAL.0);
+impl ClassSet {
+    pub(super) const NORMAL: Self = Self(1 << QueueClass::NORMAL.0);
 
     #[inline]
-    pub(super) fn with(self, lane: Lane) -> Self {
+    pub(super) fn with(self, lane: QueueClass) -> Self {
         Self(self.0 | 1 << lane.index())
     }
 
     #[inline]
-    pub(super) fn without(self, lane: Lane) -> Self {
+    pub(super) fn without(self, lane: QueueClass) -> Self {
         Self(self.0 & !(1 << lane.index()))
     }
 
     /// The most urgent lane.
     #[inline]
-    pub(super) fn top(self) -> Option<Lane> {
-        self.0.checked_ilog2().map(|bit| Lane(bit as u8))
+    pub(super) fn top(self) -> Option<QueueClass> {
+        self.0.checked_ilog2().map(|bit| QueueClass(bit as u8))
     }
 
     /// Whether a task of one of these lanes could be more urgent than a task of `lane`: it has a
     /// greater priority, or the same and a deadline.
     #[inline]
-    pub(super) fn may_outrank(self, lane: Lane) -> bool {
-        self.0 >> Lane::new(lane.priority(), Order::EarliestDeadline).index() != 0
+    pub(super) fn may_outrank(self, lane: QueueClass) -> bool {
+        self.0 >> QueueClass::new(lane.priority(), Order::EarliestDeadline).index() != 0
     }
 
     /// The lanes, most urgent first.
-    pub(super) fn iter(mut self) -> impl Iterator<Item = Lane> {
+    pub(super) fn iter(mut self) -> impl Iterator<Item = QueueClass> {
         std::iter::from_fn(move || self.top().inspect(|&lane| self = self.without(lane)))
     }
 }

@@ -6,7 +6,7 @@ use super::Time;
 
 /// What divides a task's life into jobs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Pace {
+enum JobBoundary {
     /// A job runs from a wake to the next wait.
     #[default]
     Wakes,
@@ -22,7 +22,7 @@ pub(crate) struct Deadline {
     absolute: Option<Time>,
     /// When the current job began, or the next tick's will.
     release: Time,
-    pace: Pace,
+    pace: JobBoundary,
     /// A job is under way, and has not been counted as missed.
     in_time: bool,
     misses: u64,
@@ -44,7 +44,8 @@ impl Deadline {
 
     /// When the job that is under way, or that the next tick will release, is due.
     pub(crate) fn pending(&self, is_blocked: bool) -> Option<Time> {
-        let is_between_jobs = is_blocked && self.pace == Pace::Wakes && self.absolute.is_none();
+        let is_between_jobs =
+            is_blocked && self.pace == JobBoundary::Wakes && self.absolute.is_none();
         (self.is_set() && !is_between_jobs).then(|| self.due())
     }
 
@@ -60,14 +61,14 @@ impl Deadline {
     pub(crate) fn set_absolute(&mut self, absolute: Option<Time>, now: Time) {
         self.judge(now);
         self.absolute = absolute;
-        if self.pace == Pace::Wakes {
+        if self.pace == JobBoundary::Wakes {
             self.release = now;
         }
         self.in_time = true;
     }
 
     pub(super) fn on_wake(&mut self, release: Time) {
-        if self.pace == Pace::Wakes {
+        if self.pace == JobBoundary::Wakes {
             self.begin_job(release);
         }
     }
@@ -81,8 +82,9 @@ impl Deadline {
         self.judge(now);
         self.in_time &= self.absolute.is_some();
         // A task that awaits several intervals is released by the first of them.
-        self.release = if self.pace == Pace::BetweenTicks { due.min(self.release) } else { due };
-        self.pace = Pace::BetweenTicks;
+        self.release =
+            if self.pace == JobBoundary::BetweenTicks { due.min(self.release) } else { due };
+        self.pace = JobBoundary::BetweenTicks;
     }
 
     /// The task gets the tick that was due at `due`. The `skipped` ticks before it, a `period`
@@ -93,13 +95,13 @@ impl Deadline {
             let still_in_time = time_left.as_nanos().checked_div(period.as_nanos()).unwrap_or(0);
             self.misses += skipped.saturating_sub(still_in_time as u64);
         }
-        self.pace = Pace::InTick;
+        self.pace = JobBoundary::InTick;
         self.begin_job(due);
     }
 
     /// The task's interval is gone, so its jobs follow its wakes again.
     pub(super) fn leave_ticks(&mut self) {
-        self.pace = Pace::Wakes;
+        self.pace = JobBoundary::Wakes;
     }
 
     fn begin_job(&mut self, release: Time) {

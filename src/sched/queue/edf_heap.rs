@@ -21,7 +21,7 @@ struct Entry {
 }
 
 #[derive(Default)]
-pub(super) struct DeadlineHeap {
+pub(super) struct EdfHeap {
     entries: Vec<Entry>,
     arrivals: u64,
 }
@@ -32,7 +32,7 @@ fn index_of(task: Task) -> &'static Cell<usize> {
     &task.extras.get().expect("a task with a deadline has extras").heap_index
 }
 
-impl DeadlineHeap {
+impl EdfHeap {
     pub(super) fn reserve_total(&mut self, tasks: usize) {
         self.entries.reserve(tasks.saturating_sub(self.entries.len()));
     }

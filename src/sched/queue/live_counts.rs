@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::Scheduler;
 use super::header::{Flag, State, Task};
-use super::lane::{Lane, Lanes, Order};
+use super::lane::{ClassSet, Order, QueueClass};
 
 /// How many tasks a runtime has. The future of `block_on` is not counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,12 +19,12 @@ pub struct TaskCounts {
 }
 
 #[derive(Default)]
-pub(super) struct Census {
+pub(super) struct LiveCounts {
     pub(super) all: Tally,
     pub(super) using_io: Tally,
 }
 
-impl Census {
+impl LiveCounts {
     #[inline]
     pub(super) fn add(&self, task: Task) {
         self.all.add(task.lane.get());
@@ -51,18 +51,18 @@ impl Census {
 
 #[derive(Default)]
 pub(super) struct Tally {
-    counts: [Cell<usize>; Lane::COUNT],
-    occupied: Cell<Lanes>,
+    counts: [Cell<usize>; QueueClass::COUNT],
+    occupied: Cell<ClassSet>,
 }
 
 impl Tally {
     #[inline]
-    pub(super) fn lanes(&self) -> Lanes {
+    pub(super) fn lanes(&self) -> ClassSet {
         self.occupied.get()
     }
 
     #[inline]
-    pub(super) fn add(&self, lane: Lane) {
+    pub(super) fn add(&self, lane: QueueClass) {
         let count = &self.counts[lane.index()];
         if count.replace(count.get() + 1) == 0 {
             self.occupied.set(self.lanes().with(lane));
@@ -70,14 +70,14 @@ impl Tally {
     }
 
     #[inline]
-    fn remove(&self, lane: Lane) {
+    fn remove(&self, lane: QueueClass) {
         let count = &self.counts[lane.index()];
         if count.replace(count.get() - 1) == 1 {
             self.occupied.set(self.lanes().without(lane));
         }
     }
 
-    fn sum(&self, include: impl Fn(&Lane) -> bool) -> usize {
+    fn sum(&self, include: impl Fn(&QueueClass) -> bool) -> usize {
         self.lanes().iter().filter(include).map(|lane| self.counts[lane.index()].get()).sum()
     }
 }

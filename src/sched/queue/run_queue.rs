@@ -11,15 +11,15 @@ use fastrand::Rng;
 use super::Time;
 use super::clock::STAMP_BITS;
 use super::header::{State, Task};
-use super::heap::DeadlineHeap;
-use super::lane::{Lane, Lanes, Order};
+use super::heap::EdfHeap;
+use super::lane::{ClassSet, Order, QueueClass};
 
 #[derive(Default)]
-pub(super) struct ReadyQueues {
-    lists: [Ends; Lane::COUNT],
-    occupied: Cell<Lanes>,
+pub(super) struct RunQueue {
+    lists: [Ends; QueueClass::COUNT],
+    occupied: Cell<ClassSet>,
     len: Cell<usize>,
-    deadlines: RefCell<DeadlineHeap>,
+    deadlines: RefCell<EdfHeap>,
     shuffle: RefCell<Option<Rng>>,
 }
 
@@ -39,9 +39,9 @@ fn stamp(time: Time) -> u16 {
     (time.0 >> STAMP_BITS) as u16
 }
 
-impl ReadyQueues {
+impl RunQueue {
     #[inline]
-    pub(super) fn lanes(&self) -> Lanes {
+    pub(super) fn lanes(&self) -> ClassSet {
         self.occupied.get()
     }
 
@@ -60,8 +60,8 @@ impl ReadyQueues {
     #[inline]
     pub(super) fn push(&self, task: Task, now: Time) {
         task.state.set(State::Ready);
-        if task.lane.get() == Lane::NORMAL {
-            self.link(Lane::NORMAL, task, now)
+        if task.lane.get() == QueueClass::NORMAL {
+            self.link(QueueClass::NORMAL, task, now)
         } else {
             self.push_ranked(task, now)
         }
@@ -79,17 +79,17 @@ impl ReadyQueues {
     #[inline(always)]
     pub(super) fn push_normal(&self, task: Task, now: Time) {
         task.state.set(State::Ready);
-        self.link(Lane::NORMAL, task, now);
+        self.link(QueueClass::NORMAL, task, now);
     }
 
     pub(super) fn push_at_front(&self, task: Task, now: Time) {
         task.state.set(State::ReadyAtFront);
-        self.link(Lane::new(task.priority(), Order::NewestFirst), task, now);
+        self.link(QueueClass::new(task.priority(), Order::NewestFirst), task, now);
     }
 
     /// Takes the next task of the top lane.
     #[inline(always)]
-    pub(super) fn pop(&self, lane: Lane) -> Task {
+    pub(super) fn pop(&self, lane: QueueClass) -> Task {
         if !lane.is(Order::Fifo) {
             return self.pop_out_of_order(lane);
         }
@@ -99,7 +99,7 @@ impl ReadyQueues {
     }
 
     #[inline(never)]
-    fn pop_out_of_order(&self, lane: Lane) -> Task {
+    fn pop_out_of_order(&self, lane: QueueClass) -> Task {
         let task = self.next_in(lane);
         self.remove(task);
         task
@@ -109,7 +109,7 @@ impl ReadyQueues {
     pub(super) fn remove(&self, task: Task) -> bool {
         let lane = match task.state.get() {
             State::Ready => task.lane.get(),
-            State::ReadyAtFront => Lane::new(task.priority(), Order::NewestFirst),
+            State::ReadyAtFront => QueueClass::new(task.priority(), Order::NewestFirst),
             _ => return false,
         };
         self.unlink(lane, task);
@@ -170,7 +170,7 @@ impl ReadyQueues {
     }
 
     #[inline]
-    fn next_in(&self, top: Lane) -> Task {
+    fn next_in(&self, top: QueueClass) -> Task {
         let next = if top.is(Order::Fifo) {
             self.lists[top.index()].head.get()
         } else if top.is(Order::NewestFirst) {
@@ -182,7 +182,7 @@ impl ReadyQueues {
     }
 
     #[inline]
-    fn link(&self, lane: Lane, task: Task, now: Time) {
+    fn link(&self, lane: QueueClass, task: Task, now: Time) {
         let list = &self.lists[lane.index()];
         task.ready_since.set(stamp(now));
         let tail = list.tail.replace(Some(task));
@@ -198,7 +198,7 @@ impl ReadyQueues {
     }
 
     #[inline]
-    fn unlink(&self, lane: Lane, task: Task) {
+    fn unlink(&self, lane: QueueClass, task: Task) {
         let list = &self.lists[lane.index()];
         let (prev, next) = (task.prev.get(), task.next.get());
         match (list.head.get() == Some(task), list.tail.get() == Some(task)) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::lane::Order;
-use super::{Lane, Scheduler, Task, Time};
+use super::{QueueClass, Scheduler, Task, Time};
 
 /// Decides when the task that has waited longest gets a turn out of order.
 ///
@@ -18,10 +18,10 @@ pub(crate) struct StarvationGuard {
     /// The first of the unbroken run of samples that have shown somebody being passed over.
     unfair_since: Option<Time>,
     /// The least urgent lane that has run since the last sample.
-    least_served: Option<Lane>,
+    least_served: Option<QueueClass>,
     /// The least urgent lane that has run lately, and when. That lane pays for the guard's turns,
     /// so a more urgent task that wakes now and then never waits for one.
-    payer: Option<(Lane, Time)>,
+    payer: Option<(QueueClass, Time)>,
     /// When the last turn will have been paid for.
     next_turn: Time,
 }
@@ -44,10 +44,10 @@ impl StarvationGuard {
         self.unfair_since = None;
     }
 
-    /// Notes that a task of `lane` is about to run, although a more urgent one lives. Samples alone
+    /// TaskDetails that a task of `lane` is about to run, although a more urgent one lives. Samples alone
     /// could miss all such turns, if they alternate with the urgent task's.
     #[inline]
-    pub(crate) fn on_lesser_turn(&mut self, lane: Lane) {
+    pub(crate) fn on_lesser_turn(&mut self, lane: QueueClass) {
         self.least_served = Some(self.least_served.map_or(lane, |least| least.min(lane)));
     }
 
@@ -61,7 +61,7 @@ impl StarvationGuard {
         let (payer, _) = *self.payer.insert(payer.unwrap_or((least, now)));
 
         // A FIFO lane that is being served will get to each of its tasks.
-        let is_served = |lane: Lane| least < lane || least == lane && lane.is(Order::Fifo);
+        let is_served = |lane: QueueClass| least < lane || least == lane && lane.is(Order::Fifo);
         let Some(starved) = sched.ready.passed_over(now).filter(|task| !is_served(task.lane.get()))
         else {
             self.unfair_since = None;

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::header::{State, Task, identity};
-use super::{Scheduler, Site, Units, Wait};
+use super::{RawSemaphore, Scheduler, Site, Wait};
 
 /// How a task was written.
 // The values are the top bits of a header's flags.
@@ -104,7 +104,7 @@ impl Scheduler {
     /// Visits each task that has not ended. `visit` must not run user code.
     pub(crate) fn inspect(&self, visit: impl FnMut(Task)) {
         self.take_remote_wakes();
-        self.informal_lock.take().inspect(Units::formalise);
+        self.fast_path_lock.take().inspect(RawSemaphore::formalise);
         self.slots.for_each_live(visit);
     }
 }

@@ -7,8 +7,10 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::Duration;
 
 use super::header::{Flag, State, Task, identity};
-use super::lane::{Lane, Lanes, Order};
-use super::{CancelToken, Deadline, Form, Lease, Phase, Priority, Scheduler, Site, TaskRef, Time};
+use super::lane::{ClassSet, Order, QueueClass};
+use super::{
+    CancelToken, Deadline, Form, OwnedScheduler, Phase, Priority, Scheduler, Site, TaskRef, Time,
+};
 
 /// What a task is spawned with.
 #[derive(Clone, Debug, Default)]
@@ -65,7 +67,7 @@ impl Scheduler {
     #[inline(always)]
     pub(super) fn admit(&self, task: Task, options: &mut Options) {
         let priority = options.priority.unwrap_or_else(|| self.inherited_priority());
-        let lane = Lane::new(priority, Order::Fifo);
+        let lane = QueueClass::new(priority, Order::Fifo);
         task.base_priority.set(priority);
         task.lane.set(lane);
         if let Some(rare) = &mut options.rare {
@@ -74,7 +76,7 @@ impl Scheduler {
         if lane != self.plain_lane.get() {
             return self.admit_ranked(task, options.site);
         }
-        self.census.all.add(Lane::NORMAL);
+        self.census.all.add(QueueClass::NORMAL);
         self.ready.push_normal(task, self.clock.last());
     }
 
@@ -99,7 +101,7 @@ impl Scheduler {
         let has_deadline = deadline.is_some() || deadline_at.is_some();
         if has_deadline {
             extras().deadline.set(Deadline::new(deadline, deadline_at, self.clock.now()));
-            task.lane.set(Lane::new(task.priority(), Order::EarliestDeadline));
+            task.lane.set(QueueClass::new(task.priority(), Order::EarliestDeadline));
         }
         self.enrol(task);
         if at_front && !has_deadline {
@@ -150,7 +152,11 @@ impl Scheduler {
     /// Has every wake and spawn take the slow path, which records whether a timer caused it. The
     /// tasks that are ready already count as other work.
     pub(crate) fn track_timer_wakes(&self, on: bool) {
-        self.plain_lane.set(if on || self.is_observed() { Lane::NONE } else { Lane::NORMAL });
+        self.plain_lane.set(if on || self.is_observed() {
+            QueueClass::NONE
+        } else {
+            QueueClass::NORMAL
+        });
         for task in self.ready.iter() {
             task.set(Flag::WokenByTimer, false);
         }
@@ -170,7 +176,7 @@ impl Scheduler {
 
     /// Takes the next task of the [`top`](Self::top) lane. The caller must then poll it.
     #[inline]
-    pub(crate) fn pop(&self, lane: Lane) -> Task {
+    pub(crate) fn pop(&self, lane: QueueClass) -> Task {
         self.ready.pop(lane)
     }
 
@@ -179,10 +185,10 @@ impl Scheduler {
     #[inline(always)]
     pub(crate) fn pop_if_all_normal(&self) -> Option<Task> {
         let is_all_normal =
-            self.ready.lanes() == Lanes::NORMAL && self.census.all.lanes() == Lanes::NORMAL;
+            self.ready.lanes() == ClassSet::NORMAL && self.census.all.lanes() == ClassSet::NORMAL;
         is_all_normal.then(
             #[inline(always)]
-            || self.ready.pop(Lane::NORMAL),
+            || self.ready.pop(QueueClass::NORMAL),
         )
     }
 
@@ -239,7 +245,7 @@ impl Scheduler {
     }
 }
 
-impl Lease {
+impl OwnedScheduler {
     /// Queues a slot with no body, which stands for the future of `block_on`.
     pub(crate) fn add_root(&self, site: Site) -> Task {
         let root = self.slots.take(self.leaked());

@@ -6,9 +6,9 @@ use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{mem, ptr};
 
-use super::{Exhausted, JoinError, Lease, Pooled, Task};
+use super::{Exhausted, JoinError, OwnedScheduler, PoolBox, Task};
 
-type Link = RefCell<Option<Pooled<Local<dyn Any>>>>;
+type Link = RefCell<Option<PoolBox<Local<dyn Any>>>>;
 
 struct Local<T: ?Sized> {
     key: usize,
@@ -60,7 +60,7 @@ impl Locals {
     }
 }
 
-impl Lease {
+impl OwnedScheduler {
     /// Shows `work` the running task's value for `key`, which `init` makes if there is none.
     pub(crate) fn with_local<T: 'static, R>(
         &self,

@@ -5,20 +5,20 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::task::Waker;
 
-use super::header::{Extras, State, Task};
+use super::header::{State, Task, Trailer};
 use super::{Scheduler, TaskRef, wake_waiter};
 
 /// Hears which members of a group have ended, in order.
 #[derive(Default)]
-pub(crate) struct Endings {
+pub(crate) struct FinishedMembers {
     /// The group keeps room here for every member.
     pub(crate) members: RefCell<VecDeque<usize>>,
     pub(crate) waker: Cell<Option<Waker>>,
 }
 
 #[derive(Default)]
-pub(super) struct Family {
-    group: Cell<Option<(Rc<Endings>, usize)>>,
+pub(super) struct ParentLink {
+    group: Cell<Option<(Rc<FinishedMembers>, usize)>>,
     /// The task that cannot end before this one.
     outlasted_by: Cell<Option<Task>>,
     /// How many tasks this one must outlast.
@@ -27,7 +27,7 @@ pub(super) struct Family {
 
 impl TaskRef {
     /// Has `endings` hear of `member` when the task ends, which may be now.
-    pub(crate) fn report_end_to(&self, endings: &Rc<Endings>, member: usize) {
+    pub(crate) fn report_end_to(&self, endings: &Rc<FinishedMembers>, member: usize) {
         match self.local() {
             Ok(task) => {
                 task.home.slots.extras_of(task).family.group.set(Some((Rc::clone(endings), member)))
@@ -74,7 +74,8 @@ impl Scheduler {
     /// only waiting for it.
     #[inline(never)]
     pub(super) fn end_with_extras(&self, mut task: Task) {
-        while let Some(Extras { family, claims, loans, token, token_entry, .. }) = task.extras.get()
+        while let Some(Trailer { family, claims, loans, token, token_entry, .. }) =
+            task.extras.get()
         {
             if family.outlasts.get() > 0 {
                 return task.state.set(State::Outlasting);

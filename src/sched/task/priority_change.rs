@@ -1,32 +1,32 @@
 //! Who outranks whom, and changes to a living task's priority and deadline.
 
 use super::header::{Flag, State, Task};
-use super::lane::{Lane, Order};
+use super::lane::{Order, QueueClass};
 use super::{Deadline, Priority, Scheduler, TaskRef};
 
 impl Scheduler {
     /// The lane of the most urgent ready task.
     #[inline]
-    pub(crate) fn top(&self) -> Option<Lane> {
+    pub(crate) fn top(&self) -> Option<QueueClass> {
         self.ready.lanes().top()
     }
 
     /// Whether some living task could outrank a task of `lane`. If `lane` is the top one, such a
     /// task is blocked, and its wake-up is worth looking for.
     #[inline]
-    pub(crate) fn may_be_outranked(&self, lane: Lane) -> bool {
+    pub(crate) fn may_be_outranked(&self, lane: QueueClass) -> bool {
         self.census.all.lanes().may_outrank(lane)
     }
 
     /// As [`may_be_outranked`](Self::may_be_outranked), by a task that uses descriptors.
     #[inline]
-    pub(crate) fn io_may_outrank(&self, lane: Lane) -> bool {
+    pub(crate) fn io_may_outrank(&self, lane: QueueClass) -> bool {
         self.census.using_io.lanes().may_outrank(lane)
     }
 
     /// The running task's lane.
     #[inline]
-    pub(crate) fn current_lane(&self) -> Option<Lane> {
+    pub(crate) fn current_class(&self) -> Option<QueueClass> {
         self.current().map(|task| task.lane.get())
     }
 
@@ -39,7 +39,7 @@ impl Scheduler {
         })
     }
 
-    /// Notes that the running task waits for a descriptor.
+    /// TaskDetails that the running task waits for a descriptor.
     #[inline]
     pub(crate) fn note_io_wait(&self) {
         if let Some(task) = self.current()
@@ -61,7 +61,7 @@ impl Scheduler {
 
     pub(super) fn set_priority(&self, task: Task, priority: Priority) {
         if task.base_priority.replace(priority) != priority {
-            self.rerank(task);
+            self.update_priority(task);
         }
     }
 
@@ -79,12 +79,12 @@ impl Scheduler {
     /// Edits the deadline of a task that has not ended.
     pub(crate) fn edit_deadline(&self, task: Task, edit: impl FnOnce(&mut Deadline)) {
         self.edit_job(task, edit);
-        self.rerank(task);
+        self.update_priority(task);
     }
 
     /// Moves a task, and its claims, to where they belong now. This may run wakers.
-    pub(super) fn rerank(&self, task: Task) {
-        if let Some(lock) = self.informal_lock.take() {
+    pub(super) fn update_priority(&self, task: Task) {
+        if let Some(lock) = self.fast_path_lock.take() {
             let same = TaskRef::new(task);
             lock.formalise();
             // That can run a foreign waker, which may end the task, and the tenancy with it.
@@ -98,7 +98,7 @@ impl Scheduler {
         let has_deadline =
             task.deadline().is_set() || lent.is_some_and(|lane| lane.is(Order::EarliestDeadline));
         let order = if has_deadline { Order::EarliestDeadline } else { Order::Fifo };
-        let lane = Lane::new(lent.map_or(own, Lane::priority), order);
+        let lane = QueueClass::new(lent.map_or(own, QueueClass::priority), order);
         if lane == task.lane.get() && !has_deadline {
             return;
         }

@@ -10,7 +10,7 @@ use std::{fmt, mem};
 
 use super::body::{Outcome, discard};
 use super::companion::{Follower, OnEnd};
-use super::{JoinError, JoinHandle, SpawnError, TaskError, TaskRef, Wait, Wakeup, note_wait};
+use super::{JoinError, JoinHandle, SpawnError, StoredWaker, TaskError, TaskRef, Wait, note_wait};
 
 /// Awaits, from any thread, a task that was sent to a runtime or a pool. Dropping the handle
 /// detaches the task, which runs on.
@@ -32,7 +32,7 @@ struct Slot<T>(OnEnd, Mutex<State<T>>);
 
 struct State<T> {
     stage: Stage<T>,
-    waker: Option<Wakeup>,
+    waker: Option<StoredWaker>,
     is_cancelled: bool,
     is_detached: bool,
     /// The work can stay queued for as long as a fixed capacity is full.
@@ -61,7 +61,7 @@ impl<T> Slot<T> {
         state.stage = Stage::Done(outcome);
         let waker = state.waker.take();
         drop(state);
-        waker.into_iter().for_each(Wakeup::wake);
+        waker.into_iter().for_each(StoredWaker::wake);
         None
     }
 
@@ -192,7 +192,7 @@ impl<T> Future for RemoteJoinHandle<T> {
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         // Whatever ends up here is dropped after the lock is released.
-        let mut waker = Some(Wakeup::new(cx.waker()));
+        let mut waker = Some(StoredWaker::new(cx.waker()));
         let mut state = self.0.lock();
         if let Some(outcome) = state.take_outcome() {
             return Poll::Ready(outcome);

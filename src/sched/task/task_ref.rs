@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use super::header::identity::{CANCELLED, ENDED, NUDGED, ROOT, SERIAL};
-use super::header::{Remote, Task};
+use super::header::{RemoteTask, Task};
 use super::inbox::Linked;
 use super::{Deadline, Priority, Scheduler, TaskError};
 
@@ -19,7 +19,7 @@ use super::{Deadline, Priority, Scheduler, TaskError};
 /// runtime's own.
 #[derive(Clone, Copy)]
 pub struct TaskRef {
-    header: Option<Remote>,
+    header: Option<RemoteTask>,
     serial: u64,
 }
 
@@ -90,7 +90,7 @@ impl TaskRef {
     }
 
     #[inline]
-    pub(super) fn header(&self) -> Option<Remote> {
+    pub(super) fn header(&self) -> Option<RemoteTask> {
         self.header
     }
 
@@ -100,7 +100,7 @@ impl TaskRef {
     }
 
     #[inline]
-    fn alive(&self) -> Result<(Remote, u64), TaskError> {
+    fn alive(&self) -> Result<(RemoteTask, u64), TaskError> {
         let found = self.header.map(|header| (header, header.identity().load(Acquire)));
         found.filter(|&(_, identity)| self.owns(identity)).ok_or(TaskError::NotFound)
     }

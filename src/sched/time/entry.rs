@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use super::list::Node;
 use super::wheel::{Scheduled, Step, Wheel};
-use super::{Band, Scheduler, Time, Wakeup};
+use super::{Scheduler, StoredWaker, Time, TimerClass};
 
 /// The most timers that one call of `fire_timers` fires or moves.
 const STEPS_PER_CALL: usize = 64;
@@ -30,9 +30,9 @@ struct Entry {
     due: AtomicU64,
     /// The timer fires at a multiple of two to this power. Written like `due`.
     grid: AtomicU8,
-    band: Cell<Band>,
+    band: Cell<TimerClass>,
     slot: Cell<u16>,
-    waker: Cell<Option<Wakeup>>,
+    waker: Cell<Option<StoredWaker>>,
 }
 
 impl Scheduled for Entry {
@@ -52,7 +52,7 @@ impl Scheduled for Entry {
 
     #[inline]
     fn prefetch(&self) {
-        self.waker.set(self.waker.take().inspect(Wakeup::prefetch));
+        self.waker.set(self.waker.take().inspect(StoredWaker::prefetch));
     }
 }
 
@@ -75,7 +75,7 @@ impl Timer {
             state: AtomicU8::new(IDLE),
             due: AtomicU64::new(due.0),
             grid: AtomicU8::new(0),
-            band: Cell::new(Band(0)),
+            band: Cell::new(TimerClass(0)),
             slot: Cell::new(0),
             waker: Cell::new(None),
         };
@@ -115,8 +115,13 @@ impl Timer {
 
     /// Has `queue` wake `waker` when the time comes, and nobody else.
     #[inline]
-    pub(super) fn arm(self: Pin<&mut Self>, queue: &'static TimerQueue, band: Band, waker: &Waker) {
-        let (entry, waker) = (&self.node.value, Wakeup::new(waker));
+    pub(super) fn arm(
+        self: Pin<&mut Self>,
+        queue: &'static TimerQueue,
+        band: TimerClass,
+        waker: &Waker,
+    ) {
+        let (entry, waker) = (&self.node.value, StoredWaker::new(waker));
         if let Some(wheels) = self.lock_if_armed()
             && self.queue.get().is_some_and(|old| ptr::eq(old, queue))
             && entry.band.get() == band
@@ -179,7 +184,7 @@ impl Drop for Timer {
 ///
 /// The entry has just left a wheel whose lock the caller holds.
 #[inline]
-unsafe fn hand_back(node: NonNull<Node<Entry>>, state: u8) -> Option<Wakeup> {
+unsafe fn hand_back(node: NonNull<Node<Entry>>, state: u8) -> Option<StoredWaker> {
     // SAFETY: it is still `ARMED`, so it is alive and its cells are ours until the store.
     unsafe {
         let waker = node.as_ref().value.waker.take();
@@ -199,15 +204,15 @@ unsafe impl Send for Wheels {}
 
 impl Wheels {
     #[inline]
-    fn of(&mut self, band: Band) -> &mut Wheel<Entry> {
+    fn of(&mut self, band: TimerClass) -> &mut Wheel<Entry> {
         &mut self.by_band[usize::from(band.0)]
     }
 
     /// The bands that may have timers, most urgent first.
-    fn bands(&self) -> impl Iterator<Item = Band> + use<> {
+    fn bands(&self) -> impl Iterator<Item = TimerClass> + use<> {
         let mut rest = self.used;
         std::iter::from_fn(move || rest.checked_ilog2().inspect(|bit| rest &= !(1 << bit)))
-            .map(|bit| Band(bit as u8))
+            .map(|bit| TimerClass(bit as u8))
     }
 
     fn earliest(&mut self) -> Time {
@@ -230,7 +235,8 @@ pub(crate) struct TimerQueue {
 
 impl TimerQueue {
     pub(super) fn new() -> Self {
-        let wheels = Wheels { by_band: (0..Band::COUNT).map(|_| Wheel::new()).collect(), used: 0 };
+        let wheels =
+            Wheels { by_band: (0..TimerClass::COUNT).map(|_| Wheel::new()).collect(), used: 0 };
         Self { wheels: Mutex::new(wheels), earliest: AtomicU64::new(Time::NEVER.0) }
     }
 
@@ -262,7 +268,7 @@ impl TimerQueue {
             // SAFETY: the entry has just left its wheel, and the lock is held.
             let waker = unsafe { hand_back(node, IDLE) };
             drop(wheels);
-            waker.into_iter().for_each(Wakeup::wake);
+            waker.into_iter().for_each(StoredWaker::wake);
         }
         self.refresh();
     }
@@ -272,7 +278,7 @@ impl Scheduler {
     /// Fires a bounded number of the timers that are due, the most urgent first. If some may
     /// remain, returns their most urgent band.
     #[inline(never)]
-    pub(crate) fn fire_timers(&self, now: Time) -> Option<Band> {
+    pub(crate) fn fire_timers(&self, now: Time) -> Option<TimerClass> {
         let queue = &self.shared.timers;
         let mut wheels = queue.lock();
         let mut steps = 0;
@@ -289,7 +295,7 @@ impl Scheduler {
                         unsafe { (node.as_ref().value.time(), hand_back(node, FIRED)) };
                     drop(wheels);
                     self.firing.set(Some(due));
-                    waker.into_iter().for_each(Wakeup::wake);
+                    waker.into_iter().for_each(StoredWaker::wake);
                     self.firing.set(None);
                     wheels = queue.lock();
                 }

@@ -1,9 +1,9 @@
 //! A hierarchical timing wheel with nanosecond slots at the bottom.
 //!
-//! A timer's tier is the highest base-64 digit in which its time differs from the wheel's cursor,
-//! and its slot is its own value of that digit. So a lower tier is earlier, and so is a lower slot.
+//! A timer's level is the highest base-64 digit in which its time differs from the wheel's cursor,
+//! and its slot is its own value of that digit. So a lower level is earlier, and so is a lower slot.
 //! Each slot knows its earliest time, which is when the loop wakes: the cursor jumps there, and the
-//! slot's timers sink to lower tiers one [`step`](Wheel::step) at a time. Every operation is O(1),
+//! slot's timers sink to lower levels one [`step`](Wheel::step) at a time. Every operation is O(1),
 //! so a million timers never make one long pause.
 //!
 //! Walking one long list waits for a cache miss at every link. So a slot that can hold a crowd has
@@ -19,16 +19,16 @@ use super::list::{List, Node};
 
 const DIGIT_BITS: u32 = 6;
 const SLOTS: usize = 1 << DIGIT_BITS;
-const TIERS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
+const LEVELS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
 
 const WAYS: usize = u8::BITS as usize;
 /// The slots that have all the ways: those from a quarter of a millisecond to a second wide.
 const WIDE: Range<usize> = 3 * SLOTS..6 * SLOTS;
-const LISTS: usize = TIERS * SLOTS + (WIDE.end - WIDE.start) * WAYS;
+const LISTS: usize = LEVELS * SLOTS + (WIDE.end - WIDE.start) * WAYS;
 
 #[inline]
 fn list_of(slot: usize, way: usize) -> usize {
-    if WIDE.contains(&slot) { TIERS * SLOTS + (slot - WIDE.start) * WAYS + way } else { slot }
+    if WIDE.contains(&slot) { LEVELS * SLOTS + (slot - WIDE.start) * WAYS + way } else { slot }
 }
 
 /// What a wheel holds.
@@ -51,11 +51,11 @@ struct Slot {
 pub(super) struct Wheel<T> {
     /// No later than the clock, nor than any timer.
     cursor: Time,
-    /// The slot whose timers are sinking. It must be emptied before anything fires.
-    sinking: Option<usize>,
-    occupied_tiers: u16,
-    occupied_slots: [u64; TIERS],
-    slots: [Slot; TIERS * SLOTS],
+    /// The slot whose timers are cascading. It must be emptied before anything fires.
+    cascading: Option<usize>,
+    occupied_levels: u16,
+    occupied_slots: [u64; LEVELS],
+    slots: [Slot; LEVELS * SLOTS],
     lists: [List<T>; LISTS],
     /// The way that was last taken from.
     turn: u32,
@@ -72,10 +72,10 @@ impl<T: Scheduled> Wheel<T> {
     pub(super) fn new() -> Self {
         Self {
             cursor: Time::ZERO,
-            sinking: None,
-            occupied_tiers: 0,
-            occupied_slots: [0; TIERS],
-            slots: [const { Slot { ways: 0, earliest: Time::NEVER } }; TIERS * SLOTS],
+            cascading: None,
+            occupied_levels: 0,
+            occupied_slots: [0; LEVELS],
+            slots: [const { Slot { ways: 0, earliest: Time::NEVER } }; LEVELS * SLOTS],
             lists: [List::EMPTY; LISTS],
             turn: 0,
         }
@@ -95,16 +95,16 @@ impl<T: Scheduled> Wheel<T> {
         // SAFETY: the caller keeps the node alive.
         let timer = unsafe { &node.as_ref().value };
         let time = timer.time().max(self.cursor);
-        let tier = ((time.0 ^ self.cursor.0) | 1).ilog2() / DIGIT_BITS;
-        let digit = (time.0 >> (tier * DIGIT_BITS)) as usize % SLOTS;
-        let index = tier as usize * SLOTS + digit;
+        let level = ((time.0 ^ self.cursor.0) | 1).ilog2() / DIGIT_BITS;
+        let digit = (time.0 >> (level * DIGIT_BITS)) as usize % SLOTS;
+        let index = level as usize * SLOTS + digit;
         // By a hash of the time, so timers of the same time keep their order.
         let hash = time.0.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (u64::BITS - WAYS.ilog2());
         let way = if WIDE.contains(&index) { hash as usize } else { 0 };
         timer.slot().set((index * WAYS + way) as u16);
 
-        self.occupied_tiers |= 1 << tier;
-        self.occupied_slots[tier as usize] |= 1 << digit;
+        self.occupied_levels |= 1 << level;
+        self.occupied_slots[level as usize] |= 1 << digit;
         let slot = &mut self.slots[index];
         slot.earliest = slot.earliest.min(time);
         slot.ways |= 1 << way;
@@ -126,10 +126,10 @@ impl<T: Scheduled> Wheel<T> {
         slot.ways &= !(u8::from(list.first().is_none()) << way);
         if slot.ways == 0 {
             slot.earliest = Time::NEVER;
-            self.sinking.take_if(|sinking| *sinking == index);
+            self.cascading.take_if(|cascading| *cascading == index);
             self.occupied_slots[index / SLOTS] &= !(1 << (index % SLOTS));
             if self.occupied_slots[index / SLOTS] == 0 {
-                self.occupied_tiers &= !(1 << (index / SLOTS));
+                self.occupied_levels &= !(1 << (index / SLOTS));
             }
         }
     }
@@ -141,7 +141,7 @@ impl<T: Scheduled> Wheel<T> {
             return Step::NothingDue;
         };
         self.cursor = self.slots[index].earliest;
-        self.sinking = (index >= SLOTS).then_some(index);
+        self.cascading = (index >= SLOTS).then_some(index);
         // SAFETY: the node is in this wheel, and keeps the promises made when it was inserted.
         unsafe {
             self.remove(node);
@@ -180,9 +180,9 @@ impl<T: Scheduled> Wheel<T> {
 
     #[inline]
     fn first_slot(&self) -> Option<usize> {
-        self.sinking.or_else(|| {
-            let tier = self.occupied_tiers.trailing_zeros() as usize;
-            Some(tier * SLOTS + self.occupied_slots.get(tier)?.trailing_zeros() as usize)
+        self.cascading.or_else(|| {
+            let level = self.occupied_levels.trailing_zeros() as usize;
+            Some(level * SLOTS + self.occupied_slots.get(level)?.trailing_zeros() as usize)
         })
     }
 }

@@ -3,24 +3,24 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use super::{Units, Wait};
+use super::{RawSemaphore, Wait};
 
 /// One line for each size of place, so that finding a producer that fits passes over none.
 #[derive(Clone)]
-pub(crate) struct Room {
+pub(crate) struct CapacityWaiters {
     /// Sorted by size. They never have units: what a waiter asks for is its number of arrival.
-    lines: Rc<[(usize, Units)]>,
+    lines: Rc<[(usize, RawSemaphore)]>,
     arrivals: Rc<Cell<usize>>,
 }
 
-impl Room {
+impl CapacityWaiters {
     pub(crate) fn new(sizes: impl Iterator<Item = usize>, purpose: &'static Wait) -> Self {
-        let lines = sizes.map(|size| (size, Units::new(0, 0, purpose))).collect();
+        let lines = sizes.map(|size| (size, RawSemaphore::new(0, 0, purpose))).collect();
         Self { lines, arrivals: Rc::default() }
     }
 
     /// The line in which to wait for `bytes`, and what to ask of it. `None` if no place holds that.
-    pub(crate) fn line_for(&self, bytes: usize) -> Option<(Units, usize)> {
+    pub(crate) fn line_for(&self, bytes: usize) -> Option<(RawSemaphore, usize)> {
         let (_, line) = self.lines.iter().find(|(size, _)| *size >= bytes)?;
         self.arrivals.set(self.arrivals.get().checked_add(1).unwrap_or(1));
         Some((line.clone(), self.arrivals.get()))

@@ -1,4 +1,4 @@
-//! The locks that a task holds while others wait for them, in a tree by the urgency that they lend.
+//! The locks that a task holds while others wait for them, in a tree by the urgency that they donate.
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, RefCell};
@@ -7,32 +7,32 @@ use std::rc::Rc;
 
 use intrusive_collections::{KeyAdapter, RBTree, RBTreeLink, intrusive_adapter};
 
-use super::units::Queue;
-use super::{Priority, Units, Urgency};
+use super::units::WaitQueue;
+use super::{Priority, RawSemaphore, Urgency};
 
-intrusive_adapter!(ByLoan = Rc<Queue>: Queue { loan_link => RBTreeLink });
+intrusive_adapter!(ByLoan = Rc<WaitQueue>: WaitQueue { loan_link => RBTreeLink });
 
 impl KeyAdapter<'_> for ByLoan {
     type Key = Option<Urgency>;
 
-    fn get_key(&self, queue: &Queue) -> Self::Key {
+    fn get_key(&self, queue: &WaitQueue) -> Self::Key {
         lent_by(queue)
     }
 }
 
 #[inline]
-fn lent_by(queue: &Queue) -> Option<Urgency> {
+fn lent_by(queue: &WaitQueue) -> Option<Urgency> {
     Some(queue.lock.as_ref()?.loan.get()?.1)
 }
 
 #[derive(Default)]
-pub(super) struct Loans {
+pub(super) struct Donations {
     locks: RefCell<RBTree<ByLoan>>,
     /// The most urgent loan when the task was last ranked, unless that was below its own priority.
     pub(super) best: Cell<Option<Urgency>>,
 }
 
-impl Loans {
+impl Donations {
     /// Brings [`best`](Self::best) up to date.
     pub(super) fn review(&self, own: Priority) -> Option<Urgency> {
         let best = self.locks.borrow().back().get().and_then(lent_by);
@@ -49,13 +49,13 @@ impl Loans {
     }
 
     #[inline]
-    pub(super) fn add(&self, lock: &Units) {
+    pub(super) fn add(&self, lock: &RawSemaphore) {
         self.locks.borrow_mut().insert(Rc::clone(&lock.0));
         lock.0.lent_to.set(self);
     }
 
     #[inline]
-    pub(super) fn remove(&self, lock: &Units) {
+    pub(super) fn remove(&self, lock: &RawSemaphore) {
         if ptr::eq(lock.0.lent_to.get(), self) {
             lock.0.lent_to.set(ptr::null());
             let mut locks = self.locks.borrow_mut();

@@ -4,14 +4,14 @@ use std::cell::Cell;
 use std::cmp::Ordering;
 
 use super::header::Task;
-use super::lane::{Lane, Order};
+use super::lane::{Order, QueueClass};
 use super::units::Unserved;
-use super::{TaskRef, Time, Units};
+use super::{RawSemaphore, TaskRef, Time};
 
 /// A task's rank among waiters. The greater goes first.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Urgency {
-    pub(super) lane: Lane,
+    pub(super) lane: QueueClass,
     /// `NEVER` unless the lane is one of deadlines.
     pub(super) due: Time,
 }
@@ -20,7 +20,7 @@ impl Urgency {
     /// Whatever is not a task counts as normal.
     #[inline]
     pub(super) fn of(task: Option<Task>) -> Self {
-        let lane = task.map_or(Lane::NORMAL, |task| task.lane.get());
+        let lane = task.map_or(QueueClass::NORMAL, |task| task.lane.get());
         Self {
             lane,
             due: task.filter(|_| lane.is(Order::EarliestDeadline)).map_or(Time::NEVER, Task::due),
@@ -48,28 +48,28 @@ pub(super) struct Lock {
     pub(super) holder: Cell<Option<TaskRef>>,
     /// The holder knows that it has the lock.
     pub(super) has_guard: Cell<bool>,
-    /// The task in whose [`Loans`](super::loans::Loans) the lock is, and the urgency of its first waiter.
+    /// The task in whose [`Donations`](super::loans::Donations) the lock is, and the urgency of its first waiter.
     pub(super) loan: Cell<Option<(TaskRef, Urgency)>>,
 }
 
-impl Units {
-    /// Notes that this lock's holder has learnt of its grant.
+impl RawSemaphore {
+    /// TaskDetails that this lock's holder has learnt of its grant.
     #[inline]
     pub(crate) fn note_guard(&self) {
         self.as_lock().has_guard.set(true);
     }
 
-    /// Whether `task` can wait for this lock without a seat or a loan, as it has nothing to lend.
+    /// Whether `task` can wait for this lock without a seat or a loan, as it has nothing to donate.
     /// That stops being so when any rank changes, so a scheduler allows it for one lock at a time,
     /// and [formalises](Self::formalise) that one first.
     #[inline(always)]
     pub(super) fn may_wait_alone(&self, task: Task) -> bool {
         let holder = self.as_lock().holder.get().and_then(|holder| holder.beside(task));
         let lends_nothing = holder.is_some_and(|holder| {
-            task.lane.get() <= Lane::new(holder.base_priority.get(), Order::Fifo)
+            task.lane.get() <= QueueClass::new(holder.base_priority.get(), Order::Fifo)
         });
         if lends_nothing {
-            let informal = &task.home.informal_lock;
+            let informal = &task.home.fast_path_lock;
             if let Some(last) = informal.take()
                 && !last.is(self)
             {
@@ -80,9 +80,9 @@ impl Units {
         lends_nothing
     }
 
-    /// Has this lock lend `urgency` to its holder, in place of what it lent before.
+    /// Has this lock donate `urgency` to its holder, in place of what it lent before.
     #[inline]
-    pub(super) fn lend(&self, urgency: Option<Urgency>) {
+    pub(super) fn donate(&self, urgency: Option<Urgency>) {
         let lock = self.as_lock();
         let new = lock.holder.get().zip(urgency);
         let old = lock.loan.replace(new);
@@ -98,12 +98,12 @@ impl Units {
 
         // A loan that is no more urgent than the task's own priority changes nothing.
         let matters = |&(task, urgency): &(Task, Urgency)| {
-            urgency.lane > Lane::new(task.base_priority.get(), Order::Fifo)
+            urgency.lane > QueueClass::new(task.base_priority.get(), Order::Fifo)
         };
         let changed =
             [old, new].map(|loan| loan.filter(matters).map(|(task, _)| TaskRef::new(task)));
         for task in changed.iter().flatten().filter_map(|debtor| debtor.local().ok()) {
-            task.home.rerank(task);
+            task.home.update_priority(task);
         }
     }
 }

@@ -11,27 +11,27 @@ use intrusive_collections::{KeyAdapter, RBTree, RBTreeLink, UnsafeRef, intrusive
 
 use super::lane::Order;
 use super::list::{List, Node};
-use super::ticket::{Seat, Waiter};
+use super::ticket::{WaitNode, WaiterPtr};
 use super::{Priority, Urgency};
 
-intrusive_adapter!(ByUrgency = UnsafeRef<Seat>: Seat { tree_link => RBTreeLink });
+intrusive_adapter!(ByUrgency = UnsafeRef<WaitNode>: WaitNode { tree_link => RBTreeLink });
 
 impl KeyAdapter<'_> for ByUrgency {
     type Key = Reverse<Urgency>;
 
-    fn get_key(&self, seat: &Seat) -> Self::Key {
+    fn get_key(&self, seat: &WaitNode) -> Self::Key {
         Reverse(seat.urgency.get())
     }
 }
 
-pub(super) struct Line {
-    lists: [List<Seat>; Priority::LEVELS],
+pub(super) struct WaitOrder {
+    lists: [List<WaitNode>; Priority::LEVELS],
     /// A bit for each list that is not empty.
     occupied: u8,
     deadlines: RBTree<ByUrgency>,
 }
 
-impl Line {
+impl WaitOrder {
     pub(super) fn new() -> Self {
         Self {
             lists: [List::EMPTY; Priority::LEVELS],
@@ -42,7 +42,7 @@ impl Line {
 
     /// The most urgent waiter, and of those the oldest.
     #[inline]
-    pub(super) fn first(&self) -> Option<Waiter> {
+    pub(super) fn first(&self) -> Option<WaiterPtr> {
         let level = self.occupied.checked_ilog2();
         if !self.deadlines.is_empty()
             && let Some(seat) = self.deadlines.front().get()
@@ -54,9 +54,9 @@ impl Line {
     }
 
     /// The first waiter in line that `accept`s.
-    pub(super) fn find(&self, accept: impl Fn(&Waiter) -> bool) -> Option<Waiter> {
+    pub(super) fn find(&self, accept: impl Fn(&WaiterPtr) -> bool) -> Option<WaiterPtr> {
         let listed = self.lists.iter().rev().flat_map(List::iter).map(waiter_of).find(&accept);
-        let with_deadline = self.deadlines.iter().map(Seat::waiter).find(&accept);
+        let with_deadline = self.deadlines.iter().map(WaitNode::waiter).find(&accept);
         listed
             .into_iter()
             .chain(with_deadline)
@@ -69,7 +69,7 @@ impl Line {
     ///
     /// Its seat is in no line, and is not given up until it has been removed.
     #[inline]
-    pub(super) unsafe fn insert(&mut self, waiter: Waiter) {
+    pub(super) unsafe fn insert(&mut self, waiter: WaiterPtr) {
         let seat = waiter.seat();
         let lane = seat.value.urgency.get().lane;
         // SAFETY: the caller's promise.
@@ -84,7 +84,7 @@ impl Line {
     }
 
     #[inline(never)]
-    fn insert_by_deadline(&mut self, seat: UnsafeRef<Seat>) {
+    fn insert_by_deadline(&mut self, seat: UnsafeRef<WaitNode>) {
         self.deadlines.insert(seat);
     }
 
@@ -92,7 +92,7 @@ impl Line {
     ///
     /// `seat` is in the tree.
     #[inline(never)]
-    unsafe fn remove_by_deadline(&mut self, seat: &Seat) {
+    unsafe fn remove_by_deadline(&mut self, seat: &WaitNode) {
         // SAFETY: the caller's promise.
         unsafe { self.deadlines.cursor_mut_from_ptr(seat) }.remove();
     }
@@ -101,7 +101,7 @@ impl Line {
     ///
     /// `waiter` is in this line.
     #[inline(always)]
-    pub(super) unsafe fn remove(&mut self, waiter: Waiter) {
+    pub(super) unsafe fn remove(&mut self, waiter: WaiterPtr) {
         let seat = waiter.seat();
         let lane = seat.value.urgency.get().lane;
         // SAFETY: its urgency still says where `insert` put it.
@@ -121,7 +121,7 @@ impl Line {
 
 /// `seat` is in a line.
 #[inline]
-fn waiter_of(seat: NonNull<Node<Seat>>) -> Waiter {
+fn waiter_of(seat: NonNull<Node<WaitNode>>) -> WaiterPtr {
     // SAFETY: a seat in a line is alive.
     unsafe { seat.as_ref() }.value.waiter()
 }

@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 use intrusive_collections::RBTreeLink;
 
 use super::list::{List, Node};
-use super::{Task, TaskRef, Units, Urgency, Wakeup};
+use super::{RawSemaphore, StoredWaker, Task, TaskRef, Urgency};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum State {
@@ -20,33 +20,33 @@ pub(super) enum State {
     Dismissed,
 }
 
-pub(super) struct Ticket {
+pub(super) struct Waiter {
     pub(super) amount: usize,
     pub(super) state: Cell<State>,
-    pub(super) waker: Cell<Option<Wakeup>>,
+    pub(super) waker: Cell<Option<StoredWaker>>,
     owner: Cell<Option<TaskRef>>,
     /// `Some` exactly while the state is `Seated`.
-    seat: UnsafeCell<Option<Node<Seat>>>,
+    seat: UnsafeCell<Option<Node<WaitNode>>>,
 }
 
 /// A ticket's place in a line.
-pub(super) struct Seat {
+pub(super) struct WaitNode {
     pub(super) tree_link: RBTreeLink,
     /// Changes only while the seat is out of its line.
     pub(super) urgency: Cell<Urgency>,
     /// Keeps the queue alive for the task's sake, even if the future is forgotten.
-    pub(super) units: Units,
+    pub(super) units: RawSemaphore,
     /// The task that `in_task` is linked into, until the seat is given up or the task ends.
     task: Cell<Option<Task>>,
-    in_task: Node<Waiter>,
+    in_task: Node<WaiterPtr>,
 }
 
 /// A pinned ticket that is waiting, and so cannot be dropped without its queue hearing of it. This
 /// must not be kept while user code runs, except by that queue.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Waiter(NonNull<Ticket>);
+pub(super) struct WaiterPtr(NonNull<Waiter>);
 
-impl Ticket {
+impl Waiter {
     #[inline]
     pub(super) fn new(amount: usize) -> Self {
         Self {
@@ -69,9 +69,9 @@ impl Ticket {
     }
 }
 
-impl Seat {
+impl WaitNode {
     #[inline]
-    pub(super) fn waiter(&self) -> Waiter {
+    pub(super) fn waiter(&self) -> WaiterPtr {
         self.in_task.value
     }
 
@@ -84,31 +84,31 @@ impl Seat {
     }
 }
 
-impl Waiter {
+impl WaiterPtr {
     /// # Safety
     ///
     /// `ticket` is pinned, and its owner will withdraw it from its queue before it is dropped.
     #[inline]
-    pub(super) unsafe fn new(ticket: &Ticket) -> Self {
+    pub(super) unsafe fn new(ticket: &Waiter) -> Self {
         Self(NonNull::from(ticket))
     }
 
     #[inline]
-    pub(super) fn ticket(&self) -> &Ticket {
+    pub(super) fn ticket(&self) -> &Waiter {
         // SAFETY: the ticket is alive, by this type's contract.
         unsafe { self.0.as_ref() }
     }
 
     #[inline]
-    pub(super) fn seat(&self) -> &Node<Seat> {
-        // SAFETY: only `sit` and `stand` write the cell, and no reference is kept across them.
+    pub(super) fn seat(&self) -> &Node<WaitNode> {
+        // SAFETY: only `enqueue` and `dequeue` write the cell, and no reference is kept across them.
         unsafe { &*self.ticket().seat.get() }.as_ref().expect("a waiter in line has a seat")
     }
 
     /// Gives the ticket a seat, which the caller then puts in the line of `units`.
     #[inline(always)]
-    pub(super) fn sit(self, units: &Units, task: Option<Task>) {
-        let seat = Seat {
+    pub(super) fn enqueue(self, units: &RawSemaphore, task: Option<Task>) {
+        let seat = WaitNode {
             tree_link: RBTreeLink::new(),
             urgency: Cell::new(Urgency::of(task)),
             units: units.clone(),
@@ -117,7 +117,7 @@ impl Waiter {
         };
         self.ticket().state.set(State::Seated);
         // SAFETY: the ticket has no seat, so nothing is overwritten. The node is pinned with the
-        // ticket, and `stand` takes it out of the list.
+        // ticket, and `dequeue` takes it out of the list.
         unsafe {
             self.ticket().seat.get().write(Some(Node::new(seat)));
             task.inspect(|task| {
@@ -128,7 +128,7 @@ impl Waiter {
 
     /// Gives up a seat that has left its line.
     #[inline(always)]
-    pub(super) fn stand(self) {
+    pub(super) fn dequeue(self) {
         self.seat().value.leave_task();
         // SAFETY: no list has the seat any more.
         unsafe { *self.ticket().seat.get() = None };
@@ -136,21 +136,21 @@ impl Waiter {
 }
 
 /// The seats that one task has.
-pub(super) struct Claims(RefCell<List<Waiter>>);
+pub(super) struct TaskWaiters(RefCell<List<WaiterPtr>>);
 
-impl Default for Claims {
+impl Default for TaskWaiters {
     fn default() -> Self {
         Self(RefCell::new(List::EMPTY))
     }
 }
 
-impl Claims {
+impl TaskWaiters {
     pub(super) fn is_empty(&self) -> bool {
         self.0.borrow().first().is_none()
     }
 
     /// `visit` must not run user code.
-    pub(super) fn for_each(&self, visit: impl FnMut(Waiter)) {
+    pub(super) fn for_each(&self, visit: impl FnMut(WaiterPtr)) {
         // SAFETY: a node in the list is alive.
         self.0.borrow().iter().map(|node| unsafe { node.as_ref() }.value).for_each(visit);
     }

@@ -1,9 +1,9 @@
 //! Counted units with waiters in order of urgency: the core of every synchronisation primitive.
 //!
-//! Units that are given back go straight to the most urgent waiter, so nobody can overtake it before
+//! RawSemaphore that are given back go straight to the most urgent waiter, so nobody can overtake it before
 //! it runs. If it is cancelled first, they go on to the next.
 //!
-//! A lone waiter is only pointed at. With a second, both get seats in a [`Line`]; a seat is also
+//! A lone waiter is only pointed at. With a second, both get seats in a [`WaitOrder`]; a seat is also
 //! linked into its task, so that it moves when the task's urgency changes.
 #![allow(unsafe_code)]
 
@@ -18,33 +18,33 @@ use std::task::{Poll, Waker};
 use intrusive_collections::RBTreeLink;
 
 use super::inheritance::Lock;
-use super::line::Line;
-use super::loans::Loans;
-use super::ticket::{State, Ticket, Waiter};
-use super::{Task, TaskRef, Urgency, Wait, Wakeup};
+use super::line::WaitOrder;
+use super::loans::Donations;
+use super::ticket::{State, Waiter, WaiterPtr};
+use super::{StoredWaker, Task, TaskRef, Urgency, Wait};
 
 #[derive(Clone)]
-pub(crate) struct Units(pub(super) Rc<Queue>);
+pub(crate) struct RawSemaphore(pub(super) Rc<WaitQueue>);
 
-pub(super) struct Queue {
+pub(super) struct WaitQueue {
     available: Cell<usize>,
-    /// Units beyond this are dropped.
+    /// RawSemaphore beyond this are dropped.
     limit: usize,
     /// Only while nobody is seated.
-    alone: Cell<Option<Waiter>>,
+    alone: Cell<Option<WaiterPtr>>,
     seated: Cell<usize>,
-    line: RefCell<Line>,
+    line: RefCell<WaitOrder>,
     pub(super) lock: Option<Lock>,
     /// A lock's place among its holder's loans.
     pub(super) loan_link: RBTreeLink,
-    pub(super) lent_to: Cell<*const Loans>,
+    pub(super) lent_to: Cell<*const Donations>,
     /// What its waiters wait for, unless it is a lock.
     purpose: Option<&'static Wait>,
     /// Chains the queues whose first waiter may fit, now that the order has changed.
     next_unserved: Cell<Option<Unserved>>,
 }
 
-impl Units {
+impl RawSemaphore {
     pub(crate) fn new(available: usize, limit: usize, purpose: &'static Wait) -> Self {
         Self::build(available, limit, Some(purpose))
     }
@@ -56,9 +56,9 @@ impl Units {
 
     fn build(available: usize, limit: usize, purpose: Option<&'static Wait>) -> Self {
         let lock = purpose.is_none().then(Lock::default);
-        let (available, line) = (Cell::new(available), RefCell::new(Line::new()));
+        let (available, line) = (Cell::new(available), RefCell::new(WaitOrder::new()));
         let (alone, seated, loan_link, lent_to, next_unserved) = Default::default();
-        Self(Rc::new(Queue {
+        Self(Rc::new(WaitQueue {
             available,
             limit,
             alone,
@@ -156,7 +156,7 @@ impl Units {
     }
 
     #[inline]
-    fn first(&self) -> Option<Waiter> {
+    fn first(&self) -> Option<WaiterPtr> {
         self.0.line.borrow().first()
     }
 
@@ -166,7 +166,7 @@ impl Units {
     }
 
     #[inline]
-    fn first_that_fits(&self) -> Option<Waiter> {
+    fn first_that_fits(&self) -> Option<WaiterPtr> {
         self.first().filter(|first| first.ticket().amount <= self.available())
     }
 
@@ -181,7 +181,7 @@ impl Units {
     }
 
     #[inline(always)]
-    fn send_off_alone(&self, waiter: Waiter, state: State) {
+    fn send_off_alone(&self, waiter: WaiterPtr, state: State) {
         self.0.alone.set(None);
         waiter.ticket().state.set(state);
         if let Some(waker) = waiter.ticket().waker.take() {
@@ -190,7 +190,7 @@ impl Units {
     }
 
     #[inline(always)]
-    fn send_off(&self, waiter: Waiter, state: State) {
+    fn send_off(&self, waiter: WaiterPtr, state: State) {
         self.unseat(waiter, state);
         let ticket = waiter.ticket();
         if state == State::Granted {
@@ -205,8 +205,8 @@ impl Units {
     }
 
     #[inline(always)]
-    fn seat(&self, waiter: Waiter, task: Option<Task>) {
-        waiter.sit(self, task);
+    fn seat(&self, waiter: WaiterPtr, task: Option<Task>) {
+        waiter.enqueue(self, task);
         self.0.seated.set(self.0.seated.get() + 1);
         // SAFETY: the seat is new, and only `unseat` gives it up.
         unsafe { self.0.line.borrow_mut().insert(waiter) };
@@ -214,15 +214,15 @@ impl Units {
 
     /// `waiter` is in this line.
     #[inline(always)]
-    fn unseat(&self, waiter: Waiter, state: State) {
+    fn unseat(&self, waiter: WaiterPtr, state: State) {
         // SAFETY: the caller says so.
         unsafe { self.0.line.borrow_mut().remove(waiter) };
         self.0.seated.set(self.0.seated.get() - 1);
-        waiter.stand();
+        waiter.dequeue();
         waiter.ticket().state.set(state);
     }
 
-    /// Has a lock's lone waiter lend its urgency like any other.
+    /// Has a lock's lone waiter donate its urgency like any other.
     #[inline]
     pub(super) fn formalise(&self) {
         if self.0.alone.get().is_some() {
@@ -245,7 +245,7 @@ impl Units {
     }
 
     #[inline(never)]
-    fn join_line(&self, waiter: Waiter, task: Option<Task>) {
+    fn join_line(&self, waiter: WaiterPtr, task: Option<Task>) {
         self.seat_lone_waiter();
         self.seat(waiter, task);
         self.update_loan();
@@ -259,18 +259,18 @@ impl Units {
     fn update_loan(&self) {
         if let Some(lock) = &self.0.lock {
             // A holder that waits for its own lock must not keep itself urgent.
-            let is_other = |waiter: &Waiter| Some(waiter.ticket().owner()) != lock.holder.get();
+            let is_other = |waiter: &WaiterPtr| Some(waiter.ticket().owner()) != lock.holder.get();
             let first = match self.first() {
                 Some(first) if !is_other(&first) => self.0.line.borrow().find(is_other),
                 first => first,
             };
-            self.lend(first.map(|first| first.seat().value.urgency.get()));
+            self.donate(first.map(|first| first.seat().value.urgency.get()));
         }
     }
 
     #[inline]
     pub(super) fn as_lock(&self) -> &Lock {
-        self.0.lock.as_ref().expect("only locks lend")
+        self.0.lock.as_ref().expect("only locks donate")
     }
 
     #[inline]
@@ -280,35 +280,35 @@ impl Units {
 }
 
 /// A wait for units. Dropping it leaves the line, and passes on any units that it was granted.
-pub(crate) struct Claim<'a> {
-    units: &'a Units,
+pub(crate) struct Acquire<'a> {
+    units: &'a RawSemaphore,
     /// An idle ticket holds nothing, which saves every wait the tests of its destructor.
-    ticket: ManuallyDrop<Ticket>,
+    ticket: ManuallyDrop<Waiter>,
     _pinned: PhantomPinned,
 }
 
-impl<'a> Claim<'a> {
+impl<'a> Acquire<'a> {
     #[inline(always)]
-    pub(crate) fn new(units: &'a Units, amount: usize) -> Self {
-        Self { units, ticket: ManuallyDrop::new(Ticket::new(amount)), _pinned: PhantomPinned }
+    pub(crate) fn new(units: &'a RawSemaphore, amount: usize) -> Self {
+        Self { units, ticket: ManuallyDrop::new(Waiter::new(amount)), _pinned: PhantomPinned }
     }
 
     /// What it is for, unless it has begun to wait.
     #[inline(always)]
-    pub(crate) fn request(&self) -> Option<(&'a Units, usize)> {
+    pub(crate) fn request(&self) -> Option<(&'a RawSemaphore, usize)> {
         (self.ticket.state.get() == State::Idle).then_some((self.units, self.ticket.amount))
     }
 
     /// Begins to wait on behalf of `task`, which could not take the units.
     #[inline(always)]
     pub(crate) fn begin(self: Pin<&Self>, task: Option<Task>, waker: &Waker) {
-        let (queue, ticket, waker) = (&*self.units.0, &*self.ticket, Wakeup::new(waker));
+        let (queue, ticket, waker) = (&*self.units.0, &*self.ticket, StoredWaker::new(waker));
         assert!(ticket.state.get() == State::Idle);
         self.note_wait_of(task);
         ticket.set_owner(task);
         mem::forget(ticket.waker.replace(Some(waker)));
         // SAFETY: it is pinned, and `drop` withdraws it.
-        let waiter = unsafe { Waiter::new(ticket) };
+        let waiter = unsafe { WaiterPtr::new(ticket) };
         if queue.alone.get().is_none()
             && queue.seated.get() == 0
             && queue.available.get() < ticket.amount
@@ -344,7 +344,7 @@ impl<'a> Claim<'a> {
     fn renew(self: Pin<&Self>, task: Option<Task>, waker: &Waker) {
         if self.ticket.owner() == TaskRef::of(task) {
             self.note_wait_of(task);
-            let new = Wakeup::new(waker);
+            let new = StoredWaker::new(waker);
             // A foreign waker's `clone` can end the wait, which has then woken the old one.
             match self.ticket.state.get() {
                 State::Alone | State::Seated => self.ticket.waker.set(Some(new)),
@@ -372,7 +372,7 @@ impl<'a> Claim<'a> {
             State::Alone => units.0.alone.set(None),
             State::Seated => {
                 // SAFETY: a seated ticket is pinned, and this is its withdrawal.
-                units.unseat(unsafe { Waiter::new(ticket) }, State::Idle);
+                units.unseat(unsafe { WaiterPtr::new(ticket) }, State::Idle);
                 units.update_loan();
                 units.serve();
             }
@@ -382,7 +382,7 @@ impl<'a> Claim<'a> {
     }
 }
 
-impl Drop for Claim<'_> {
+impl Drop for Acquire<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         if self.ticket.state.get() != State::Idle {
@@ -393,11 +393,11 @@ impl Drop for Claim<'_> {
 
 /// A chain of queues that must be [served](Self::serve), which runs user code.
 #[derive(Default)]
-pub(super) struct Unserved(Option<Units>);
+pub(super) struct Unserved(Option<RawSemaphore>);
 
 impl Unserved {
     /// Moves a seated waiter to where `urgency` belongs. No user code runs.
-    pub(super) fn reorder(&mut self, waiter: Waiter, urgency: Urgency) {
+    pub(super) fn reorder(&mut self, waiter: WaiterPtr, urgency: Urgency) {
         let seat = &waiter.seat().value;
         let units = &seat.units;
         if seat.urgency.get() == urgency {

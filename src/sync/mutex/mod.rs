@@ -9,7 +9,7 @@ use std::ops::{Deref, DerefMut};
 pub use owned::OwnedMutexGuard;
 
 use crate::driver::wait;
-use crate::sched::Units;
+use crate::sched::RawSemaphore;
 
 /// A lock that a task can hold while it waits.
 ///
@@ -30,7 +30,7 @@ use crate::sched::Units;
 /// # std::io::Result::Ok(())
 /// ```
 pub struct Mutex<T: ?Sized> {
-    lock: Units,
+    lock: RawSemaphore,
     /// An owned guard does not mark it as borrowed, so borrow it only with the lock held or free.
     value: RefCell<T>,
 }
@@ -43,7 +43,7 @@ pub struct MutexGuard<'a, T: ?Sized> {
     _held: Held<'a>,
 }
 
-struct Held<'a>(&'a Units);
+struct Held<'a>(&'a RawSemaphore);
 
 impl Drop for Held<'_> {
     #[inline]
@@ -55,7 +55,7 @@ impl Drop for Held<'_> {
 impl<T> Mutex<T> {
     /// An unlocked mutex.
     pub fn new(value: T) -> Self {
-        Self { lock: Units::lock(), value: RefCell::new(value) }
+        Self { lock: RawSemaphore::lock(), value: RefCell::new(value) }
     }
 
     /// Gives back the value.

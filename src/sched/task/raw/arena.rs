@@ -10,9 +10,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 use std::task::Waker;
 
-use super::header::{Remote, Task};
-use super::inbox::Inbox;
-use super::{Lane, Observer, PanicHook, Phase, Room, Scheduler, Shared, Timer, TimerQueue, Wait};
+use super::header::{RemoteTask, Task};
+use super::inbox::RemoteWakeQueue;
+use super::{
+    CapacityWaiters, Observer, PanicHook, Phase, QueueClass, Scheduler, Shared, Timer, TimerQueue,
+    Wait,
+};
 
 /// Schedulers that have no tenant.
 static VACANT: Mutex<Vec<Vacant>> = Mutex::new(Vec::new());
@@ -31,15 +34,15 @@ fn thread_token() -> u64 {
 }
 
 /// A runtime's hold on its scheduler. Every task must have ended before it is dropped.
-pub(crate) struct Lease(&'static Scheduler);
+pub(crate) struct OwnedScheduler(&'static Scheduler);
 
-impl Lease {
+impl OwnedScheduler {
     /// Takes a scheduler. `doorbell` is woken when its loop sleeps and a remote wake arrives.
     pub(crate) fn new(doorbell: Waker, virtual_clock: bool, on_panic: Option<PanicHook>) -> Self {
         let recycled = VACANT.lock().unwrap_or_else(PoisonError::into_inner).pop();
         let sched = recycled.map_or_else(Scheduler::leak_new, |vacant| vacant.0);
         sched.shared.tenant.store(thread_token(), Relaxed);
-        sched.shared.inbox.set_doorbell(Some(doorbell));
+        sched.shared.inbox.set_unparker(Some(doorbell));
         sched.clock.restart(virtual_clock);
         sched.phase.set(Phase::Open);
         sched.on_panic.replace(on_panic);
@@ -70,11 +73,11 @@ impl Lease {
     #[inline]
     pub(crate) fn arm(&self, timer: Pin<&mut Timer>, waker: &Waker) {
         self.note_wait(|| Wait::Timer(timer.due().into()));
-        timer.arm(self.timers(), self.current_lane().unwrap_or(Lane::NORMAL).band(), waker);
+        timer.arm(self.timers(), self.current_class().unwrap_or(QueueClass::NORMAL).band(), waker);
     }
 }
 
-impl Deref for Lease {
+impl Deref for OwnedScheduler {
     type Target = Scheduler;
 
     #[inline]
@@ -83,12 +86,12 @@ impl Deref for Lease {
     }
 }
 
-impl Drop for Lease {
+impl Drop for OwnedScheduler {
     fn drop(&mut self) {
-        self.shared.inbox.set_doorbell(None);
+        self.shared.inbox.set_unparker(None);
         self.timers().clear();
-        self.informal_lock.take();
-        self.room.take().inspect(Room::dismiss_all);
+        self.fast_path_lock.take();
+        self.room.take().inspect(CapacityWaiters::dismiss_all);
         self.ready.shuffle_by(None);
         // Dropped last: its hooks have destructors.
         let _observer = self.observer();
@@ -101,7 +104,7 @@ impl Scheduler {
     fn leak_new() -> &'static Self {
         Box::leak(Box::new(Self {
             shared: Shared {
-                inbox: Inbox::new(),
+                inbox: RemoteWakeQueue::new(),
                 timers: TimerQueue::new(),
                 tenant: AtomicU64::new(0),
             },
@@ -112,18 +115,18 @@ impl Scheduler {
             blocks: Default::default(),
             scratch: Default::default(),
             room: RefCell::new(None),
-            informal_lock: Cell::new(None),
+            fast_path_lock: Cell::new(None),
             current: Cell::new(None),
             root: Cell::new(None),
             phase: Cell::new(Phase::Open),
             signal: Default::default(),
-            has_news: Cell::new(false),
+            has_remote_work: Cell::new(false),
             firing: Cell::new(None),
             on_panic: RefCell::new(None),
             observer: RefCell::new(None),
             is_observed: Cell::new(false),
             timer_has_woken: Cell::new(false),
-            plain_lane: Cell::new(Lane::NORMAL),
+            plain_lane: Cell::new(QueueClass::NORMAL),
             earlier_serial: Cell::new(0),
             #[cfg(feature = "tracing")]
             has_kept_spans: Cell::new(false),
@@ -153,7 +156,7 @@ impl Scheduler {
     }
 }
 
-impl Remote {
+impl RemoteTask {
     /// The tenant's view of this header, if the calling thread is the tenant.
     #[inline]
     pub(super) fn local(self) -> Option<Task> {

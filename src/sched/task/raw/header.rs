@@ -10,15 +10,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 
 use super::blocks::{Block, SizeClass};
-use super::companion::{Companion, Joiner};
-use super::family::Family;
+use super::companion::{Joiner, TrailerPtr};
+use super::family::ParentLink;
 use super::inbox::Linked;
-use super::lane::Lane;
-use super::loans::Loans;
+use super::lane::QueueClass;
+use super::loans::Donations;
 use super::locals::Locals;
-use super::observer::Notes;
-use super::roster::Entry;
-use super::ticket::Claims;
+use super::observer::TaskDetails;
+use super::roster::WaitListEntry;
+use super::ticket::TaskWaiters;
 use super::token::Member;
 use super::{CancelToken, Deadline, Priority, Scheduler, Shared, Time};
 use crate::sys::sync::{AtomicBool, AtomicPtr};
@@ -79,7 +79,7 @@ pub(crate) struct Header {
     pub(super) state: Cell<State>,
     pub(super) flags: Cell<u8>,
     pub(super) base_priority: Cell<Priority>,
-    pub(super) lane: Cell<Lane>,
+    pub(super) lane: Cell<QueueClass>,
     /// When the task became ready, in wrapping units of about a millisecond.
     pub(super) ready_since: Cell<u16>,
     /// Neighbours in a ready lane. `next` also chains free slots.
@@ -90,34 +90,34 @@ pub(crate) struct Header {
     /// Holds the body, and then the output.
     pub(super) block: Cell<Option<Block>>,
     pub(super) block_class: Cell<SizeClass>,
-    pub(super) extras: Companion,
+    pub(super) extras: TrailerPtr,
 }
 
 /// What only some tasks need, kept apart so that the others stay small.
 #[derive(Default)]
-pub(super) struct Extras {
+pub(super) struct Trailer {
     pub(super) name: RefCell<Option<Cow<'static, str>>>,
     pub(super) deadline: Cell<Deadline>,
     /// The task's place in the deadline heap, while it is there.
     pub(super) heap_index: Cell<usize>,
     pub(super) joiner: Cell<Option<Joiner>>,
-    pub(super) claims: Claims,
-    pub(super) loans: Loans,
+    pub(super) claims: TaskWaiters,
+    pub(super) loans: Donations,
     /// `Some` while the task is in the list of those whose claims must move.
     pub(super) next_reordered: Cell<Option<Option<Task>>>,
-    pub(super) family: Family,
+    pub(super) family: ParentLink,
     pub(super) locals: Locals,
     pub(super) token: Cell<Option<CancelToken>>,
-    pub(super) token_entry: Entry<Member>,
-    pub(super) next_free: Cell<Option<&'static Extras>>,
-    notes: OnceCell<Box<Notes>>,
+    pub(super) token_entry: WaitListEntry<Member>,
+    pub(super) next_free: Cell<Option<&'static Trailer>>,
+    notes: OnceCell<Box<TaskDetails>>,
     /// Innermost first.
     #[cfg(feature = "tracing")]
     pub(super) spans: RefCell<Vec<tracing::Span>>,
 }
 
-impl Extras {
-    pub(super) fn notes(&self) -> &Notes {
+impl Trailer {
+    pub(super) fn notes(&self) -> &TaskDetails {
         self.notes.get_or_init(Box::default)
     }
 }
@@ -132,14 +132,14 @@ impl Header {
             state: Cell::new(State::Free),
             flags: Cell::new(0),
             base_priority: Cell::new(Priority::NORMAL),
-            lane: Cell::new(Lane::NORMAL),
+            lane: Cell::new(QueueClass::NORMAL),
             ready_since: Cell::new(0),
             next: Cell::new(None),
             prev: Cell::new(None),
             poll: Cell::new(None),
             block: Cell::new(None),
             block_class: Cell::new(SizeClass::of(0)),
-            extras: Companion::new(),
+            extras: TrailerPtr::new(),
         }
     }
 }
@@ -195,13 +195,13 @@ impl Task {
     }
 
     #[inline]
-    pub(super) fn claims(self) -> &'static Claims {
+    pub(super) fn claims(self) -> &'static TaskWaiters {
         &self.home.slots.extras_of(self).claims
     }
 
     #[inline]
-    pub(super) fn remote(self) -> Remote {
-        Remote(self.0.into())
+    pub(super) fn remote(self) -> RemoteTask {
+        RemoteTask(self.0.into())
     }
 }
 
@@ -224,15 +224,15 @@ impl PartialEq for Task {
 /// A header, seen from any thread. A pointer, or clippy would tell users that a `TaskRef` is a
 /// mutable key.
 #[derive(Clone, Copy)]
-pub(super) struct Remote(NonNull<Header>);
+pub(super) struct RemoteTask(NonNull<Header>);
 
 // SAFETY: the safe methods reach only `identity`, the inbox link and the scheduler's `shared` part,
 // which are all `Sync`.
-unsafe impl Send for Remote {}
+unsafe impl Send for RemoteTask {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Remote {}
+unsafe impl Sync for RemoteTask {}
 
-impl Remote {
+impl RemoteTask {
     #[inline(always)]
     fn header(self) -> &'static Header {
         // SAFETY: it was made from a header, and those are never freed.
@@ -270,7 +270,7 @@ impl Remote {
     }
 }
 
-impl Linked for Remote {
+impl Linked for RemoteTask {
     type Target = Header;
 
     fn link(self) -> (&'static AtomicBool, &'static AtomicPtr<Header>) {

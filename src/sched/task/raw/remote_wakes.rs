@@ -24,14 +24,14 @@ pub(super) trait Linked: Copy + Send {
 }
 
 /// Many threads push, and the loop's thread drains. Pushing never allocates and cannot fail.
-pub(super) struct Inbox<L: Linked> {
+pub(super) struct RemoteWakeQueue<L: Linked> {
     /// Null, an item, or `ASLEEP`. With both in one word, a push cannot miss that the loop sleeps.
     newest: AtomicPtr<L::Target>,
     /// Interrupts the loop's sleep.
     doorbell: Mutex<Option<Waker>>,
 }
 
-impl<L: Linked> Inbox<L> {
+impl<L: Linked> RemoteWakeQueue<L> {
     /// There is no item, and the next push must ring the doorbell.
     const ASLEEP: *mut L::Target = ptr::without_provenance_mut(1);
 
@@ -39,7 +39,7 @@ impl<L: Linked> Inbox<L> {
         Self { newest: AtomicPtr::new(ptr::null_mut()), doorbell: Mutex::new(None) }
     }
 
-    pub(super) fn set_doorbell(&self, doorbell: Option<Waker>) {
+    pub(super) fn set_unparker(&self, doorbell: Option<Waker>) {
         *self.doorbell.lock().unwrap_or_else(PoisonError::into_inner) = doorbell;
     }
 

@@ -13,7 +13,8 @@ use super::header::{Flag, Task};
 #[cfg(feature = "tracing")]
 use super::spans::within as within_spans;
 use super::{
-    Exhausted, Form, JoinError, JoinHandle, Lease, Options, Phase, Resource, Scheduler, SpawnError,
+    Exhausted, Form, JoinError, JoinHandle, Options, OwnedScheduler, Phase, Resource, Scheduler,
+    SpawnError,
 };
 
 pub(crate) type Outcome<T> = Result<T, JoinError>;
@@ -56,7 +57,7 @@ pub(crate) const fn bytes_of<B: Body>() -> usize {
     if body > outcome { body } else { outcome }
 }
 
-impl Lease {
+impl OwnedScheduler {
     /// Starts a task. `body` only assembles it, so that it is built in place and never copied.
     #[inline(always)]
     pub(crate) fn spawn<B: Body + 'static>(

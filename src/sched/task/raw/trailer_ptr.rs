@@ -8,8 +8,8 @@ use std::cell::Cell;
 use std::ptr::{self, NonNull};
 use std::task::Waker;
 
-use super::Wakeup;
-use super::header::{Extras, Remote, Task};
+use super::StoredWaker;
+use super::header::{RemoteTask, Task, Trailer};
 use super::inbox::Linked;
 
 /// The low bits of the word. Everything that it points at is aligned to at least four bytes.
@@ -20,9 +20,9 @@ const FOLLOWER: usize = 3;
 
 /// Who is told when a task ends.
 pub(super) enum Joiner {
-    Task(Remote),
+    Task(RemoteTask),
     Follower(Follower),
-    Other(Wakeup),
+    Other(StoredWaker),
 }
 
 /// Points at a function, which is called once with that pointer. It is the start of a larger value.
@@ -44,7 +44,7 @@ impl Follower {
 impl Joiner {
     #[inline]
     pub(super) fn of(waker: &Waker) -> Self {
-        Remote::of(waker).map_or_else(|| Self::Other(Wakeup::new(waker)), Self::Task)
+        RemoteTask::of(waker).map_or_else(|| Self::Other(StoredWaker::new(waker)), Self::Task)
     }
 
     /// The task has ended.
@@ -59,21 +59,21 @@ impl Joiner {
     }
 }
 
-pub(super) struct Companion(Cell<*mut ()>);
+pub(super) struct TrailerPtr(Cell<*mut ()>);
 
-impl Companion {
+impl TrailerPtr {
     pub(super) const fn new() -> Self {
         Self(Cell::new(ptr::null_mut()))
     }
 
     #[inline]
-    pub(super) fn get(&self) -> Option<&'static Extras> {
+    pub(super) fn get(&self) -> Option<&'static Trailer> {
         // SAFETY: only `attach` writes this tag, over a reference that is good for ever.
         (self.0.get().addr() & TAG == EXTRAS).then(|| unsafe { self.untagged().as_ref() })
     }
 
     /// Gives extras to a task that has none.
-    pub(super) fn attach(&self, extras: &'static Extras) {
+    pub(super) fn attach(&self, extras: &'static Trailer) {
         extras.joiner.set(self.take_joiner());
         self.set(NonNull::from(extras), EXTRAS);
     }
@@ -91,7 +91,7 @@ impl Companion {
         }
         let joiner = match self.0.get().addr() & TAG {
             // SAFETY: `set_joiner` got the pointer from `into_raw`.
-            TASK => Joiner::Task(unsafe { Remote::from_raw(self.untagged()) }),
+            TASK => Joiner::Task(unsafe { RemoteTask::from_raw(self.untagged()) }),
             FOLLOWER => Joiner::Follower(Follower(self.untagged())),
             _ => return self.get()?.joiner.take(),
         };

@@ -7,9 +7,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{self, NonNull};
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
-use super::header::{Header, Remote, Task};
+use super::header::{Header, RemoteTask, Task};
 use super::inbox::Linked;
-use super::{Lease, Scheduler, Wait};
+use super::{OwnedScheduler, Scheduler, Wait};
 
 thread_local! {
     /// The scheduler that this thread is inside, and so the tenant of.
@@ -25,7 +25,7 @@ static VTABLE: RawWakerVTable =
 #[inline(always)]
 unsafe fn wake(header: *const ()) {
     // SAFETY: `Task::waker` got the pointer from `into_raw`.
-    unsafe { Remote::from_raw(NonNull::new_unchecked(header.cast_mut().cast())) }.wake();
+    unsafe { RemoteTask::from_raw(NonNull::new_unchecked(header.cast_mut().cast())) }.wake();
 }
 
 /// Whether `waker` belongs to a task, and so holds no resource.
@@ -34,7 +34,7 @@ pub(crate) fn is_task_waker(waker: &Waker) -> bool {
     ptr::eq(waker.vtable(), &VTABLE)
 }
 
-/// Notes, for a dump, that the running task waits for something.
+/// TaskDetails, for a dump, that the running task waits for something.
 #[inline]
 pub(crate) fn note_wait(wait: Wait) {
     // SAFETY: a scheduler is never freed, and is entered only by its tenant.
@@ -43,9 +43,9 @@ pub(crate) fn note_wait(wait: Wait) {
 
 /// A stored waker. If it is a task's, as nearly all are, no use of it makes an indirect call.
 /// Waking or dropping it never unwinds.
-pub(crate) struct Wakeup(ManuallyDrop<Waker>);
+pub(crate) struct StoredWaker(ManuallyDrop<Waker>);
 
-impl Wakeup {
+impl StoredWaker {
     #[inline]
     pub(crate) fn new(waker: &Waker) -> Self {
         // SAFETY: a task's waker owns nothing, so a copy is a clone.
@@ -85,10 +85,10 @@ impl Wakeup {
     }
 }
 
-/// Wakes as [`Wakeup::wake`] does.
+/// Wakes as [`StoredWaker::wake`] does.
 #[inline]
 pub(crate) fn wake_waiter(waker: Waker) {
-    Wakeup(ManuallyDrop::new(waker)).wake();
+    StoredWaker(ManuallyDrop::new(waker)).wake();
 }
 
 /// Uses up a foreign waker. A panic in it, which the process's panic hook has shown, ends here: it
@@ -100,7 +100,7 @@ fn contain(consume: fn(Waker), waker: Waker) {
     catch_unwind(AssertUnwindSafe(|| consume(waker))).unwrap_or_else(mem::forget);
 }
 
-impl Drop for Wakeup {
+impl Drop for StoredWaker {
     #[inline]
     fn drop(&mut self) {
         if !is_task_waker(&self.0) {
@@ -115,7 +115,7 @@ impl Task {
     #[inline]
     pub(crate) fn waker(self) -> ManuallyDrop<Waker> {
         let header = self.remote().into_raw().as_ptr().cast_const().cast();
-        // SAFETY: the header is never freed, and `Remote::wake` works from any thread.
+        // SAFETY: the header is never freed, and `RemoteTask::wake` works from any thread.
         ManuallyDrop::new(unsafe { Waker::new(header, &VTABLE) })
     }
 
@@ -127,7 +127,7 @@ impl Task {
     }
 }
 
-impl Remote {
+impl RemoteTask {
     /// The task that `waker` wakes, if it is a task's.
     #[inline]
     pub(super) fn of(waker: &Waker) -> Option<Self> {
@@ -154,7 +154,7 @@ impl Remote {
     }
 }
 
-impl Lease {
+impl OwnedScheduler {
     /// Runs `work` with wakes of this scheduler's tasks taking the short path.
     pub(crate) fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
         struct Restore(*const Scheduler);
@@ -181,7 +181,7 @@ impl Scheduler {
 
     #[inline(never)]
     fn drain_inbox(&self) {
-        self.has_news.set(true);
+        self.has_remote_work.set(true);
         // SAFETY: the inbox holds this scheduler's headers, and only its tenant has `&self`.
         self.shared.inbox.drain(|header| self.wake(unsafe { header.assume_local() }));
     }
@@ -190,7 +190,7 @@ impl Scheduler {
     /// [`end_sleep`](Self::end_sleep) must follow.
     #[inline]
     pub(crate) fn begin_sleep(&self) -> bool {
-        self.shared.inbox.try_sleep() && !self.has_news.get()
+        self.shared.inbox.try_sleep() && !self.has_remote_work.get()
     }
 
     #[inline]
@@ -206,26 +206,26 @@ impl Scheduler {
 
     /// If `signal` is this scheduler's, does at no cost what raising it would, and returns true.
     #[inline]
-    pub(crate) fn take_note_if_own(&self, signal: Signal) -> bool {
+    pub(crate) fn take_note_if_own(&self, signal: LoopWaker) -> bool {
         let is_own = ptr::eq(signal.0.home(), self);
-        self.has_news.set(self.has_news.get() || is_own);
+        self.has_remote_work.set(self.has_remote_work.get() || is_own);
         is_own
     }
 }
 
-/// Tells a scheduler, from any thread, that it [has news](Scheduler::has_news).
+/// Tells a scheduler, from any thread, that it [has news](Scheduler::has_remote_work).
 #[derive(Clone, Copy)]
-pub(crate) struct Signal(Remote);
+pub(crate) struct LoopWaker(RemoteTask);
 
-impl Signal {
+impl LoopWaker {
     pub(crate) fn raise(self) {
         self.0.wake_from_outside();
     }
 }
 
-impl Lease {
-    pub(crate) fn signal(&self) -> Signal {
-        Signal(
+impl OwnedScheduler {
+    pub(crate) fn signal(&self) -> LoopWaker {
+        LoopWaker(
             self.signal
                 .get_or_init(|| Task(Box::leak(Box::new(Header::new(self.leaked())))))
                 .remote(),
