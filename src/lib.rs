@@ -53,10 +53,20 @@ pub mod sync;
 pub mod task;
 pub mod time;
 
+mod capacity;
 mod driver;
+mod offload;
 mod reactor;
 mod sched;
+mod stack;
 mod sys;
+mod util;
+
+/// What the C API's crate shares with this one. It is no part of the public API.
+#[doc(hidden)]
+pub mod __internal {
+    pub use crate::util::{WaitKey, WakerList, WakerLists};
+}
 
 #[doc(inline)]
 pub use runtime::Runtime;

@@ -2,12 +2,12 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::call::Outcome;
-use crate::driver::JobHandle;
+use super::call::SharedOutcome;
+use crate::offload::{JOB, JobHandle};
 use crate::task::JoinError;
+use crate::util::Unpoison;
 
 /// Gives a job's output when it is awaited, or says that the job panicked or was cancelled.
 ///
@@ -17,32 +17,29 @@ use crate::task::JoinError;
 ///
 /// Await `&mut handle`: a wait that is cancelled leaves the job and its output alone.
 pub struct JoinHandle<T> {
-    outcome: Arc<Outcome<T>>,
-    ticket: JobHandle,
+    outcome: SharedOutcome<T>,
+    job: JobHandle,
 }
 
 impl<T> JoinHandle<T> {
-    pub(super) fn new(outcome: Arc<Outcome<T>>, ticket: JobHandle) -> Self {
-        Self { outcome, ticket }
+    pub(super) fn new(outcome: SharedOutcome<T>, job: JobHandle) -> Self {
+        Self { outcome, job }
     }
 
     /// Drops the job if it has not started, and says whether that was so. A job that has started
     /// cannot be stopped, and the handle still gives its output.
     pub fn cancel(&self) -> bool {
-        !self.is_finished() && self.ticket.withdraw()
+        !self.is_finished() && self.job.withdraw()
     }
 
     /// Whether the job has returned, panicked or been cancelled.
     pub fn is_finished(&self) -> bool {
-        self.outcome.is_finished()
+        !self.outcome.lock().unpoison().is_pending()
     }
 
     /// Takes the outcome without waiting. `None` if there is none yet, or it has been taken.
     pub fn try_join(&mut self) -> Option<Result<T, JoinError>> {
-        match self.outcome.poll(None) {
-            Poll::Ready(result) => result,
-            Poll::Pending => None,
-        }
+        self.outcome.lock().unpoison().take()
     }
 }
 
@@ -50,8 +47,10 @@ impl<T> Future for JoinHandle<T> {
     type Output = Result<T, JoinError>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let polled = self.outcome.poll(Some(cx.waker().clone()));
-        polled.map(|result| result.expect("a job's handle was polled after it gave its outcome"))
+        // Whichever waker is not kept is dropped after the lock is released.
+        let mut waker = Some(cx.waker().clone());
+        let outcome = self.outcome.lock().unpoison().poll(&mut waker, "a job's handle was");
+        JOB.note_if_pending(outcome.map_or(Poll::Pending, Poll::Ready))
     }
 }
 

@@ -25,7 +25,8 @@ use std::io;
 
 pub use handle::JoinHandle;
 
-use crate::driver::{self, PoolKind};
+use crate::driver;
+use crate::offload::PoolKind;
 use crate::task::SpawnError;
 
 /// Queues `work` for a pool thread, with the urgency of the calling task.
@@ -36,6 +37,7 @@ use crate::task::SpawnError;
 /// # Errors
 ///
 /// If this thread is not inside a runtime, or the pool has no thread and the system refuses one.
+#[doc(alias = "spawn_blocking")]
 pub fn spawn<F, T>(work: F) -> Result<JoinHandle<T>, SpawnError>
 where
     F: FnOnce() -> T + Send + 'static,
@@ -63,16 +65,18 @@ where
 }
 
 pub(crate) fn spawn_on<T: Send + 'static>(
-    crew: PoolKind,
+    kind: PoolKind,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<JoinHandle<T>, SpawnError> {
     let (job, outcome) = call::new(work);
-    let ticket = driver::with(|driver| driver.ok_or(SpawnError::NoRuntime)?.submit(crew, job))?;
-    Ok(JoinHandle::new(outcome, ticket))
+    let queued = driver::with(|driver| {
+        driver.ok_or(SpawnError::NoRuntime)?.offload().pools.submit(kind, job)
+    })?;
+    Ok(JoinHandle::new(outcome, queued))
 }
 
 pub(crate) async fn run_on<T: Send + 'static>(
-    crew: PoolKind,
+    kind: PoolKind,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<T> {
     struct CancelOnDrop<T>(JoinHandle<T>);
@@ -84,6 +88,6 @@ pub(crate) async fn run_on<T: Send + 'static>(
     }
 
     crate::io::proceed().await;
-    let mut job = CancelOnDrop(spawn_on(crew, work)?);
+    let mut job = CancelOnDrop(spawn_on(kind, work)?);
     Ok((&mut job.0).await?)
 }

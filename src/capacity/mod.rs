@@ -1,18 +1,18 @@
-//! A fixed capacity, as users describe it.
+//! A fixed capacity: how users describe it, what it comes to, and how much of it is in use.
+//!
+//! Each subsystem enforces its own limit, with memory that `Driver::preallocate` has given it. This
+//! module is what spans them all.
 
-use std::collections::BTreeMap;
+mod plan;
+mod usage;
+
 use std::io;
 
-use super::commands::BYTES_PER_COMMAND;
-use super::stacks;
-use crate::sched::{BYTES_PER_SLOT, GRAIN, SizeClass};
-use crate::{reactor, sys};
+pub use usage::UsageReport;
 
-/// What each task gets of scratch, unless the capacity says otherwise: enough for a wait on any
-/// of the synchronisation types, with a small message.
-const DEFAULT_SCRATCH: usize = 384;
-
-const DEFAULT_COMMANDS: usize = 16;
+use crate::driver::{Driver, Regions};
+use crate::sched::{CapacityWaiters, Exhausted};
+use crate::sys::OverflowCheck;
 
 /// All that a runtime will ever have. With [one](crate::runtime::Builder::capacity), everything is
 /// allocated and touched when the runtime is built, and running out is an ordinary error.
@@ -60,18 +60,6 @@ impl Footprint {
     pub fn total(&self) -> usize {
         self.tasks + self.stacks + self.tables
     }
-}
-
-/// A capacity that has been checked. Its lists have rounded sizes and counts, in order of size.
-pub(super) struct Plan {
-    pub(super) tasks: Vec<(SizeClass, usize)>,
-    pub(super) scratch: Vec<(SizeClass, usize)>,
-    pub(super) stacks: Vec<(usize, usize)>,
-    pub(super) descriptors: usize,
-    /// Waits for descriptors, all at once.
-    pub(super) waits: usize,
-    pub(super) commands: usize,
-    pub(super) footprint: Footprint,
 }
 
 impl Capacity {
@@ -129,87 +117,46 @@ impl Capacity {
     ///
     /// If it is impossible, with the reason.
     pub fn footprint(&self) -> io::Result<Footprint> {
-        self.plan().map(|plan| plan.footprint)
+        plan::plan(self).map(|(_, footprint)| footprint)
     }
 
-    pub(super) fn plan(&self) -> io::Result<Plan> {
-        let plan = self
-            .checked_plan()
-            .ok_or_else(|| impossible("it needs more bytes than an address space has"))?;
-        let [tasks, stacks] = [count(&plan.tasks), count(&plan.stacks)];
-        if plan.commands == 0 {
-            return Err(impossible("a command queue needs room for at least one command"));
-        }
-        if stacks > tasks {
-            return Err(impossible(&format!(
-                "it has {stacks} stacks, but room for only {tasks} tasks to use them"
-            )));
-        }
-        Ok(plan)
-    }
-
-    /// `None` if a number overflows.
-    fn checked_plan(&self) -> Option<Plan> {
-        let class = |bytes: usize| (bytes < isize::MAX as usize / 2).then(|| SizeClass::of(bytes));
-        let tasks = merge(&self.tasks, class)?;
-        let task_bytes = sum(&tasks, |class| Some(class.bytes()))?;
-        let default_scratch = [(count(&tasks), DEFAULT_SCRATCH)];
-        let scratch = merge(self.scratch.as_deref().unwrap_or(&default_scratch), class)?;
-        let stacks = merge(&self.stacks, stacks::fixed_size)?;
-        let waits = self.descriptors.checked_mul(2)?.checked_add(count(&tasks) + 1)?;
-
-        let commands = self.commands.unwrap_or(DEFAULT_COMMANDS);
-        let slack = if stacks.is_empty() { 0 } else { sys::stack::region_slack() };
-        let footprint = Footprint {
-            tasks: task_bytes
-                .checked_add(sum(&scratch, |class| Some(class.bytes()))?)?
-                .checked_add(GRAIN)?,
-            stacks: sum(&stacks, sys::stack::stride)?.checked_add(slack)?,
-            tables: (count(&tasks) + 1)
-                .checked_mul(BYTES_PER_SLOT)?
-                .checked_add(commands.checked_mul(BYTES_PER_COMMAND)?)?
-                .checked_add(reactor::bytes_for(self.descriptors, waits)?)?,
-        };
-        isize::try_from(
-            footprint.tasks.checked_add(footprint.stacks)?.checked_add(footprint.tables)?,
-        )
-        .ok()?;
-        Some(Plan {
-            tasks,
-            scratch,
-            stacks,
-            descriptors: self.descriptors,
-            waits,
-            commands,
-            footprint,
+    /// Gives a new driver all the memory that it will ever have.
+    pub(crate) fn apply(
+        &self,
+        driver: &mut Driver,
+        regions: Regions,
+        check: OverflowCheck,
+    ) -> io::Result<()> {
+        let (limits, footprint) = plan::plan(self)?;
+        plan::check_region("task", regions.tasks.as_deref(), footprint.tasks)?;
+        plan::check_region("stack", regions.stacks.as_deref(), footprint.stacks)?;
+        driver.preallocate(&limits, regions, check).map_err(|cause| {
+            let message = format!("a capacity of {} bytes was refused: {cause}", footprint.total());
+            io::Error::new(cause.kind(), message)
         })
     }
 }
 
-pub(super) fn impossible(reason: &str) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidInput, format!("impossible capacity: {reason}"))
-}
-
-/// Rounds the sizes, and adds up the counts of each.
-fn merge<S: Ord>(
-    given: &[(usize, usize)],
-    round: impl Fn(usize) -> Option<S>,
-) -> Option<Vec<(S, usize)>> {
-    let mut merged = BTreeMap::<S, usize>::new();
-    for &(count, bytes) in given.iter().filter(|&&(count, _)| count > 0) {
-        let total = merged.entry(round(bytes)?).or_default();
-        *total = total.checked_add(count)?;
+/// What a fixed capacity lacks just now for a task of `bytes`, with a stack of the size that `stack`
+/// gives, and where to wait for it. A task that could never fit lacks nothing, so that it fails at once.
+#[inline]
+pub(crate) fn shortage(
+    driver: &Driver,
+    bytes: usize,
+    stack: impl FnOnce() -> Option<usize>,
+) -> Option<(Exhausted, CapacityWaiters)> {
+    let allocator = driver.scheduler().allocator();
+    if !allocator.is_fixed() {
+        return None;
     }
-    Some(merged.into_iter().collect())
+    let of_tasks = allocator.shortage(bytes);
+    let of_stacks = stack().and_then(|bytes| driver.stacks().shortage(bytes));
+    let can_never_fit = of_tasks.iter().chain(&of_stacks).any(|(short, _)| short.is_too_large());
+    of_tasks.or(of_stacks).filter(|_| !can_never_fit)
 }
 
-fn sum<S: Copy>(classes: &[(S, usize)], bytes: impl Fn(S) -> Option<usize>) -> Option<usize> {
-    classes
-        .iter()
-        .try_fold(0_usize, |sum, &(size, count)| sum.checked_add(bytes(size)?.checked_mul(count)?))
-}
-
-/// This cannot overflow once `sum` has not.
-fn count<S>(classes: &[(S, usize)]) -> usize {
-    classes.iter().map(|&(_, count)| count).sum()
+/// Wakes the next spawners that would fit now.
+pub(crate) fn notify_waiters(driver: &Driver) {
+    driver.scheduler().allocator().notify_waiter();
+    driver.stacks().notify_waiter();
 }

@@ -1,6 +1,6 @@
 //! How much of its capacity a runtime uses.
 
-use super::Driver;
+use crate::driver::Driver;
 use crate::sched::Usage;
 
 /// How much a runtime uses of everything that a [`Capacity`](super::Capacity) limits.
@@ -19,16 +19,16 @@ pub struct UsageReport {
     pub commands: Usage,
 }
 
-impl Driver {
-    pub(crate) fn usage(&self) -> UsageReport {
-        let [tasks, scratch] = self.sched.usage();
-        let (in_use, peak, limit) = self.reactor.usage();
-        UsageReport {
+impl UsageReport {
+    pub(crate) fn of(driver: &Driver) -> Self {
+        let [tasks, scratch] = driver.scheduler().allocator().usage();
+        let (in_use, peak, limit) = driver.reactor().usage();
+        Self {
             tasks,
             scratch,
-            stacks: self.stacks.usage(),
+            stacks: driver.stacks().usage(),
             descriptors: Usage { in_use, peak, limit },
-            commands: self.command_usage(),
+            commands: driver.injector().usage(),
         }
     }
 }

@@ -3,6 +3,7 @@
 //! A wait lives in its future, which must stay put. So a stream is one box that holds the source and
 //! its current wait. Making it allocates, and using it never does.
 
+use std::borrow::Borrow;
 use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -33,15 +34,19 @@ macro_rules! incoming {
             ///
             /// A connection is accepted only in the poll that gives it.
             pub fn incoming(&self) -> impl FusedStream<Item = io::Result<$stream>> + Unpin {
-                unfold(self, |listener| async move {
-                    Some((listener.accept().await.map(|(stream, _)| stream), listener))
-                })
+                Self::accept_all(self)
             }
 
             /// As [`incoming`](Self::incoming), with the stream owning the listener.
             pub fn into_incoming(self) -> impl FusedStream<Item = io::Result<$stream>> + Unpin {
-                unfold(self, |listener| async move {
-                    Some((listener.accept().await.map(|(stream, _)| stream), listener))
+                Self::accept_all(self)
+            }
+
+            fn accept_all(
+                listener: impl Borrow<Self>,
+            ) -> impl FusedStream<Item = io::Result<$stream>> + Unpin {
+                unfold(listener, |listener| async move {
+                    Some((listener.borrow().accept().await.map(|(stream, _)| stream), listener))
                 })
             }
         }

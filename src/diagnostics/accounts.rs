@@ -6,7 +6,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::{Metrics, Stats};
-use crate::driver::UsageReport;
+use crate::capacity::UsageReport;
 use crate::sched::{Priority, Task};
 
 /// Names may come from outside and never repeat, so only this many get an account of their own.
@@ -44,8 +44,10 @@ impl Accounts {
         self.by_priority.iter_mut().chain(&mut self.by_name).for_each(Stats::reset);
     }
 
-    pub(super) fn spawned(&mut self, task: Task) {
-        task.notes().account.set(task.with_name(|name| name.map(|name| self.account_of(name))));
+    pub(super) fn spawned(&mut self, task: Task<'_>) {
+        task.details()
+            .name_index
+            .set(task.with_name(|name| name.map(|name| self.account_of(name))));
         self.post(task, task.priority(), |stats| stats.spawned += 1);
     }
 
@@ -66,40 +68,43 @@ impl Accounts {
         account as u16
     }
 
-    pub(super) fn queued(&mut self, task: Task) {
+    pub(super) fn queued(&mut self, task: Task<'_>) {
         self.leave_queue(task);
-        task.notes().counted_in.set(Some(task.priority()));
+        task.details().counted_in.set(Some(task.priority()));
         self.post(task, task.priority(), |stats| {
             stats.ready += 1;
             stats.peak_ready = stats.peak_ready.max(stats.ready);
         });
     }
 
-    pub(super) fn leave_queue(&mut self, task: Task) {
-        if let Some(priority) = task.notes().counted_in.take() {
+    pub(super) fn leave_queue(&mut self, task: Task<'_>) {
+        if let Some(priority) = task.details().counted_in.take() {
             self.post(task, priority, |stats| stats.ready -= 1);
         }
     }
 
-    pub(super) fn poll_begins(&mut self, task: Task, latency: Duration) {
+    pub(super) fn poll_begins(&mut self, task: Task<'_>, latency: Duration) {
         self.leave_queue(task);
         self.polled_at = task.priority();
         self.post(task, self.polled_at, |stats| stats.latency.record(latency));
     }
 
-    pub(super) fn poll_ends(&mut self, task: Task, took: Duration) {
+    pub(super) fn poll_ends(&mut self, task: Task<'_>, took: Duration) {
         self.post(task, self.polled_at, |stats| stats.poll_time.record(took));
     }
 
-    pub(super) fn missed(&mut self, task: Task, jobs: u64) {
+    pub(super) fn missed(&mut self, task: Task<'_>, jobs: u64) {
         self.post(task, self.polled_at, |stats| stats.deadline_misses += jobs);
     }
 
     /// Makes an entry under `priority`, and under the task's name.
-    fn post(&mut self, task: Task, priority: Priority, entry: impl Fn(&mut Stats)) {
+    fn post(&mut self, task: Task<'_>, priority: Priority, entry: impl Fn(&mut Stats)) {
         self.priorities_used |= 1 << priority.level();
         entry(&mut self.by_priority[usize::from(priority.level())]);
-        task.notes().account.get().inspect(|&named| entry(&mut self.by_name[usize::from(named)]));
+        task.details()
+            .name_index
+            .get()
+            .inspect(|&named| entry(&mut self.by_name[usize::from(named)]));
     }
 
     pub(super) fn snapshot(&self, usage: UsageReport) -> Metrics {

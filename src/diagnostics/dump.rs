@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use super::{TaskInfo, TaskState, Wait};
-use crate::sched::{Scheduler, Task, TaskRef, Time};
+use crate::sched::{OwnedScheduler, Task, TaskRef, Time};
 
 /// A runtime's tasks at one moment, as [`dump`](super::dump()) gives them. It prints a line for each.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,9 +40,10 @@ pub struct TaskEntry {
 }
 
 impl Dump {
-    pub(super) fn of(sched: &Scheduler) -> Self {
-        let (mut tasks, now) = (Vec::new(), sched.clock.now());
-        sched.inspect(|task| tasks.push(TaskEntry::of(task, sched.is_observed(), now)));
+    pub(super) fn of(sched: &OwnedScheduler) -> Self {
+        let now = sched.clock().now();
+        let entries = sched.inspect().map(|task| TaskEntry::of(task, sched.is_observed(), now));
+        let mut tasks: Vec<_> = entries.collect();
         tasks.sort_unstable_by_key(|entry| entry.info.number);
         Self { tasks, taken_at: now.into(), has_details: sched.is_observed() }
     }
@@ -95,13 +96,13 @@ impl Dump {
 }
 
 impl TaskEntry {
-    fn of(task: Task, has_details: bool, now: Time) -> Self {
-        let (state, deadline) = (task.activity(), task.deadline());
+    fn of(task: Task<'_>, has_details: bool, now: Time) -> Self {
+        let (state, deadline) = (task.public_state(), task.deadline());
         let is_waiting = has_details && state != TaskState::Running;
         Self {
             info: TaskInfo::of(task),
             state,
-            duration: is_waiting.then(|| now - task.notes().ready_at.get()),
+            duration: is_waiting.then(|| now - task.details().ready_at.get()),
             is_cancelled: task.is_cancelled(),
             deadline: deadline.pending(state == TaskState::Blocked).map(Into::into),
             waits: distinct_waits(task),
@@ -110,14 +111,14 @@ impl TaskEntry {
 }
 
 /// Only mutexes can be many, so the rest need no set.
-fn distinct_waits(task: Task) -> Vec<Wait> {
+fn distinct_waits(task: Task<'_>) -> Vec<Wait> {
     let (mut waits, mut mutexes, mut holders) = (Vec::new(), Vec::new(), HashSet::new());
-    task.for_each_wait(|wait| match wait {
-        Wait::Mutex { holder, has_guard } => {
+    task.for_each_wait(|reason| match Wait::of(reason) {
+        wait @ Wait::Mutex { holder, has_guard } => {
             mutexes.extend(holders.insert((holder, has_guard)).then_some(wait));
         }
-        _ if waits.contains(&wait) => {}
-        _ => waits.push(wait),
+        wait if waits.contains(&wait) => {}
+        wait => waits.push(wait),
     });
     waits.append(&mut mutexes);
     waits

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::Histogram;
-use crate::driver::UsageReport;
+use crate::capacity::UsageReport;
 use crate::sched::{Priority, Usage};
 
 /// What a runtime has measured, as [`metrics`](super::metrics()) gives it. It prints as a table.

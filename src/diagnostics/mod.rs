@@ -33,6 +33,7 @@ mod probe;
 mod recorder;
 mod report;
 mod trace;
+mod wait;
 mod watchdog;
 
 pub use dump::{Dump, TaskEntry};
@@ -42,9 +43,11 @@ use probe::Probe;
 pub(crate) use probe::Settings;
 pub use report::{DeadlineMiss, LongPoll, TaskInfo};
 pub use trace::Trace;
+pub use wait::Wait;
 
+use crate::capacity::UsageReport;
 use crate::driver;
-pub use crate::sched::{Form, TaskState, Wait};
+pub use crate::sched::{Form, TaskState};
 
 /// What the current runtime has measured since it was built, or [reset](reset_metrics). This copies
 /// 10 KB for each priority and name that has been used.
@@ -55,7 +58,13 @@ pub use crate::sched::{Form, TaskState, Wait};
 #[track_caller]
 pub fn metrics() -> Metrics {
     let metrics = driver::with_or_panic("`diagnostics::metrics`", |driver| {
-        Some(Probe::of(&driver.sched)?.accounts.as_ref()?.borrow().snapshot(driver.usage()))
+        Some(
+            Probe::of(driver.scheduler())?
+                .accounts
+                .as_ref()?
+                .borrow()
+                .snapshot(UsageReport::of(driver)),
+        )
     });
     metrics.expect(NO_METRICS)
 }
@@ -69,7 +78,10 @@ pub fn metrics() -> Metrics {
 #[track_caller]
 pub fn reset_metrics() {
     let reset = driver::with_or_panic("`diagnostics::reset_metrics`", |driver| {
-        Probe::of(&driver.sched)?.accounts.as_ref().map(|accounts| accounts.borrow_mut().reset())
+        Probe::of(driver.scheduler())?
+            .accounts
+            .as_ref()
+            .map(|accounts| accounts.borrow_mut().reset())
     });
     reset.expect(NO_METRICS);
 }
@@ -87,7 +99,7 @@ const NO_METRICS: &str = "there are no metrics: build the runtime with `Builder:
 /// Outside a runtime.
 #[track_caller]
 pub fn dump() -> Dump {
-    driver::with_or_panic("`diagnostics::dump`", |driver| Dump::of(&driver.sched))
+    driver::with_or_panic("`diagnostics::dump`", |driver| Dump::of(driver.scheduler()))
 }
 
 /// A copy of what the current runtime's flight recorder holds, up to this moment.
@@ -99,7 +111,7 @@ pub fn dump() -> Dump {
 #[track_caller]
 pub fn trace() -> Trace {
     let trace = driver::with_or_panic("`diagnostics::trace`", |driver| {
-        Some(Trace::of(Probe::of(&driver.sched)?.recorder.as_ref()?, &driver.sched))
+        Some(Trace::of(Probe::of(driver.scheduler())?.recorder.as_ref()?, driver.scheduler()))
     });
     trace.expect("there is no trace: build the runtime with `Builder::flight_recorder`")
 }

@@ -3,7 +3,6 @@
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::io;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use super::accounts::Accounts;
 use super::recorder::{Event, Recorder};
 use super::watchdog::{Alarm, Watchdog};
 use super::{DeadlineMiss, LongPoll, TaskInfo};
-use crate::sched::{Deadline, JoinError, Observer, OwnedScheduler, Scheduler, Task, Time};
+use crate::sched::{Deadline, Observer, Scheduler, SchedulerConfig, Task, Time};
 
 type Hook<R> = Box<dyn Fn(&R)>;
 
@@ -24,32 +23,31 @@ pub(crate) struct Settings {
     pub(crate) on_long_poll: Option<(Duration, Hook<LongPoll>)>,
     pub(crate) on_deadline_miss: Option<Hook<DeadlineMiss>>,
     pub(crate) watchdog: Option<(Duration, Alarm)>,
-    pub(crate) seed: Option<u64>,
 }
 
 impl Settings {
     /// Has a new scheduler observed, if any setting needs that. `is_fixed` makes all memory now.
-    pub(crate) fn apply(self, sched: &OwnedScheduler, is_fixed: bool) -> io::Result<()> {
+    pub(crate) fn apply(self, sched: &mut SchedulerConfig, is_fixed: bool) -> io::Result<()> {
         let is_wanted = self.task_details
             || self.metrics
             || self.recorded_events.is_some()
             || self.on_long_poll.is_some()
             || self.on_deadline_miss.is_some()
             || self.watchdog.is_some()
-            || self.seed.is_some();
+            || sched.shuffle_seed.is_some();
         if is_wanted {
             let probe = Probe {
                 accounts: self.metrics.then(|| Accounts::new(is_fixed).into()),
                 recorder: self.recorded_events.map(Recorder::new).transpose()?,
                 watchdog: self
                     .watchdog
-                    .map(|(limit, it)| Watchdog::start(limit, it))
+                    .map(|(limit, it)| Watchdog::start(limit, it, sched.virtual_clock))
                     .transpose()?,
                 on_long_poll: self.on_long_poll,
                 on_deadline_miss: self.on_deadline_miss,
                 ..Probe::default()
             };
-            sched.observe(Rc::new(probe), self.seed);
+            sched.observer = Some(Rc::new(probe));
         }
         Ok(())
     }
@@ -77,7 +75,9 @@ impl Probe {
     }
 
     fn account(&self, entry: impl FnOnce(&mut Accounts)) {
-        self.accounts.as_ref().inspect(|accounts| entry(&mut accounts.borrow_mut()));
+        if let Some(accounts) = &self.accounts {
+            entry(&mut accounts.borrow_mut());
+        }
     }
 
     fn end_stretch(&self, now: Time) -> Duration {
@@ -88,32 +88,42 @@ impl Probe {
 }
 
 impl Observer for Probe {
-    fn spawned(&self, task: Task) {
+    fn spawned(&self, task: Task<'_>) {
         self.account(|accounts| accounts.spawned(task));
     }
 
-    fn queued(&self, task: Task) {
+    fn queued(&self, task: Task<'_>) {
         self.account(|accounts| accounts.queued(task));
     }
 
-    fn poll_begins(&self, task: Task, now: Time) {
+    fn poll_begins(&self, task: Task<'_>, now: Time) {
         self.poll_began.set(now);
         self.stretch_began.set(now);
         self.longest_stretch.set(Duration::ZERO);
-        self.account(|accounts| accounts.poll_begins(task, now - task.notes().ready_at.get()));
-        self.recorder.as_ref().inspect(|recorder| recorder.poll_begins(task, now));
-        self.watchdog.as_ref().inspect(|watchdog| watchdog.poll_begins(task));
+        self.account(|accounts| accounts.poll_begins(task, now - task.details().ready_at.get()));
+        if let Some(recorder) = &self.recorder {
+            recorder.poll_begins(task, now);
+        }
+        if let Some(watchdog) = &self.watchdog {
+            watchdog.poll_begins(task, now);
+        }
     }
 
     fn checkpoint(&self, now: Time) {
         self.end_stretch(now);
-        self.watchdog.as_ref().inspect(|watchdog| watchdog.checkpoint());
+        if let Some(watchdog) = &self.watchdog {
+            watchdog.checkpoint(now);
+        }
     }
 
-    fn poll_ends(&self, task: Task, now: Time, is_last: bool) {
-        self.watchdog.as_ref().inspect(|watchdog| watchdog.poll_ends());
+    fn poll_ends(&self, task: Task<'_>, now: Time, is_last: bool) {
+        if let Some(watchdog) = &self.watchdog {
+            watchdog.poll_ends();
+        }
         self.account(|accounts| accounts.poll_ends(task, now - self.poll_began.get()));
-        self.recorder.as_ref().inspect(|recorder| recorder.poll_ends(task, now, is_last));
+        if let Some(recorder) = &self.recorder {
+            recorder.poll_ends(task, now, is_last);
+        }
         let duration = self.end_stretch(now);
         if self.on_long_poll.as_ref().is_some_and(|(limit, _)| duration > *limit) {
             let task = TaskInfo::of(task);
@@ -121,7 +131,7 @@ impl Observer for Probe {
         }
     }
 
-    fn missed(&self, task: Task, job: Deadline, jobs: u64, now: Time) {
+    fn missed(&self, task: Task<'_>, job: Deadline, jobs: u64, now: Time) {
         let (released, due) = (job.release(), job.due());
         self.account(|accounts| accounts.missed(task, jobs));
         if let Some(recorder) = &self.recorder {
@@ -140,22 +150,19 @@ impl Observer for Probe {
         }
     }
 
-    fn ended(&self, task: Task) {
+    fn ended(&self, task: Task<'_>) {
         self.account(|accounts| accounts.leave_queue(task));
-        self.recorder.as_ref().inspect(|recorder| recorder.ended(task));
+        if let Some(recorder) = &self.recorder {
+            recorder.ended(task);
+        }
     }
 
     fn deliver(&self, sched: &Scheduler) {
-        let call = |hook: &dyn Fn()| {
-            if let Err(payload) = catch_unwind(AssertUnwindSafe(hook)) {
-                sched.report(JoinError::panicked(None, payload));
-            }
-        };
         if let Some(((_, hook), report)) = self.on_long_poll.as_ref().zip(self.long_poll.take()) {
-            call(&|| hook(&report));
+            sched.report_panic_in(|| hook(&report));
         }
         if let Some((hook, report)) = self.on_deadline_miss.as_ref().zip(self.miss.take()) {
-            call(&|| hook(&report));
+            sched.report_panic_in(|| hook(&report));
         }
     }
 }

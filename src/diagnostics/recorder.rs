@@ -6,7 +6,7 @@ use std::io;
 
 use super::TaskInfo;
 use crate::sched::{Priority, Task, Time};
-use crate::sys::reserve_touched;
+use crate::util::reserve_touched;
 
 #[derive(Clone, Debug)]
 pub(super) enum Event {
@@ -47,11 +47,11 @@ pub(super) enum Sequel {
 
 impl Turn {
     /// The turn of a task that is ready, as far as it has come.
-    pub(super) fn awaited_by(task: Task, now: Time) -> Self {
+    pub(super) fn awaited_by(task: Task<'_>, now: Time) -> Self {
         Self {
             number: task.number(),
             priority: task.priority(),
-            ready_at: task.notes().ready_at.get(),
+            ready_at: task.details().ready_at.get(),
             began: now,
             ended: now,
             sequel: Sequel::StillReady,
@@ -87,25 +87,25 @@ impl Recorder {
         ring.push_back(event);
     }
 
-    pub(super) fn poll_begins(&self, task: Task, now: Time) {
+    pub(super) fn poll_begins(&self, task: Task<'_>, now: Time) {
         let turn = Turn { sequel: Sequel::StillRunning, ..Turn::awaited_by(task, now) };
         self.under_way.set(Some(turn));
     }
 
-    pub(super) fn poll_ends(&self, task: Task, ended: Time, is_last: bool) {
+    pub(super) fn poll_ends(&self, task: Task<'_>, ended: Time, is_last: bool) {
         let sequel = if is_last {
             Sequel::Ended
-        } else if task.is_woken() {
+        } else if task.is_notified() {
             Sequel::Yielded
         } else {
-            Sequel::Waits(task.notes().waits.borrow().first().map(|wait| wait.noun()))
+            Sequel::Waits(task.details().waits.borrow().first().map(|wait| wait.kind.noun))
         };
         self.under_way
             .take()
             .inspect(|&turn| self.push(Event::Turn(Turn { ended, sequel, ..turn })));
     }
 
-    pub(super) fn ended(&self, task: Task) {
+    pub(super) fn ended(&self, task: Task<'_>) {
         self.push(Event::End(TaskInfo { name: task.take_name(), ..TaskInfo::nameless(task) }));
     }
 

@@ -27,12 +27,12 @@ pub struct TaskInfo {
 }
 
 impl TaskInfo {
-    pub(super) fn of(task: Task) -> Self {
+    pub(super) fn of(task: Task<'_>) -> Self {
         Self { name: task.name(), ..Self::nameless(task) }
     }
 
     /// This never allocates.
-    pub(super) fn nameless(task: Task) -> Self {
+    pub(super) fn nameless(task: Task<'_>) -> Self {
         Self {
             number: task.number(),
             name: None,

@@ -14,7 +14,7 @@ use json_escape::escape_str;
 use super::recorder::{Event, Recorder, Sequel, Turn};
 use super::{TaskInfo, TaskState};
 use crate::io::failed_to;
-use crate::sched::{Scheduler, Time};
+use crate::sched::{OwnedScheduler, Time};
 
 /// The newest scheduling events of a runtime, as [`trace`](super::trace()) gives them.
 ///
@@ -28,15 +28,15 @@ pub struct Trace {
 }
 
 impl Trace {
-    pub(super) fn of(recorder: &Recorder, sched: &Scheduler) -> Self {
-        let now = sched.clock.now();
+    pub(super) fn of(recorder: &Recorder, sched: &OwnedScheduler) -> Self {
+        let now = sched.clock().now();
         let (mut events, mut living) = (recorder.events(now), Vec::new());
-        sched.inspect(|task| {
+        for task in sched.inspect() {
             living.push(TaskInfo::of(task));
-            if task.activity() == TaskState::Ready {
+            if task.public_state() == TaskState::Ready {
                 events.push(Event::Turn(Turn::awaited_by(task, now)));
             }
-        });
+        }
         Self { events, living }
     }
 

@@ -1,8 +1,12 @@
-//! What a task can wait for.
+//! What a task can wait for, as users see it.
 
 use std::time::Instant;
 
-use super::TaskRef;
+use crate::driver::READINESS;
+use crate::io::{DUPLEX, Interest};
+use crate::offload::{FILE, JOB};
+use crate::sched::{self, Subject, TaskRef, WaitKind, WaitReason};
+use crate::sync::wait_kinds as sync;
 use crate::sys::RawDescriptor;
 
 /// Something that a task waits for, as a [dump](crate::diagnostics::dump) shows it.
@@ -56,30 +60,49 @@ pub enum Wait {
     Duplex,
 }
 
+/// The kinds of wait that have no subject.
+static PLAIN: [(&WaitKind, Wait); 14] = [
+    (&sched::CHILDREN, Wait::Children),
+    (&sched::CANCEL_TOKEN, Wait::Token),
+    (&sched::CAPACITY, Wait::Capacity),
+    (&sched::REMOTE_JOIN, Wait::RemoteTask),
+    (&sync::SEMAPHORE, Wait::Semaphore),
+    (&sync::MESSAGE, Wait::Message),
+    (&sync::ROOM, Wait::Room),
+    (&sync::RECEIVER, Wait::Receiver),
+    (&sync::EVENT, Wait::Event),
+    (&sync::COUNTER, Wait::Counter),
+    (&sync::CHANGE, Wait::Change),
+    (&JOB, Wait::Job),
+    (&FILE, Wait::File),
+    (&DUPLEX, Wait::Duplex),
+];
+
 impl Wait {
-    /// Follows the words "waits for".
-    pub(crate) fn noun(self) -> &'static str {
-        match self {
-            Self::Timer(_) => "a timer",
-            Self::Readable(_) => "input",
-            Self::Writable(_) => "room to write",
-            Self::Exceptional(_) => "priority data",
-            Self::Task(_) => "a task",
-            Self::Children => "its children",
-            Self::Mutex { .. } => "a mutex",
-            Self::Semaphore => "a semaphore",
-            Self::Message => "a message",
-            Self::Room => "room in a queue",
-            Self::Receiver => "a receiver to close",
-            Self::Event => "an event",
-            Self::Counter => "a counter",
-            Self::Change => "a watched value",
-            Self::Token => "a cancel token",
-            Self::Capacity => "room in the fixed capacity",
-            Self::RemoteTask => "a task on another thread",
-            Self::Job => "a helper thread",
-            Self::File => "a file",
-            Self::Duplex => "an in-memory stream",
+    pub(super) fn of(WaitReason { kind, subject }: WaitReason) -> Self {
+        let is = |interest: Interest| *kind == READINESS[interest as usize];
+        match subject {
+            Subject::Time(due) => Self::Timer(due.into()),
+            Subject::Descriptor(it) if is(Interest::Read) => Self::Readable(it),
+            Subject::Descriptor(it) if is(Interest::Write) => Self::Writable(it),
+            Subject::Descriptor(it) => Self::Exceptional(it),
+            Subject::Task(task) => Self::Task(task),
+            Subject::Holder { task, has_guard } => Self::Mutex { holder: task, has_guard },
+            Subject::None => PLAIN.iter().find(|(it, _)| *it == kind).expect("it is listed").1,
         }
+    }
+
+    /// Follows the words "waits for".
+    pub(super) fn noun(self) -> &'static str {
+        let kind = match self {
+            Self::Timer(_) => &sched::TIMER,
+            Self::Readable(_) => &READINESS[Interest::Read as usize],
+            Self::Writable(_) => &READINESS[Interest::Write as usize],
+            Self::Exceptional(_) => &READINESS[Interest::Priority as usize],
+            Self::Task(_) => &sched::JOIN,
+            Self::Mutex { .. } => &sched::MUTEX,
+            _ => PLAIN.iter().find(|(_, it)| *it == self).expect("it is listed").0,
+        };
+        kind.noun
     }
 }

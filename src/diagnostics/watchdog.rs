@@ -3,19 +3,19 @@
 //! The loop publishes when each stretch of a poll began. The watchdog sleeps until that stretch would
 //! be too long, and for good once the loop has been idle for as long.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::io;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{io, mem};
 
 use arrayvec::ArrayString;
 
 use super::{LongPoll, TaskInfo};
 use crate::sched::{SpawnError, Task, Time};
 use crate::sys;
+use crate::util::{Unpoison, unwind};
 
 pub(super) type Alarm = Box<dyn FnMut(&LongPoll) + Send>;
 
@@ -31,6 +31,8 @@ const PARKED: u64 = IDLE;
 pub(super) struct Watchdog {
     shared: Arc<Shared>,
     thread: Option<JoinHandle<()>>,
+    /// The times that it is told are virtual, so it must read the real clock itself.
+    reads_clock: bool,
 }
 
 #[derive(Default)]
@@ -44,7 +46,7 @@ struct Shared {
 }
 
 impl Watchdog {
-    pub(super) fn start(limit: Duration, alarm: Alarm) -> io::Result<Self> {
+    pub(super) fn start(limit: Duration, alarm: Alarm, reads_clock: bool) -> io::Result<Self> {
         if limit < SHORTEST_LIMIT {
             let message =
                 format!("a watchdog's limit is at least {SHORTEST_LIMIT:?}, not {limit:?}");
@@ -54,28 +56,29 @@ impl Watchdog {
         let (builder, watched) =
             (thread::Builder::new().name("onbeat-watchdog".into()), Arc::clone(&shared));
         let thread = sys::spawn_helper(builder, move || watched.watch(limit, alarm));
-        Ok(Self { shared, thread: Some(thread.map_err(SpawnError::Thread)?) })
+        Ok(Self { shared, thread: Some(thread.map_err(SpawnError::Thread)?), reads_clock })
     }
 
-    pub(super) fn poll_begins(&self, task: Task) {
+    pub(super) fn poll_begins(&self, task: Task<'_>, now: Time) {
         let name = task.with_name(|name| {
             name.and_then(|name| {
                 ArrayString::from(&name[..name.floor_char_boundary(NAME_BYTES)]).ok()
             })
         });
         *self.shared.task() = Some((TaskInfo::nameless(task), name));
-        self.stretch_begins();
+        self.stretch_begins(now);
     }
 
     /// A destructor of the root's can make one after the last poll, where nothing would end it.
-    pub(super) fn checkpoint(&self) {
+    pub(super) fn checkpoint(&self, now: Time) {
         if self.shared.stretch.load(Relaxed) & IDLE == 0 {
-            self.stretch_begins();
+            self.stretch_begins(now);
         }
     }
 
-    fn stretch_begins(&self) {
-        if self.shared.stretch.swap(Time::real_now().as_nanos() << 1, AcqRel) == PARKED {
+    fn stretch_begins(&self, now: Time) {
+        let now = if self.reads_clock { Time::real_now() } else { now };
+        if self.shared.stretch.swap(now.as_nanos() << 1, AcqRel) == PARKED {
             self.unpark();
         }
     }
@@ -86,7 +89,9 @@ impl Watchdog {
     }
 
     fn unpark(&self) {
-        self.thread.as_ref().inspect(|thread| thread.thread().unpark());
+        if let Some(thread) = &self.thread {
+            thread.thread().unpark();
+        }
     }
 }
 
@@ -100,7 +105,7 @@ impl Drop for Watchdog {
 
 impl Shared {
     fn task(&self) -> MutexGuard<'_, Option<(TaskInfo, Option<ArrayString<NAME_BYTES>>)>> {
-        self.task.lock().unwrap_or_else(PoisonError::into_inner)
+        self.task.lock().unpoison()
     }
 
     fn watch(&self, limit: Duration, mut alarm: Alarm) {
@@ -120,8 +125,7 @@ impl Shared {
                 thread::park_timeout(limit);
             } else if let Some(task) = self.task_of(stretch) {
                 let report = LongPoll { task, duration, is_ongoing: true };
-                // The panic hook has shown it, and its payload's destructor could panic in turn.
-                catch_unwind(AssertUnwindSafe(|| alarm(&report))).unwrap_or_else(mem::forget);
+                unwind::contain(|| alarm(&report));
             }
         }
     }

@@ -1,85 +1,89 @@
-//! The one way to wait for counted units, within the running task's budget.
+//! The future of every wait on a [`RawSemaphore`]. It adds the running task, and its budget.
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use super::Driver;
-use crate::sched::{Acquire, RawSemaphore, Task};
+use super::coop::{self, Deferred};
+use crate::sched::{Acquire, RawSemaphore};
 
-/// An amount that is never granted, for waits that only end by being dismissed.
-pub(crate) const UNREACHABLE: usize = usize::MAX;
+/// An amount that is never granted, for waits that end only by being notified.
+pub(crate) const NEVER_GRANTED: usize = usize::MAX;
 
+/// Takes `amount` permits for the running task, if that needs no wait.
 #[inline]
-fn current(driver: Option<&Driver>) -> Option<Task> {
-    driver?.sched.current()
+pub(crate) fn try_acquire(semaphore: &RawSemaphore, amount: usize) -> bool {
+    super::with(|driver| semaphore.try_acquire(amount, driver.and_then(Driver::current_task)))
 }
 
-/// Takes `amount` units for the running task, if that needs no wait.
-#[inline]
-pub(crate) fn try_take(units: &RawSemaphore, amount: usize) -> bool {
-    units.try_take(amount, super::with(current))
-}
-
-/// Takes `amount` units, and calls `then` with true. Calls it with false if `is_over` says so at
-/// the start, or if the wait is dismissed.
+/// Takes `amount` permits, and calls `then` with true. Calls it with false if `is_over` says so at
+/// the start, or if the wait is notified.
 ///
 /// The callers return this future as it is: an `async fn` around it would cost as much again.
 #[inline(always)]
-pub(crate) fn take<R>(
-    units: &RawSemaphore,
+pub(crate) fn acquire<R>(
+    semaphore: &RawSemaphore,
     amount: usize,
     is_over: impl Fn() -> bool,
     then: impl FnOnce(bool) -> R,
 ) -> impl Future<Output = R> {
-    Take { claim: Acquire::new(units, amount), is_over, then: Some(then), has_yielded: false }
+    let acquire = Acquire::new(semaphore, amount);
+    Budgeted { acquire, is_over, then: Some(then), deferred: Deferred::default() }
 }
 
-/// Waits to be dismissed from `units`, unless `is_over` says so at the start.
+/// Waits until `semaphore` notifies its waiters, unless `is_over` says so at the start.
 #[inline]
-pub(crate) fn until(units: &RawSemaphore, is_over: impl Fn() -> bool) -> impl Future<Output = ()> {
-    take(units, UNREACHABLE, is_over, drop)
+pub(crate) fn notified(
+    semaphore: &RawSemaphore,
+    is_over: impl Fn() -> bool,
+) -> impl Future<Output = ()> {
+    acquire(semaphore, NEVER_GRANTED, is_over, drop)
 }
 
 pin_project_lite::pin_project! {
-    struct Take<'a, O, T> {
+    struct Budgeted<'a, O, T> {
         #[pin]
-        claim: Acquire<'a>,
+        acquire: Acquire<'a>,
         is_over: O,
         then: Option<T>,
-        // It gives way only once, so a greedy branch of a `select` cannot starve it.
-        has_yielded: bool,
+        deferred: Deferred,
     }
 }
 
-impl<R, O: Fn() -> bool, T: FnOnce(bool) -> R> Future for Take<'_, O, T> {
+impl<R, O: Fn() -> bool, T: FnOnce(bool) -> R> Future for Budgeted<'_, O, T> {
     type Output = R;
 
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<R> {
         let this = self.project();
-        let claim = this.claim.into_ref();
-        let taken = match claim.request() {
-            None => claim.poll(|| super::with(current), cx.waker()),
-            Some((units, amount)) => super::with(
+        let acquire = this.acquire.into_ref();
+        let is_granted = if let Some((semaphore, amount)) = acquire.request() {
+            ready!(super::with(
                 #[inline(always)]
                 |driver| {
                     let is_over = (this.is_over)();
-                    if is_over || amount <= units.available() {
-                        if !driver
-                            .is_none_or(|driver| driver.spend_or_give_way(this.has_yielded, cx))
-                        {
-                            return Poll::Pending;
+                    if is_over || amount <= semaphore.available() {
+                        if let Some(driver) = driver {
+                            ready!(coop::poll_proceed(driver, this.deferred, cx));
+                            coop::spend(driver);
                         }
-                        if is_over || units.try_take(amount, current(driver)) {
+                        let task = driver.and_then(Driver::current_task);
+                        if is_over || semaphore.try_acquire(amount, task) {
                             return Poll::Ready(!is_over);
                         }
                     }
-                    claim.begin(current(driver), cx.waker());
+                    acquire.begin(driver.and_then(Driver::current_task), cx.waker());
                     Poll::Pending
                 },
-            ),
+            ))
+        } else if let Some(is_granted) = acquire.take_result() {
+            is_granted
+        } else {
+            super::with(|driver| {
+                acquire.register(driver.and_then(Driver::current_task), cx.waker())
+            });
+            return Poll::Pending;
         };
-        let taken = ready!(taken);
-        Poll::Ready(this.then.take().expect("a wait was polled after it had completed")(taken))
+        Poll::Ready(this.then.take().expect("a wait was polled after it had completed")(is_granted))
     }
 }

@@ -21,7 +21,7 @@ impl Wake for Unpark {
 /// BlockPool the thread until `future` is ready. It is also polled after each `recheck`, if that gives
 /// a time. `what` names the public call.
 #[track_caller]
-pub(crate) fn park_on<F: Future>(
+pub(crate) fn block_thread_on<F: Future>(
     what: &str,
     future: F,
     recheck: impl Fn() -> Option<Duration>,
@@ -37,6 +37,9 @@ pub(crate) fn park_on<F: Future>(
         if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
             return output;
         }
-        recheck().map_or_else(thread::park, thread::park_timeout);
+        match recheck() {
+            Some(timeout) => thread::park_timeout(timeout),
+            None => thread::park(),
+        }
     }
 }

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use super::{files, helpers};
-use crate::sched::PanicHook;
+use crate::offload::OffloadConfig;
+use crate::sched::SizeClass;
 
-/// What a runtime is built with. `runtime::Builder` documents each setting.
-#[derive(Clone)]
+/// What a driver is built with. `runtime::Builder` documents each setting.
 pub(crate) struct Config {
     pub(crate) time_slice: Duration,
     pub(crate) starvation_patience: Duration,
@@ -15,10 +14,7 @@ pub(crate) struct Config {
     pub(crate) poll_before_sleep: Duration,
     pub(crate) stack_size: Option<usize>,
     pub(crate) command_capacity: usize,
-    pub(crate) virtual_clock: bool,
-    pub(crate) on_panic: Option<PanicHook>,
-    pub(crate) helpers: helpers::HelperConfig,
-    pub(crate) files: files::FileConfig,
+    pub(crate) offload: OffloadConfig,
 }
 
 impl Default for Config {
@@ -31,10 +27,25 @@ impl Default for Config {
             poll_before_sleep: Duration::ZERO,
             stack_size: None,
             command_capacity: 1024,
-            virtual_clock: false,
-            on_panic: None,
-            helpers: helpers::HelperConfig::default(),
-            files: files::FileConfig::default(),
+            offload: OffloadConfig::default(),
         }
     }
+}
+
+/// A fixed capacity that has been checked. Its lists have rounded sizes and counts, in order of size.
+pub(crate) struct Limits {
+    pub(crate) tasks: Vec<(SizeClass, usize)>,
+    pub(crate) scratch: Vec<(SizeClass, usize)>,
+    pub(crate) stacks: Vec<(usize, usize)>,
+    pub(crate) descriptors: usize,
+    /// Waits for descriptors, all at once.
+    pub(crate) waits: usize,
+    pub(crate) commands: usize,
+}
+
+/// The caller's own memory for a fixed capacity.
+#[derive(Default)]
+pub(crate) struct Regions {
+    pub(crate) tasks: Option<&'static mut [u8]>,
+    pub(crate) stacks: Option<&'static mut [u8]>,
 }

@@ -1,4 +1,8 @@
-//! How long a task may go on without giving way, when everything it asks for is ready at once.
+//! Cooperative scheduling: making a task yield, although everything that it asks for is ready.
+//!
+//! As in tokio, each poll of a task has a budget of operations. Unlike there, an operation also
+//! yields as soon as a more urgent task is ready. Every operation goes through [`poll_proceed`], or
+//! [`poll_proceed_to_io`] if it makes a system call, and calls [`spend`] when it completes.
 
 use std::cell::Cell;
 use std::future::poll_fn;
@@ -10,11 +14,16 @@ use super::Driver;
 use crate::sched::Time;
 
 /// Operations that one poll may complete.
-const OPERATIONS: u64 = 128;
+const OPERATIONS: u32 = 128;
+
+/// A poll in which this many operations were told to yield is evidently inside another executor's
+/// `block_on`, which cannot. It gets a new budget, as it would otherwise spin for ever.
+const MAX_REFUSALS: u32 = 1 << 14;
 
 #[derive(Default)]
 pub(super) struct Budget {
-    spent: Cell<u64>,
+    spent: Cell<u32>,
+    refusals: Cell<u32>,
     /// When this poll's time slice ends. Zero until its first checkpoint.
     slice_end: Cell<Time>,
 }
@@ -23,109 +32,121 @@ impl Budget {
     #[inline]
     pub(super) fn refill(&self) {
         self.spent.set(0);
+        self.refusals.set(0);
         self.slice_end.set(Time::ZERO);
     }
 }
 
-/// Remembers that an operation was made to give way. It goes ahead at its next try, so a greedy
-/// branch of a `join` or `select` cannot starve the branches after it.
+/// Remembers that an operation was made to yield. It goes ahead at its next try, from a second
+/// budget, so a greedy branch of a `join` or `select` cannot starve the branches after it.
 #[derive(Debug, Default)]
 pub(crate) struct Deferred(AtomicBool);
 
-impl Driver {
-    /// Counts an operation that has completed, or failed.
-    #[inline]
-    pub(crate) fn spend(&self) {
-        self.budget.spent.set(self.budget.spent.get() + 1);
-    }
+/// Counts an operation that has completed, or failed.
+#[inline]
+pub(crate) fn spend(driver: &Driver) {
+    driver.budget.spent.update(|spent| spent.wrapping_add(1));
+}
 
-    /// Whether the running task may complete another operation. Its first is always allowed.
-    #[inline]
-    pub(crate) fn may_proceed(&self) -> bool {
-        match self.budget.spent.get() {
-            0 => true,
-            1..OPERATIONS => !self.sched.is_outranked(),
-            _ => self.sched.current().is_none(),
-        }
-    }
-
-    /// Counts an operation that is about to complete. If the task must give way first, and has not
-    /// for this operation, wakes it and returns false.
-    #[inline]
-    pub(crate) fn spend_or_give_way(&self, has_yielded: &mut bool, cx: &Context<'_>) -> bool {
-        let proceeds = self.may_proceed() || std::mem::replace(has_yielded, true);
-        if proceeds {
-            self.spend()
-        } else {
-            cx.waker().wake_by_ref()
-        }
-        proceeds
-    }
-
-    /// Makes the running task give way, unless it may proceed.
-    #[inline]
-    pub(crate) fn poll_proceed(&self, deferred: &Deferred, cx: &Context<'_>) -> Poll<()> {
-        let proceeds = self.may_proceed()
-            || deferred.0.load(Relaxed) && self.budget.spent.get() < 2 * OPERATIONS;
-        deferred.0.store(!proceeds, Relaxed);
-        if proceeds {
-            return Poll::Ready(());
-        }
-        cx.waker().wake_by_ref();
-        Poll::Pending
-    }
-
-    /// As [`poll_proceed`](Self::poll_proceed), before a system call. Those take long enough that
-    /// each is also a chance to look for urgent work.
-    #[inline]
-    pub(crate) fn poll_proceed_to_io(&self, deferred: &Deferred, cx: &Context<'_>) -> Poll<()> {
-        let looks = self.budget.spent.get() > 0;
-        if looks {
-            self.poll_events_above_current();
-        }
-        let polled = self.poll_proceed(deferred, cx);
-        if looks && polled.is_ready() {
-            self.pass_checkpoint();
-        }
-        polled
-    }
-
-    /// Whether something more urgent than the running task is due, or its time slice is used up.
-    /// The slice begins at the first call in a poll.
-    pub(crate) fn should_yield(&self) -> bool {
-        self.poll_events_above_current();
-        if self.sched.is_outranked() {
-            return true;
-        }
-        let now = self.sched.clock.now_or_later();
-        if self.budget.slice_end.get() == Time::ZERO {
-            self.budget.slice_end.set(now + self.config.time_slice);
-        }
-        let is_used_up = now >= self.budget.slice_end.get();
-        if is_used_up {
-            self.end_batch();
-        } else {
-            self.pass_checkpoint();
-        }
-        is_used_up
+/// Whether the running task may complete another operation. Its first is always allowed.
+#[inline]
+pub(crate) fn has_budget(driver: &Driver) -> bool {
+    match driver.budget.spent.get() {
+        0 => true,
+        1..OPERATIONS => !driver.sched.is_outranked(),
+        _ => driver.sched.current().is_none(),
     }
 }
 
-/// Spends one unit of the running task's budget, giving way first if there is none.
+/// Ready if the operation may go ahead. Otherwise the task has been woken, and must yield.
+#[inline]
+pub(crate) fn poll_proceed(driver: &Driver, deferred: &Deferred, cx: &Context<'_>) -> Poll<()> {
+    let proceeds = has_budget(driver) || retry_or_yield(driver, deferred.0.load(Relaxed), cx);
+    deferred.0.store(!proceeds, Relaxed);
+    if proceeds { Poll::Ready(()) } else { Poll::Pending }
+}
+
+#[cold]
+fn retry_or_yield(driver: &Driver, was_deferred: bool, cx: &Context<'_>) -> bool {
+    let budget = &driver.budget;
+    if was_deferred && budget.spent.get() < 2 * OPERATIONS {
+        return true;
+    }
+    if budget.refusals.replace(budget.refusals.get() + 1) == MAX_REFUSALS {
+        budget.refill();
+    }
+    cx.waker().wake_by_ref();
+    false
+}
+
+/// As [`poll_proceed`], before a system call. Those take long enough that each is also a chance to
+/// poll for urgent events.
+#[inline]
+pub(crate) fn poll_proceed_to_io(
+    driver: &Driver,
+    deferred: &Deferred,
+    cx: &Context<'_>,
+) -> Poll<()> {
+    let polls_events = driver.budget.spent.get() > 0;
+    if polls_events {
+        driver.poll_events_above_current();
+    }
+    let polled = poll_proceed(driver, deferred, cx);
+    // A refusal is no checkpoint, as a `block_on` inside the task would keep the thread regardless.
+    if polls_events && polled.is_ready() {
+        driver.sched.note_checkpoint();
+    }
+    polled
+}
+
+/// Spends one unit of the running task's budget, if there is a task, after yielding if it must.
+#[inline]
+pub(crate) fn poll_spend(deferred: &Deferred, cx: &Context<'_>) -> Poll<()> {
+    super::with(|driver| {
+        let Some(driver) = driver else { return Poll::Ready(()) };
+        poll_proceed(driver, deferred, cx).map(|()| spend(driver))
+    })
+}
+
+/// [`poll_spend`] as a future.
 #[inline]
 pub(crate) fn proceed() -> impl Future<Output = ()> {
-    let mut has_yielded = false;
-    poll_fn(
-        #[inline(always)]
-        move |cx| poll_spend(&mut has_yielded, cx),
-    )
+    let deferred = Deferred::default();
+    poll_fn(move |cx| poll_spend(&deferred, cx))
 }
 
-/// [`proceed`], for a future that is written by hand.
-#[inline]
-pub(crate) fn poll_spend(has_yielded: &mut bool, cx: &Context<'_>) -> Poll<()> {
-    let proceeds =
-        super::with(|driver| driver.is_none_or(|driver| driver.spend_or_give_way(has_yielded, cx)));
-    *has_yielded = !proceeds;
-    if proceeds { Poll::Ready(()) } else { Poll::Pending }
+/// A checkpoint: whether something more urgent than the running task is due, or its time slice is
+/// used up. The slice begins at the first checkpoint of a poll.
+pub(crate) fn should_yield(driver: &Driver) -> bool {
+    driver.poll_events_above_current();
+    if driver.sched.is_outranked() {
+        return true;
+    }
+    let (now, slice_end) = (driver.clock().now_or_later(), &driver.budget.slice_end);
+    if slice_end.get() == Time::ZERO {
+        slice_end.set(now + driver.config.time_slice);
+    }
+    let is_used_up = now >= slice_end.get();
+    if is_used_up {
+        driver.end_batch();
+    } else {
+        driver.sched.note_checkpoint();
+    }
+    is_used_up
+}
+
+/// Charges the running task for a copy of so many `pieces`, and says whether a more urgent task
+/// could become ready meanwhile.
+pub(crate) fn begin_long_copy(driver: &Driver, pieces: usize) -> bool {
+    for _ in 0..pieces {
+        spend(driver);
+    }
+    driver.sched.current_class().is_some_and(|class| driver.sched.may_be_outranked(class))
+}
+
+/// Between two pieces of a long copy: whether a more urgent task is ready.
+pub(crate) fn should_stop_copying(driver: &Driver) -> bool {
+    driver.poll_events_above_current();
+    driver.sched.note_checkpoint();
+    driver.sched.is_outranked()
 }

@@ -1,10 +1,11 @@
-//! Waiting that a host's loop does on the runtime's behalf.
+//! Running inside a host's event loop, which then does the sleeping.
 
 use std::time::Duration;
 
 use super::Driver;
 use crate::reactor::Timeout;
 use crate::sched::Time;
+use crate::util::unwind::Finally;
 
 /// What a host should do next, as [`prepare_wait`](crate::Runtime::prepare_wait) says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,19 +22,18 @@ pub enum HostWait {
 }
 
 impl Driver {
-    /// Arms the alarm and the doorbell, unless there is work. They stay armed until the next drive.
+    /// Arms the alarm and the unparker, unless there is work. They stay armed until the next drive.
     pub(crate) fn prepare_wait(&self) -> HostWait {
         if self.poll_events_now() || self.reactor.is_backlogged() {
             return HostWait::Ready;
         }
         let timer = self.sched.timers().refresh();
         let wake_at = self.wake_at(timer);
-        let now = self.sched.clock.now();
-        let timeout =
-            (wake_at != Time::NEVER && !self.sched.clock.is_virtual()).then(|| wake_at - now);
-        // Trimming a stack looks for I/O, and submitting to the ring can complete an operation.
-        let has_work = self.serve_ring() || self.sched.top().is_some();
-        if has_work || wake_at <= now || !self.sched.begin_sleep() {
+        let now = self.clock().now();
+        let timeout = (wake_at != Time::NEVER && !self.clock().is_virtual()).then(|| wake_at - now);
+        // Trimming a stack polls for I/O, and submitting to the ring can complete an operation.
+        let has_work = self.offload.poll_ring() || self.sched.top().is_some();
+        if has_work || wake_at <= now || !self.try_park() {
             return HostWait::Ready;
         }
         self.reactor.begin_host_wait(
@@ -44,6 +44,19 @@ impl Driver {
         HostWait::Idle { timeout }
     }
 
+    /// Driving disarms what a waiting host relies on. So when the result is dropped, such a host is
+    /// called back to prepare again.
+    pub(super) fn interrupt_host_wait(&self) -> impl Sized {
+        let host_waited = self.host_waits.get();
+        self.sched.parking().end_park();
+        Finally(move || {
+            if host_waited {
+                self.sched.parking().unpark();
+            }
+            self.reactor.call_host_if_owed();
+        })
+    }
+
     /// The host itself is calling, and will prepare again before it waits.
     pub(crate) fn host_is_back(&self) {
         self.host_waits.set(false);
@@ -52,9 +65,9 @@ impl Driver {
 
     /// Has a host that is waiting come back, as code that it ran may have spawned or armed something.
     #[inline]
-    pub(crate) fn alert_host(&self) {
+    pub(super) fn alert_host(&self) {
         if self.host_waits.get() {
-            self.sched.signal().raise();
+            self.sched.loop_waker().wake();
         }
     }
 }

@@ -1,167 +1,158 @@
-//! The loop: what runs next, when to look for wake-ups, and how to sleep.
+//! The event loop: it polls the scheduler's tasks, polls for events in between, and parks when
+//! nothing is ready.
+//!
+//! | file | job |
+//! |---|---|
+//! | [`run`] | choosing the next task, and the ways to drive a runtime |
+//! | [`poll_events`] | when to poll for I/O, timers and remote work while tasks are ready |
+//! | [`park`] | sleeping when none is |
+//! | [`coop`] | making a task yield, although its operations are ready |
+//! | [`context`] | the thread's current driver |
+//! | [`embed`] | letting another event loop do the sleeping |
+//! | [`inject`] | spawns from other threads |
 
-#[path = "coop.rs"]
-pub(crate) mod budget;
-#[path = "../capacity/mod.rs"]
-mod capacity;
-#[path = "inject/commands.rs"]
-mod commands;
+pub(crate) mod acquire;
+mod block_thread;
 mod config;
 mod context;
-#[path = "../offload/file/engine.rs"]
-pub(crate) mod files;
-#[path = "../offload/pools.rs"]
-mod helpers;
-#[path = "embed.rs"]
-mod host;
-#[path = "park.rs"]
-mod idle;
-#[path = "inject/mod.rs"]
-mod intake;
-#[path = "poll_events.rs"]
-mod look;
-#[path = "block_thread.rs"]
+pub(crate) mod coop;
+mod embed;
+mod event_interval;
+pub(crate) mod inject;
 mod park;
+mod poll_events;
 mod run;
-#[path = "../stack/class.rs"]
-mod shelf;
-#[path = "../stack/pool.rs"]
-mod stacks;
-#[path = "../capacity/usage.rs"]
-mod usage;
-#[path = "acquire.rs"]
-pub(crate) mod wait;
 
 use std::cell::{Cell, RefCell};
 use std::io;
 
-pub use capacity::{Capacity, Footprint};
-pub(crate) use commands::{CommandQueues, Destination};
-pub(crate) use config::Config;
+pub(crate) use block_thread::block_thread_on;
+pub(crate) use config::{Config, Limits, Regions};
 pub(crate) use context::{with, with_or_panic};
-pub(crate) use helpers::{Job, JobHandle, PoolKind};
-pub use host::HostWait;
-pub(crate) use intake::{Command, Injected, SpawnCommand, Start, WorkSource, pack};
-pub(crate) use park::park_on;
-pub(crate) use shelf::{PooledStack, StackNumber};
-pub use stacks::StackMark;
-pub(crate) use stacks::{StackPool, StackReservation};
-pub use usage::UsageReport;
+pub use embed::HostWait;
 
+use crate::offload::Offload;
 use crate::reactor::{Interest, Reactor};
-use crate::sched::{CapacityWaiters, Exhausted, OwnedScheduler, StarvationGuard, Wait};
-use crate::sys::{self, OverflowCheck, RawDescriptor};
+use crate::sched::{
+    Clock, OwnedScheduler, SchedulerConfig, StarvationGuard, Subject, Task, Time, WaitKind,
+};
+use crate::stack::StackPool;
+use crate::sys::{OverflowCheck, RawDescriptor};
 
-/// The caller's memory for tasks, and for stacks.
-pub(crate) type Regions = [Option<&'static mut [u8]>; 2];
+/// By [`Interest`].
+pub(crate) static READINESS: [WaitKind; Interest::COUNT] =
+    [WaitKind::new("input"), WaitKind::new("room to write"), WaitKind::new("priority data")];
 
-/// Everything that one runtime has.
+/// One runtime: its subsystems, and the state of its loop.
 pub(crate) struct Driver {
-    pub(crate) sched: OwnedScheduler,
-    pub(crate) reactor: Reactor,
-    pub(crate) stacks: StackPool,
-    /// Lent to each step call in turn, to list its ready descriptors.
-    pub(crate) ready_descriptors: RefCell<Vec<(RawDescriptor, Interest)>>,
-    pub(crate) config: Config,
-    pub(crate) commands: commands::Commands,
-    intakes: intake::Injector,
-    /// A host loop waits on the runtime's behalf, and has not been heard from since.
-    host_waits: Cell<bool>,
-    helpers: helpers::Helpers,
-    files: files::Files,
-    budget: budget::Budget,
-    pace: look::EventInterval,
+    sched: OwnedScheduler,
+    reactor: Reactor,
+    stacks: StackPool,
+    offload: Offload,
+    injector: inject::Injector,
+    config: Config,
+    budget: coop::Budget,
+    interval: event_interval::EventInterval,
     guard: RefCell<StarvationGuard>,
+    /// When descriptors that are backing off are to be tried again.
+    backoff_until: Cell<Time>,
+    /// A host loop waits on the runtime's behalf, and has not called since.
+    host_waits: Cell<bool>,
     /// The owner drives the runtime while unwinding, so a panic says nothing of the running task.
-    pub(crate) owner_is_unwinding: Cell<bool>,
+    owner_is_unwinding: Cell<bool>,
 }
 
 impl Driver {
-    pub(crate) fn new(config: Config) -> io::Result<Self> {
-        let (reactor, doorbell) = Reactor::new()?;
-        let sched = OwnedScheduler::new(doorbell, config.virtual_clock, config.on_panic.clone());
+    pub(crate) fn new(config: Config, scheduler: SchedulerConfig) -> io::Result<Self> {
+        let (reactor, unparker) = Reactor::new()?;
+        let sched = OwnedScheduler::new(scheduler, unparker);
         let guard = StarvationGuard::new(config.starvation_patience, config.starvation_percent);
         Ok(Self {
+            stacks: StackPool::growing(config.stack_size),
+            offload: Offload::new(&config.offload, sched.clone(), reactor.wake_sources()),
+            injector: inject::Injector::new(sched.clone(), config.command_capacity),
             sched,
             reactor,
-            stacks: StackPool::growing(config.stack_size),
-            ready_descriptors: RefCell::default(),
             config,
-            commands: commands::Commands::default(),
-            intakes: intake::Injector::default(),
-            host_waits: Cell::new(false),
-            helpers: helpers::Helpers::default(),
-            files: files::Files::default(),
-            budget: budget::Budget::default(),
-            pace: look::EventInterval::default(),
+            budget: coop::Budget::default(),
+            interval: event_interval::EventInterval::default(),
             guard: RefCell::new(guard),
+            backoff_until: Cell::new(Time::NEVER),
+            host_waits: Cell::new(false),
             owner_is_unwinding: Cell::new(false),
         })
     }
 
-    /// TaskDetails that the running task waits for `descriptor`, and returns the reactor to wait in.
+    /// Fixes a new driver's capacity, by giving each subsystem all the memory that it will ever have.
+    pub(crate) fn preallocate(
+        &mut self,
+        limits: &Limits,
+        Regions { tasks, stacks }: Regions,
+        check: OverflowCheck,
+    ) -> io::Result<()> {
+        self.sched.preallocate(&limits.tasks, &limits.scratch, tasks)?;
+        self.stacks = StackPool::fixed(self.config.stack_size, &limits.stacks, stacks, check)?;
+        self.injector.preallocate(limits.commands)?;
+        self.reactor.preallocate(limits.descriptors, limits.waits)
+    }
+
     #[inline]
-    pub(crate) fn reactor_for(&self, descriptor: RawDescriptor, interest: Interest) -> &Reactor {
-        self.sched.note_io_wait();
-        self.sched.note_wait(|| match interest {
-            Interest::Read => Wait::Readable(descriptor),
-            Interest::Write => Wait::Writable(descriptor),
-            Interest::Priority => Wait::Exceptional(descriptor),
-        });
+    pub(crate) fn scheduler(&self) -> &OwnedScheduler {
+        &self.sched
+    }
+
+    #[inline]
+    pub(crate) fn clock(&self) -> &Clock {
+        self.sched.clock()
+    }
+
+    /// The task being polled.
+    #[inline]
+    pub(crate) fn current_task(&self) -> Option<Task<'_>> {
+        self.sched.current()
+    }
+
+    #[inline]
+    pub(crate) fn reactor(&self) -> &Reactor {
         &self.reactor
     }
 
-    /// Gives a new driver all the memory that it will ever have.
-    pub(crate) fn fix(
-        &mut self,
-        capacity: &Capacity,
-        [task_region, stack_region]: Regions,
-        check: OverflowCheck,
-    ) -> io::Result<()> {
-        let plan = capacity.plan()?;
-        let needs = [
-            ("task", &task_region, plan.footprint.tasks),
-            ("stack", &stack_region, plan.footprint.stacks),
-        ];
-        for (name, region, needed) in needs {
-            if let Some(given) =
-                region.as_ref().map(|region| region.len()).filter(|&given| given < needed)
-            {
-                return Err(capacity::impossible(&format!(
-                    "it needs a {name} region of {needed} bytes, not {given}"
-                )));
-            }
+    /// Notes that the running task waits for `descriptor`, and returns the reactor to wait in.
+    #[inline]
+    pub(crate) fn reactor_for(&self, descriptor: RawDescriptor, interest: Interest) -> &Reactor {
+        if let Some(task) = self.current_task() {
+            task.note_io_wait();
         }
-        let fixed = (|| {
-            self.sched.fix(&plan.tasks, &plan.scratch, task_region)?;
-            self.stacks =
-                StackPool::fixed(self.config.stack_size, &plan.stacks, stack_region, check)?;
-            self.config.command_capacity = plan.commands;
-            self.prepare_commands()?;
-            self.reactor.fix(plan.descriptors, plan.waits)?;
-            sys::reserve_touched(self.ready_descriptors.get_mut(), 2 * plan.waits)
-        })();
-        fixed.map_err(|cause| {
-            let bytes = plan.footprint.total();
-            io::Error::new(
-                cause.kind(),
-                format!("a capacity of {bytes} bytes was refused: {cause}"),
-            )
-        })
+        self.sched.note_wait(|| READINESS[interest as usize].on(Subject::Descriptor(descriptor)));
+        &self.reactor
     }
 
-    /// What a fixed capacity lacks just now for a task of `bytes`, with a stack of the size that
-    /// `stack` gives, and where to wait for it. A task that could never fit lacks nothing.
     #[inline]
-    pub(crate) fn shortage(
-        &self,
-        bytes: usize,
-        stack: impl FnOnce() -> Option<usize>,
-    ) -> Option<(Exhausted, CapacityWaiters)> {
-        let room = self.sched.room()?;
-        let of_tasks = self.sched.shortage(bytes).map(|short| (short, room));
-        let of_stacks = stack().and_then(|bytes| self.stacks.shortage(bytes));
-        let is_hopeless = of_tasks.iter().chain(&of_stacks).any(|(short, _)| short.is_too_large());
-        of_tasks.or(of_stacks).filter(|_| !is_hopeless)
+    pub(crate) fn stacks(&self) -> &StackPool {
+        &self.stacks
+    }
+
+    #[inline]
+    pub(crate) fn offload(&self) -> &Offload {
+        &self.offload
+    }
+
+    #[inline]
+    pub(crate) fn injector(&self) -> &inject::Injector {
+        &self.injector
+    }
+
+    pub(crate) fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub(crate) fn owner_is_unwinding(&self) -> bool {
+        self.owner_is_unwinding.get()
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        self.sched.close();
     }
 }

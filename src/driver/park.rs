@@ -1,34 +1,30 @@
-//! Waiting, when no task is ready.
+//! Sleeping, or spinning, while no task is ready.
 
 use std::cell::Cell;
 use std::hint;
 use std::time::Duration;
 
 use super::Driver;
-use super::look::ROUTINE_IO_GAP;
+use super::poll_events::ROUTINE_IO_GAP;
 use crate::reactor::Timeout;
 use crate::sched::Time;
 
-/// A spin reads only the clock for its last stretch, which is longer than a system call.
-const LAST_STRETCH: Duration = Duration::from_micros(1);
+/// For this long before a timer, a spin reads only the clock, as a system call could overshoot.
+const FINAL_SPIN: Duration = Duration::from_micros(1);
 
-/// How long a stack must go unused before its memory is given back, and about how long that takes.
-const STACK_IDLE_TIME: Duration = Duration::from_millis(200);
-const TRIM_TIME: Duration = Duration::from_micros(20);
-
-/// How often a virtual clock that stands still for helper threads looks whether they are done.
+/// How often a virtual clock that stands still for helper threads checks whether they are done.
 const JOB_RECHECK: Duration = Duration::from_micros(200);
 
 impl Driver {
     /// Returns once a task is ready, or `limit` has come.
     #[inline]
-    pub(crate) fn idle(&self, limit: Time) {
-        self.idle_unless(limit, &Cell::new(false));
+    pub(super) fn park(&self, limit: Time) {
+        self.park_unless(limit, &Cell::new(false));
     }
 
-    /// As [`idle`](Self::idle), and also returns once `interrupted` is set.
-    pub(super) fn idle_unless(&self, limit: Time, interrupted: &Cell<bool>) {
-        let clock = &self.sched.clock;
+    /// As [`park`](Self::park), and also returns once `interrupted` is set.
+    pub(super) fn park_unless(&self, limit: Time, interrupted: &Cell<bool>) {
+        let clock = self.clock();
         let poll_until = match self.config.poll_before_sleep {
             Duration::ZERO => Time::ZERO,
             span => clock.now() + span,
@@ -39,93 +35,75 @@ impl Driver {
             if wake_at == Time::NEVER && clock.last() >= poll_until {
                 self.sleep(Timeout::None);
             } else if clock.is_virtual() {
-                self.jump_to(wake_at);
+                self.advance_virtual_clock(wake_at);
             } else {
-                self.wait(timer, wake_at, poll_until);
+                self.sleep_or_spin(timer, wake_at, poll_until);
             }
 
             let now = clock.last();
-            if self.fire_due(now).is_some() || self.reactor.is_backlogged() {
-                self.look(now, false);
+            if self.fire_timers(now).is_some() || self.reactor.is_backlogged() {
+                self.poll_events(now, false);
             }
             self.sched.take_remote_wakes();
             self.poll_injector(false);
             if self.sched.top().is_some() || now >= limit || interrupted.get() {
-                self.pace.begin_batch(now);
+                self.interval.begin_batch(now);
                 return;
             }
         }
     }
 
-    /// When the loop next has something to do by itself, given its first `timer`.
+    /// Does a little housekeeping, and returns when the loop next has something to do by itself,
+    /// given its first `timer`.
     #[inline]
     pub(super) fn wake_at(&self, timer: Time) -> Time {
-        timer.min(self.pace.resume_at.get().unwrap_or(Time::NEVER)).min(self.trim_stacks(timer))
+        let backoff_until = self.backoff_until.get();
+        let trim_at = self.stacks.trim(self.clock(), timer, || self.poll_io(Timeout::Zero));
+        timer.min(backoff_until).min(trim_at)
     }
 
-    /// Gives back the memory of one stack, if any has stayed idle since a burst and `timer` is not
-    /// near. Returns when to call again; the loop looks for wake-ups in between.
-    #[inline]
-    fn trim_stacks(&self, timer: Time) -> Time {
-        let clock = &self.sched.clock;
-        if !self.stacks.has_surplus() || clock.is_virtual() {
-            self.pace.trim_at.set(None);
-            return Time::NEVER;
-        }
-        match self.pace.trim_at.get() {
-            Some(trim_at) if clock.last() < trim_at => trim_at,
-            Some(_) if clock.last() + TRIM_TIME >= timer => Time::NEVER,
-            Some(trim_at) if self.stacks.trim_one() => {
-                self.poll_io(Timeout::Zero);
-                trim_at
-            }
-            _ => {
-                self.stacks.begin_watching();
-                let trim_at = clock.now() + STACK_IDLE_TIME;
-                self.pace.trim_at.set(Some(trim_at));
-                trim_at
-            }
-        }
-    }
-
-    /// Sleeps or spins for a while, and no further than `wake_at`.
-    fn wait(&self, timer: Time, wake_at: Time, poll_until: Time) {
-        let clock = &self.sched.clock;
-        let now = clock.now();
-        let spin_from = timer.earlier_by(self.config.spin_before_timer);
-        let until = wake_at.min(spin_from);
+    /// Waits for a while, and no further than `wake_at`.
+    fn sleep_or_spin(&self, timer: Time, wake_at: Time, poll_until: Time) {
+        let now = self.clock().now();
+        let until = wake_at.min(timer.earlier_by(self.config.spin_before_timer));
         if now >= poll_until && now < until {
             self.sleep(Timeout::Until { until: until.as_nanos(), delay: until - now });
-        } else if now < wake_at && now + LAST_STRETCH >= wake_at {
-            while clock.now() < wake_at {
+        } else if now < wake_at && now + FINAL_SPIN >= wake_at {
+            while self.clock().now() < wake_at {
                 hint::spin_loop();
             }
-        } else if now < wake_at || self.io_is_due(now, ROUTINE_IO_GAP) {
+        } else if now < wake_at || now >= self.io_due(ROUTINE_IO_GAP) {
             self.poll_io(Timeout::Zero);
         }
     }
 
-    /// Moves a virtual clock on, unless there is real I/O to handle first, or a job to wait for.
-    fn jump_to(&self, wake_at: Time) {
+    /// Jumps to `wake_at`, unless there is real I/O to handle first, or a job to wait for.
+    fn advance_virtual_clock(&self, wake_at: Time) {
         // Asked first, as a job wakes its task before it ends.
-        let has_jobs = self.has_jobs() || self.has_ring_requests();
-        self.look(self.sched.clock.last(), true);
+        let has_jobs = self.offload.is_busy();
+        self.poll_events(self.clock().last(), true);
         match (self.sched.top(), wake_at) {
             (Some(_), _) => {}
             (None, Time::NEVER) => self.sleep(Timeout::None),
-            (None, _) if has_jobs && wake_at > self.sched.clock.last() => {
+            (None, _) if has_jobs && wake_at > self.clock().last() => {
                 // The end of a job that nobody awaits wakes nobody.
                 let until = (Time::real_now() + JOB_RECHECK).as_nanos();
                 self.sleep(Timeout::Until { until, delay: JOB_RECHECK });
             }
-            (None, _) => self.sched.clock.advance_to(wake_at),
+            (None, _) => self.clock().advance_to(wake_at),
         }
     }
 
     fn sleep(&self, timeout: Timeout) {
-        if self.sched.begin_sleep() {
+        if self.try_park() {
             self.poll_io(timeout);
         }
-        self.sched.end_sleep();
+        self.sched.parking().end_park();
+    }
+
+    /// Has the next remote wake unpark the loop. False if there is remote work already.
+    #[inline]
+    pub(super) fn try_park(&self) -> bool {
+        self.sched.parking().try_park() && !self.sched.has_remote_work()
     }
 }

@@ -1,24 +1,27 @@
-//! Choosing the next task, and the loops that poll them.
+//! Choosing the next task, and the loops that poll tasks.
 
 use std::cmp::Ordering;
+use std::pin::pin;
 use std::rc::Rc;
+use std::thread;
+use std::time::{Duration, Instant};
 
-use super::Driver;
-use super::context::Finally;
-use crate::sched::{Phase, Priority, QueueClass, Task, Time};
+use super::{Driver, context};
+use crate::sched::{Phase, QueueClass, Site, Task, Time};
+use crate::util::unwind::Finally;
 
-/// How often a fiber is resumed at shutdown before it is given up.
+/// How often a fiber is resumed at shutdown before it is abandoned.
 const SHUTDOWN_ROUNDS: usize = 100;
 
-/// How often `run_until_idle` runs tasks that only timers have woken.
+/// How often `run_until_idle` serves timers, once they alone make work.
 const TIMER_ROUNDS: usize = 16;
 
 impl Driver {
     /// Takes the task to poll next, which the caller must do. `None` if none is ready.
     #[inline(always)]
-    fn next(&self) -> Option<Task> {
+    fn next_task(&self) -> Option<Task<'_>> {
         self.budget.refill();
-        if self.pace.batch_is_over()
+        if self.interval.batch_is_over()
             && let Some(starved) = self.between_batches()
         {
             return Some(starved);
@@ -27,54 +30,98 @@ impl Driver {
         if let Some(task) = self.sched.pop_if_all_normal() {
             return Some(task);
         }
-        let mut lane = self.sched.top().or_else(|| self.before_idling())?;
-        // The rule that bounds an urgent task's wait by one poll.
-        if self.sched.may_be_outranked(lane) {
-            lane = self.poll_events_before(lane)?;
+        let mut top = self.sched.top().or_else(|| self.before_parking())?;
+        // This is what bounds an urgent task's wait by one poll of another task.
+        if self.sched.may_be_outranked(top) {
+            top = self.poll_events_before(top)?;
         }
-        Some(self.sched.pop(lane))
+        Some(self.sched.pop(top))
     }
 
-    /// The lane of what the intakes give to a loop that has nothing else.
+    /// Asks the injector for work, and returns the class of any.
     #[inline]
-    fn before_idling(&self) -> Option<QueueClass> {
+    fn before_parking(&self) -> Option<QueueClass> {
         self.guard.borrow_mut().on_idle();
         self.poll_injector(false);
         self.sched.top()
     }
 
-    /// The priority of the most urgent task that is ready or running.
-    #[inline]
-    pub(crate) fn best_priority(&self) -> Option<Priority> {
-        self.sched.top().max(self.sched.current_class()).map(QueueClass::priority)
-    }
-
     /// Polls tasks while `goes_on` says so and any is ready.
     #[inline(always)]
-    pub(crate) fn run_ready(&self, goes_on: impl Fn() -> bool) {
+    fn run_ready(&self, goes_on: impl Fn() -> bool) {
         while goes_on()
-            && let Some(task) = self.next()
+            && let Some(task) = self.next_task()
         {
             self.sched.run(task);
         }
     }
 
-    /// Runs until a handle says to stop, or nothing is ready and `may_sleep` says no.
+    /// Makes one poll, if a task is ready.
+    fn run_one(&self) -> bool {
+        self.next_task().map(|task| self.sched.run(task)).is_some()
+    }
+
+    /// Makes at most as many polls as there are ready tasks now, and returns how many.
+    fn run_round(&self) -> usize {
+        (0..self.sched.counts().ready).take_while(|_| self.run_one()).count()
+    }
+
+    /// Runs tasks until it is `root`'s turn. The caller must then poll it.
     #[inline(never)]
-    pub(crate) fn run_until_stopped(&self, may_sleep: &dyn Fn() -> bool) {
-        let stop = &self.commands.stop_requested;
-        self.take_remote_work();
+    fn run_until_turn_of(&self, root: Task<'_>) {
         loop {
-            self.run_ready(|| !stop.get());
-            if stop.take() || !may_sleep() {
-                return;
+            match self.next_task() {
+                Some(task) if task == root => return,
+                Some(task) => self.sched.run(task),
+                None => self.park(Time::NEVER),
             }
-            self.idle_unless(Time::NEVER, stop);
         }
     }
 
-    /// Runs until nothing is ready. Real time passes while tasks run, so a timer whose period is
-    /// shorter than a turn of the loop is always due: only so many rounds are for timers alone.
+    // `Runtime` documents the methods from here on. It calls each inside `drive`.
+
+    #[inline]
+    pub(crate) fn block_on<F: IntoFuture>(&self, future: F, site: Site) -> F::Output {
+        let mut future = pin!(future.into_future());
+        let root = self.sched.add_root(site);
+        loop {
+            self.run_until_turn_of(root);
+            if let Some(output) = self.sched.run_root(root, future.as_mut()) {
+                return output;
+            }
+        }
+    }
+
+    /// Runs until a handle says to stop, or with `needs_tasks` until no task is left.
+    #[inline(never)]
+    pub(crate) fn run_until_stopped(&self, needs_tasks: bool) {
+        let stop = self.injector.stop_requested();
+        self.take_remote_work();
+        loop {
+            self.run_ready(|| !stop.get());
+            if stop.take() || needs_tasks && !self.sched.has_tasks() {
+                return;
+            }
+            self.park_unless(Time::NEVER, stop);
+        }
+    }
+
+    /// Runs for `span`, and then what is ready at that very time.
+    pub(crate) fn run_for(&self, span: Duration) {
+        let limit = (self.clock().now() + span).min(Time::LAST);
+        loop {
+            self.run_ready(|| self.clock().now() <= limit);
+            match self.clock().now().cmp(&limit) {
+                Ordering::Less => self.park(limit),
+                Ordering::Equal if self.poll_events_now() => {}
+                Ordering::Equal | Ordering::Greater => return,
+            }
+        }
+    }
+
+    /// Real time passes while tasks run, so a timer whose period is shorter than a turn of the loop
+    /// is always due. That is why only so many rounds are for timers alone. Virtual time passes only
+    /// when a task says so.
     pub(crate) fn run_until_idle(&self) {
         self.poll_events_now();
         self.sched.track_timer_wakes(true);
@@ -82,63 +129,62 @@ impl Driver {
         let mut timer_rounds = 0;
         while timer_rounds < TIMER_ROUNDS && (self.sched.top().is_some() || self.poll_events_now())
         {
-            if !self.sched.clock.is_virtual() && self.sched.only_timers_make_work() {
+            if !self.clock().is_virtual() && self.sched.only_timers_make_work() {
                 timer_rounds += 1;
             }
             self.run_round();
         }
     }
 
-    /// Makes one poll if a task is ready, and returns how many that is.
-    pub(crate) fn run_one(&self) -> usize {
-        self.next().map(|task| self.sched.run(task)).into_iter().count()
-    }
-
-    /// Makes at most as many polls as there are ready tasks now, and returns how many.
-    pub(crate) fn run_round(&self) -> usize {
-        let turns = 0..self.sched.counts().ready;
-        turns.take_while(|_| self.run_one() > 0).count()
-    }
-
-    /// Polls tasks until none is ready, or `limit` has come.
-    pub(crate) fn run_ready_until(&self, limit: Time) -> usize {
-        (0..).take_while(|_| self.sched.clock.now() < limit && self.run_one() > 0).count()
-    }
-
-    /// Runs until `limit`, and then what is ready at that very time.
-    pub(crate) fn run_through(&self, limit: Time) {
-        let (clock, limit) = (&self.sched.clock, limit.min(Time::LAST));
-        loop {
-            self.run_ready(|| clock.now() <= limit);
-            match clock.now().cmp(&limit) {
-                Ordering::Less => self.idle(limit),
-                Ordering::Equal if self.poll_events_now() => {}
-                Ordering::Equal | Ordering::Greater => return,
+    pub(crate) fn turn(&self, timeout: Option<Duration>) -> usize {
+        if !self.poll_events_now() {
+            match timeout {
+                Some(Duration::ZERO) => {}
+                Some(timeout) => self.park(self.clock().last() + timeout),
+                None if self.sched.has_tasks() => self.park(Time::NEVER),
+                None => {}
             }
         }
+        self.run_round()
     }
 
-    /// Runs tasks until it is `root`'s turn. The caller must then poll it.
-    #[inline(never)]
-    pub(crate) fn run_until_turn_of(&self, root: Task) {
-        loop {
-            match self.next() {
-                Some(task) if task == root => return,
-                Some(task) => self.sched.run(task),
-                None => self.idle(Time::NEVER),
+    pub(crate) fn turn_within(&self, budget: Duration) -> usize {
+        // The host's time is real, even if the runtime's clock is virtual.
+        let (start, mut polls) = (Instant::now(), 0);
+        self.poll_events_now();
+        while self.run_one() || self.poll_events_now() && self.run_one() {
+            polls += 1;
+            if start.elapsed() >= budget {
+                break;
             }
         }
+        polls
     }
 
-    /// Ends every task. A fiber cannot be unwound from outside, so it gets some turns to return.
+    /// Cancels every task, and runs for up to `grace` while they clean up.
+    pub(crate) fn cancel_and_drain(&self, grace: Duration) {
+        self.injector.close(self);
+        self.sched.cancel_all();
+        let limit = self.clock().now() + grace;
+        while self.sched.has_tasks() && self.clock().now() < limit {
+            if !self.run_one() {
+                self.park(limit);
+            }
+        }
+        // A task that only has to be dropped ends in time, even if others took the whole grace.
+        self.sched.flatten_priorities();
+        self.run_round();
+    }
+
+    /// Ends every task. A fiber cannot be unwound from outside, so it gets some polls in which to return.
     pub(crate) fn shut_down(self: &Rc<Self>) {
         self.sched.set_phase(Phase::Closing);
         self.drive_unchecked(|| {
-            self.close_injector();
+            self.injector.close(self);
             for round in (0..).take_while(|_| self.sched.has_tasks()) {
                 if round > 0 {
-                    // A stubborn urgent fiber must not use up the turns of the others.
-                    self.sched.level_all();
+                    // An urgent fiber that ignores its cancellation must not use up the others' polls.
+                    self.sched.flatten_priorities();
                 }
                 if round == SHUTDOWN_ROUNDS {
                     self.sched.set_phase(Phase::Abandoning);
@@ -146,7 +192,43 @@ impl Driver {
                 self.sched.cancel_all();
                 self.run_round();
             }
-            self.stop_helpers();
+            self.offload.shut_down();
         });
+    }
+
+    /// Makes this the current driver during `work`, which runs no task.
+    pub(crate) fn enter<R>(self: &Rc<Self>, work: impl FnOnce() -> R) -> R {
+        let output = context::enter(self, work);
+        self.alert_host();
+        output
+    }
+
+    /// Enters the driver to run its tasks. `what` names the public call.
+    #[track_caller]
+    pub(crate) fn drive<R>(self: &Rc<Self>, what: &str, work: impl FnOnce(&Self) -> R) -> R {
+        assert!(
+            !context::is_driving(),
+            "`{what}` was called from inside a running onbeat runtime, which it would block: \
+             await the work, or use `fiber::wait` in a fiber"
+        );
+        self.drive_unchecked(|| work(self))
+    }
+
+    fn drive_unchecked<R>(self: &Rc<Self>, work: impl FnOnce() -> R) -> R {
+        let _recall_host = self.interrupt_host_wait();
+        // Ended last: the root's locals have destructors, which must not drive either.
+        let _driving = context::begin_driving();
+        self.owner_is_unwinding.set(thread::panicking());
+        context::enter(self, || {
+            let _stop = Finally(|| {
+                self.charge_guard();
+                if self.sched.top().is_none() {
+                    self.guard.borrow_mut().on_idle();
+                }
+                self.sched.remove_root();
+            });
+            self.reactor.end_host_wait();
+            work()
+        })
     }
 }

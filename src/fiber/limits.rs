@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 use super::switch::Running;
-use super::wait::Limits;
+use super::wait_limits::Limits;
 use crate::sched::{TaskRef, Time};
 
 /// Runs `work`, whose waits fail with [`WaitError::TimedOut`](super::WaitError::TimedOut) once
@@ -120,8 +120,10 @@ impl<T> From<TimedOut<T>> for io::Error {
 /// that would not have had to suspend, so the mistake shows at once. Hold it while other tasks must
 /// not run: with a `std` mutex locked, a `RefCell` borrowed, or a scoped thread-local set.
 pub fn no_suspend() -> NoSuspend {
-    let fiber =
-        Running::get().ok().inspect(|fiber| fiber.edit_limits(|limits| limits.forbidden += 1));
+    let fiber = Running::get().ok();
+    if let Some(fiber) = &fiber {
+        fiber.edit_limits(|limits| limits.forbidden += 1);
+    }
     NoSuspend { fiber: fiber.map(|fiber| TaskRef::new(fiber.task())), stays_on_thread: PhantomData }
 }
 

@@ -40,18 +40,20 @@ mod error;
 mod io;
 mod limits;
 mod scope;
+mod scoped_spawn;
 mod switch;
 mod wait;
+mod wait_limits;
 
 pub use error::WaitError;
 pub use io::Io;
 pub use limits::{NoSuspend, TimedOut, no_suspend, shield, timeout, timeout_at};
-pub use scope::{Scope, ScopedBuilder, scope};
+pub use scope::{ScopedBuilder, scope};
+pub use scoped_spawn::Scope;
 pub(crate) use switch::{Fiber, check_overflow};
 pub use wait::{checkpoint, sleep, wait, yield_now};
 
-use crate::driver::{Driver, StackReservation};
-use crate::task::{Builder, JoinHandle, SpawnError, when_room};
+use crate::task::{Builder, JoinHandle, SpawnError};
 
 /// Starts a fiber on the current runtime, at the spawning task's priority.
 ///
@@ -74,8 +76,7 @@ impl Builder {
         F: FnOnce() -> T + 'static,
         T: 'static,
     {
-        let asked = self.stack_size;
-        self.spawn_body(|driver| new_fiber(driver, asked, work))
+        self.spawn_as::<Fiber<F, T>>(work)
     }
 
     /// As [`spawn_fiber`](Self::spawn_fiber), waiting for a task's place and a stack as
@@ -89,36 +90,6 @@ impl Builder {
         F: FnOnce() -> T + 'static,
         T: 'static,
     {
-        let asked = self.stack_size;
-        when_room::<Fiber<F, T>, _>(Some(&|driver| stack_bytes::<F, T>(driver, asked)), || {
-            self.spawn_fiber(work)
-        })
-        .await
+        self.spawn_as_when_room::<Fiber<F, T>>(work).await
     }
-}
-
-#[inline(always)]
-fn new_fiber<F: FnOnce() -> T, T>(
-    driver: &Driver,
-    asked: Option<usize>,
-    work: F,
-) -> Result<impl FnOnce() -> Fiber<F, T> + use<F, T>, SpawnError> {
-    let stack = reserve_stack::<F, T>(driver, asked)?;
-    Ok(|| Fiber::new(work, stack))
-}
-
-#[inline]
-pub(crate) fn reserve_stack<F, T>(
-    driver: &Driver,
-    asked: Option<usize>,
-) -> Result<StackReservation, SpawnError> {
-    driver.stacks.reserve(stack_bytes::<F, T>(driver, asked), check_overflow)
-}
-
-#[inline]
-pub(crate) fn stack_bytes<F, T>(driver: &Driver, asked: Option<usize>) -> usize {
-    // The closure and its result are copied up to eight times on the stack in a debug build. That
-    // must leave at least half of it for the fiber's own frames.
-    let carried = (size_of::<F>() + size_of::<T>()).saturating_mul(8);
-    asked.unwrap_or(driver.stacks.default_size()).max(carried.saturating_mul(2))
 }

@@ -1,25 +1,12 @@
 //! Tasks that borrow from a fiber's stack.
-//!
-//! This is sound because the fiber does not get past [`scope`] until every child has ended: there is
-//! no guard to forget. If the runtime gives up on the fiber first, its stack is leaked.
-#![allow(unsafe_code)]
 
-use std::cell::{Cell, RefCell};
-use std::future::poll_fn;
-use std::marker::PhantomData;
-use std::panic::{self, AssertUnwindSafe};
-use std::pin::Pin;
-use std::ptr::NonNull;
-use std::task::Poll;
-use std::{fmt, io};
+use std::io;
 
 use super::WaitError;
-use super::switch::{Running, is_unwinding};
-use crate::driver::{self, Driver};
-use crate::sched::list::{List, Node};
-use crate::sched::{Async, Body, Form, Outcome, Task, Wait, note_wait};
+use super::scoped_spawn::{self, Scope};
+use super::switch::{Fiber, Running, is_unwinding};
 use crate::step::{self, Step, StepTask};
-use crate::task::{Builder, JoinHandle, SpawnError, TaskRef};
+use crate::task::{AsyncTask, Builder, JoinHandle, SpawnError};
 
 /// Runs `body`, which can start tasks that borrow from this fiber, and waits until they have all
 /// ended. They are real tasks, of any form and priority, and the scope allocates nothing.
@@ -91,53 +78,7 @@ pub fn scope<'env, R>(
     } else if is_unwinding() {
         return Err(WaitError::Panicking);
     }
-    let children = Children {
-        parent: fiber.task(),
-        count: Cell::new(0),
-        started: RefCell::new(List::EMPTY),
-        is_cancelled: Cell::new(false),
-    };
-    let scope = Scope { children, lifetimes: PhantomData };
-    let children = &scope.children;
-
-    let output = panic::catch_unwind(AssertUnwindSafe(|| body(&scope)));
-    let all_ended = poll_fn(|_| {
-        note_wait(Wait::Children);
-        if children.count.get() == 0 { Poll::Ready(()) } else { Poll::Pending }
-    });
-    let waited =
-        if output.is_ok() && children.count.get() > 0 { super::wait(all_ended) } else { Ok(()) };
-    children.cancel();
-    while children.count.get() > 0 || children.parent.outlasts_any() {
-        fiber.suspend_regardless();
-    }
-    let output = output.unwrap_or_else(|payload| panic::resume_unwind(payload));
-    waited.map(|()| output)
-}
-
-/// Starts the tasks of a [`scope`]. They may borrow it, to start more.
-pub struct Scope<'scope, 'env: 'scope> {
-    children: Children,
-    /// Neither may shrink or grow.
-    lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
-}
-
-struct Children {
-    parent: Task,
-    count: Cell<usize>,
-    started: RefCell<List<Cell<Option<TaskRef>>>>,
-    is_cancelled: Cell<bool>,
-}
-
-impl Children {
-    /// Those that have not started see the flag when they do.
-    fn cancel(&self) {
-        self.is_cancelled.set(true);
-        // SAFETY: a child takes its node out as it is dropped, and cancelling runs no user code.
-        let tasks =
-            |node: NonNull<Node<Cell<Option<TaskRef>>>>| unsafe { node.as_ref() }.value.get();
-        self.started.borrow().iter().filter_map(tasks).for_each(|task| _ = task.cancel());
-    }
+    scoped_spawn::run(&fiber, body)
 }
 
 impl<'scope, 'env> Scope<'scope, 'env> {
@@ -175,7 +116,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
 
     /// Cancels the scope's tasks, and any that it starts later.
     pub fn cancel(&self) {
-        self.children.cancel();
+        self.cancel_children();
     }
 }
 
@@ -193,7 +134,7 @@ impl<'scope> ScopedBuilder<'scope, '_> {
     where
         F: Future<Output: 'scope> + 'scope,
     {
-        self.spawn_body(|_, _| Ok(|| Async { future }))
+        self.scope.spawn_as::<AsyncTask<F>>(self.options, future)
     }
 
     /// Starts a fiber.
@@ -201,7 +142,7 @@ impl<'scope> ScopedBuilder<'scope, '_> {
         self,
         work: impl FnOnce() -> T + 'scope,
     ) -> Result<JoinHandle<T>, SpawnError> {
-        self.spawn_body(|driver, options| super::new_fiber(driver, options.stack_size, work))
+        self.scope.spawn_as::<Fiber<_, T>>(self.options, work)
     }
 
     /// Starts a step task.
@@ -209,93 +150,6 @@ impl<'scope> ScopedBuilder<'scope, '_> {
         self,
         step: impl FnMut(&mut step::Context<'_>) -> io::Result<Step> + 'scope,
     ) -> Result<JoinHandle<io::Result<()>>, SpawnError> {
-        self.spawn_body(|_, _| Ok(|| StepTask::new(step)))
-    }
-
-    fn spawn_body<B, M: FnOnce() -> B>(
-        mut self,
-        prepare: impl FnOnce(&Driver, &Builder) -> Result<M, SpawnError>,
-    ) -> Result<JoinHandle<B::Output>, SpawnError>
-    where
-        B: Body<Output: 'scope> + 'scope,
-    {
-        let children = &self.scope.children;
-        driver::with(|driver| {
-            let driver =
-                driver.filter(|_| !children.parent.is_foreign()).ok_or(SpawnError::NoRuntime)?;
-            let body = prepare(driver, &self.options)?;
-            let child = || {
-                children.count.set(children.count.get() + 1);
-                Child {
-                    body: body(),
-                    membership: Membership { children, node: Node::new(Cell::new(None)) },
-                }
-            };
-            // SAFETY: `scope` does not return, and so 'scope lasts, until the parent runs after this
-            // child's last poll. That poll also drops the output, unless a handle's type holds it.
-            unsafe { driver.sched.spawn_borrowing(&mut self.options.options, child) }
-        })
-    }
-}
-
-pin_project_lite::pin_project! {
-    struct Child<'scope, B> {
-        #[pin]
-        body: B,
-        #[pin]
-        membership: Membership<'scope>,
-    }
-}
-
-struct Membership<'scope> {
-    children: &'scope Children,
-    /// Holds the task, and is in `started`, from the first poll on.
-    node: Node<Cell<Option<TaskRef>>>,
-}
-
-impl<B: Body> Body for Child<'_, B> {
-    type Output = B::Output;
-
-    const FORM: Form = B::FORM;
-
-    fn poll(self: Pin<&mut Self>, task: Task) -> Poll<Outcome<B::Output>> {
-        let this = self.project();
-        let Membership { children, node } = &*this.membership;
-        if node.value.replace(Some(TaskRef::new(task))).is_none() {
-            // SAFETY: the node is pinned, and `drop` takes it out.
-            unsafe { children.started.borrow_mut().push_back(NonNull::from(node)) };
-            if children.is_cancelled.get() {
-                let _ = TaskRef::new(task).cancel();
-                return Poll::Pending;
-            }
-        }
-        this.body.poll(task)
-    }
-
-    fn must_end_itself(&self) -> bool {
-        self.body.must_end_itself()
-    }
-}
-
-impl Drop for Membership<'_> {
-    fn drop(&mut self) {
-        let children = self.children;
-        if self.node.value.get().is_some() {
-            // SAFETY: the first poll put it there.
-            unsafe { children.started.borrow_mut().remove(NonNull::from(&self.node)) };
-        }
-        // A child that has dropped a group lasts until that group's tasks have ended.
-        let child =
-            driver::with(|driver| driver?.sched.current()).filter(|child| child.outlasts_any());
-        child.inspect(|child| child.hold_up(children.parent));
-        if children.count.replace(children.count.get() - 1) == 1 {
-            children.parent.waker().wake_by_ref();
-        }
-    }
-}
-
-impl fmt::Debug for Scope<'_, '_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Scope").field("tasks", &self.children.count.get()).finish()
+        self.scope.spawn_as::<StepTask<_>>(self.options, step)
     }
 }

@@ -4,16 +4,18 @@
 use std::cell::Cell;
 use std::mem::{self, ManuallyDrop};
 use std::ops::Range;
-use std::panic::{self, AssertUnwindSafe};
 use std::pin::Pin;
 use std::task::Poll;
 use std::{fmt, io::Write as _, ptr, thread};
 
 use super::WaitError;
-use super::wait::Limits;
-use crate::driver::{self, PooledStack, StackNumber, StackReservation};
-use crate::sched::{Body, Form, JoinError, Outcome, Task, Time};
+use super::wait_limits::Limits;
+use crate::driver::{self, Driver};
+use crate::sched::{Body, Form, JoinError, Outcome, SpawnError, Task, Time};
+use crate::stack::{PooledStack, StackId, StackReservation};
 use crate::sys::switch::{Bounds as _, Coroutine, CoroutineResult, Yielder};
+use crate::task::Spawnable;
+use crate::util::unwind;
 
 thread_local! {
     /// The frame of the innermost fiber that is running.
@@ -22,13 +24,14 @@ thread_local! {
 
 /// What the running fiber, and the fault handler, need to know of it.
 struct Frame {
-    task: Task,
+    /// The frame is in this task's body, so it cannot outlive the task. Shorten the lifetime before use.
+    task: Task<'static>,
     /// Lives at the base of the fiber's stack. Null until the fiber has begun.
     yielder: Cell<*const Yielder>,
     /// The stack with its guard. Only the guard can fault.
     addresses: Range<usize>,
     size: usize,
-    number: StackNumber,
+    id: StackId,
     /// On the fiber's stack, like the yielder, so that a fiber's body stays small.
     limits: Cell<*const Cell<Limits>>,
 }
@@ -48,9 +51,26 @@ enum State<F, T> {
 /// Nothing points into a `Fiber` while it is suspended.
 impl<F, T> Unpin for Fiber<F, T> {}
 
-impl<F: FnOnce() -> T, T> Fiber<F, T> {
+impl<F: FnOnce() -> T, T> Spawnable for Fiber<F, T> {
+    type Work = F;
+    type Resources = StackReservation;
+
     #[inline]
-    pub(crate) fn new(work: F, stack: StackReservation) -> Self {
+    fn stack_bytes(driver: &Driver, asked: Option<usize>) -> Option<usize> {
+        // The closure and its result are copied up to eight times on the stack in a debug build. That
+        // must leave at least half of it for the fiber's own frames.
+        let least = (size_of::<F>() + size_of::<T>()).saturating_mul(2 * 8);
+        Some(asked.unwrap_or(driver.stacks().default_size()).max(least))
+    }
+
+    #[inline]
+    fn reserve(driver: &Driver, asked: Option<usize>) -> Result<StackReservation, SpawnError> {
+        let bytes = Self::stack_bytes(driver, asked).unwrap_or_default();
+        driver.stacks().reserve(bytes, check_overflow)
+    }
+
+    #[inline]
+    fn new(work: F, stack: StackReservation) -> Self {
         Self { state: State::New(work), stack }
     }
 }
@@ -61,7 +81,7 @@ impl<F: FnOnce() -> T, T> Body for Fiber<F, T> {
     const FORM: Form = Form::Fiber;
 
     #[inline]
-    fn poll(mut self: Pin<&mut Self>, task: Task) -> Poll<Outcome<T>> {
+    fn poll(mut self: Pin<&mut Self>, task: Task<'_>) -> Poll<Outcome<T>> {
         // `corosensei` takes only small closures, so the fiber fetches its own from here.
         let work = Cell::new(None);
         if let State::New(_) = self.state {
@@ -69,14 +89,16 @@ impl<F: FnOnce() -> T, T> Body for Fiber<F, T> {
                 unreachable!()
             };
             work.set(Some(new));
-            let PooledStack { stack, number } = self.stack.take();
+            let PooledStack { stack, id } = self.stack.take();
             let frame = Frame {
-                task,
+                // SAFETY: the frame is dropped with the body, while the task keeps its scheduler. A
+                // copy on the fiber's stack is used only during a poll.
+                task: unsafe { mem::transmute::<Task<'_>, Task<'static>>(task) },
                 yielder: Cell::new(ptr::null()),
                 limits: Cell::new(ptr::null()),
                 addresses: stack.limit().get()..stack.base().get(),
                 size: self.stack.size(),
-                number,
+                id,
             };
             let work = &raw const work;
             let entry = move |yielder: &Yielder, ()| {
@@ -85,7 +107,7 @@ impl<F: FnOnce() -> T, T> Body for Fiber<F, T> {
                 let limits = Cell::new(Limits::NONE);
                 frame.yielder.set(yielder);
                 frame.limits.set(&limits);
-                panic::catch_unwind(AssertUnwindSafe(|| work.take().expect("set just before")()))
+                unwind::catch(|| work.take().expect("set just before")())
             };
             // SAFETY: the coroutine is resumed only through `self`, whose type keeps the borrows of
             // `F` and `T` alive. If it is given up, its stack is leaked and never runs again.
@@ -99,19 +121,19 @@ impl<F: FnOnce() -> T, T> Body for Fiber<F, T> {
         RUNNING.set(outer);
 
         let CoroutineResult::Return(result) = resumed else { return Poll::Pending };
-        if let State::Started(coroutine, Frame { number, .. }) =
+        if let State::Started(coroutine, Frame { id, .. }) =
             mem::replace(&mut self.state, State::Ended)
         {
             self.stack.give_back(PooledStack {
                 stack: ManuallyDrop::into_inner(coroutine).into_stack(),
-                number,
+                id,
             });
         }
         Poll::Ready(result.map_err(|payload| JoinError::panicked(task.name(), payload)))
     }
 
     #[inline]
-    fn must_end_itself(&self) -> bool {
+    fn must_run_to_end(&self) -> bool {
         matches!(self.state, State::Started(..))
     }
 }
@@ -123,7 +145,7 @@ impl<F, T> Drop for Fiber<F, T> {
     #[inline]
     fn drop(&mut self) {
         if let State::Started(_, frame) = &self.state {
-            self.stack.write_off();
+            self.stack.forget_leaked();
             let name = Name(frame.task);
             let _ = writeln!(
                 std::io::stderr(),
@@ -133,9 +155,10 @@ impl<F, T> Drop for Fiber<F, T> {
     }
 }
 
-/// The right to suspend the fiber that is running. It must stay on that fiber's stack.
+/// The right to suspend the fiber that is running. It must stay on that fiber's stack: `fiber/`
+/// keeps it only in locals, and nothing else can name it.
 pub(super) struct Running {
-    task: Task,
+    task: Task<'static>,
     yielder: *const Yielder,
     limits: *const Cell<Limits>,
 }
@@ -146,14 +169,15 @@ impl Running {
         // SAFETY: the pointer is set only during `resume`, while the frame is borrowed.
         let frame = unsafe { RUNNING.get().as_ref() };
         // A fiber that has entered another runtime must leave it before it suspends.
-        let current = driver::with(|driver| driver?.sched.current());
-        let frame =
-            frame.filter(|frame| Some(frame.task) == current).ok_or(WaitError::NotInFiber)?;
+        let is_current = |frame: &&Frame| {
+            driver::with(|driver| driver.and_then(Driver::current_task) == Some(frame.task))
+        };
+        let frame = frame.filter(is_current).ok_or(WaitError::NotInFiber)?;
         Ok(Self { task: frame.task, yielder: frame.yielder.get(), limits: frame.limits.get() })
     }
 
     #[inline]
-    pub(super) fn task(&self) -> Task {
+    pub(super) fn task(&self) -> Task<'_> {
         self.task
     }
 
@@ -201,7 +225,7 @@ impl Running {
 #[inline]
 pub(super) fn is_unwinding() -> bool {
     thread::panicking()
-        && !driver::with(|driver| driver.is_some_and(|driver| driver.owner_is_unwinding.get()))
+        && !driver::with(|driver| driver.is_some_and(|driver| driver.owner_is_unwinding()))
 }
 
 /// Runs in a fault handler, so it neither allocates nor locks.
@@ -220,9 +244,9 @@ pub(crate) fn check_overflow(address: Option<usize>, abort: fn(fmt::Arguments<'_
     }
 }
 
-struct Name(Task);
+struct Name<'a>(Task<'a>);
 
-impl fmt::Display for Name {
+impl fmt::Display for Name<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.with_name(|name| match name {
             Some(name) => write!(f, "fiber {name:?}"),

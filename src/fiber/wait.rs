@@ -1,4 +1,4 @@
-//! Suspending a fiber on a future, and the reasons why that can fail.
+//! Suspending a fiber on a future.
 
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
@@ -6,26 +6,9 @@ use std::time::Duration;
 
 use super::WaitError;
 use super::switch::Running;
-use crate::driver::{self, Driver};
-use crate::sched::{Phase, Time, Timer};
+use crate::driver::{self, Driver, coop};
+use crate::sched::{Phase, Time, Timer, WaitMark};
 use crate::{task, time};
-
-/// What the scopes around a fiber's code say about its waits.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Limits {
-    /// The earliest timeout that is in force.
-    pub(super) deadline: Time,
-    /// When a wait failed because of that. All later ones fail too.
-    pub(super) timed_out_at: Option<Time>,
-    pub(super) is_shielded: bool,
-    /// How many guards forbid suspension.
-    pub(super) forbidden: u32,
-}
-
-impl Limits {
-    pub(super) const NONE: Self =
-        Self { deadline: Time::NEVER, timed_out_at: None, is_shielded: false, forbidden: 0 };
-}
 
 /// Suspends the fiber until `future` is ready, and returns its output.
 ///
@@ -68,7 +51,7 @@ fn wait_within_limits(poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>) -> Res
         let limits = fiber.limits();
         let is_cancelled = || {
             fiber.task().is_cancelled()
-                && (!limits.is_shielded || driver.sched.phase() != Phase::Open)
+                && (!limits.is_shielded || driver.scheduler().phase() != Phase::Open)
         };
         let mut timer = pin!(Timer::new(limits.deadline));
         let error = if limits.forbidden > 0 {
@@ -89,13 +72,13 @@ fn wait_within_limits(poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>) -> Res
                 fiber.suspend()?;
             }
         };
-        driver.sched.forget_waits(0);
+        WaitMark::default().forget_later_waits();
         // Failures use up budget, so a fiber that ignores them cannot hold the thread.
-        if !driver.may_proceed() {
-            driver.sched.wake(fiber.task());
+        if !coop::has_budget(driver) {
+            driver.scheduler().wake(fiber.task());
             let _is_unwinding = fiber.suspend();
         }
-        driver.spend();
+        coop::spend(driver);
         Err(error)
     })
 }
@@ -105,12 +88,12 @@ fn has_timed_out(driver: &Driver, fiber: &Running, timer: Pin<&mut Timer>) -> bo
     if timer.due() == Time::NEVER {
         return false;
     }
-    let clock = &driver.sched.clock;
+    let clock = driver.clock();
     let is_up = clock.now_or_later() >= timer.due() && clock.now() >= timer.due();
     if is_up {
         fiber.edit_limits(|limits| limits.timed_out_at = Some(clock.last()));
     } else {
-        driver.sched.arm(timer, &fiber.task().waker());
+        driver.scheduler().arm(timer, &fiber.task().waker());
     }
     is_up
 }

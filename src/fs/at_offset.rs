@@ -5,8 +5,7 @@ use std::io::{self, ErrorKind};
 use std::mem;
 
 use super::File;
-use super::operation::{MOST_BYTES, Read};
-use crate::driver::files::FileOp;
+use super::operation::{MOST_BYTES, Read, new_op};
 use crate::io::advance;
 use crate::sys::file::Action;
 
@@ -107,25 +106,25 @@ impl File {
     /// If it is cancelled or fails, an unknown part of `buf` has been written. A cancel drops `buf`,
     /// once the write in flight has ended.
     pub async fn write_all_at_owned(&self, buf: Vec<u8>, offset: u64) -> (io::Result<()>, Vec<u8>) {
-        let ready = self.handle.flush().await.and_then(|()| FileOp::new());
-        let mut transfer = match ready {
-            Ok(transfer) => transfer,
+        let ready = self.handle.flush().await.and_then(|()| new_op());
+        let mut op = match ready {
+            Ok(op) => op,
             Err(error) => return (Err(error), buf),
         };
         let (len, mut written) = (buf.len(), 0);
-        let spare = mem::replace(&mut transfer.request.buffer, buf.into());
+        let spare = mem::replace(&mut op.request.buffer, buf.into());
         let write_all = async {
             while written < len {
                 let at = offset.saturating_add(written as u64);
                 self.check_writable_at(at)?;
-                transfer.request.buffer.select(written..len.min(written + MOST_BYTES));
-                self.handle.start(&mut transfer, Action::Write(at))?;
-                let count = poll_fn(|cx| transfer.poll(cx)).await?;
+                op.request.buffer.select(written..len.min(written + MOST_BYTES));
+                self.handle.start(&mut op, Action::Write(at))?;
+                let count = poll_fn(|cx| op.poll(cx)).await?;
                 advance(&mut written, count as usize, ErrorKind::WriteZero)?;
             }
             Ok(())
         };
-        (write_all.await, mem::replace(&mut transfer.request.buffer, spare).into_vec())
+        (write_all.await, mem::replace(&mut op.request.buffer, spare).into_vec())
     }
 
     fn check_writable_at(&self, offset: u64) -> io::Result<()> {

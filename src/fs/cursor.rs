@@ -8,10 +8,10 @@ use std::io::{self, Seek, SeekFrom};
 use std::mem;
 use std::task::{Context, Poll, ready};
 
-use super::operation::{Handle, Read, bad_offset};
-use crate::driver::budget::Deferred;
-use crate::driver::files::FileOp;
+use super::operation::{Handle, Read, bad_offset, new_op};
+use crate::driver::coop::Deferred;
 use crate::io::poll_proceed;
+use crate::offload::FileOp;
 use crate::sys::file::Action;
 
 #[derive(Default)]
@@ -65,7 +65,7 @@ impl Cursor {
                 return Poll::Ready(Ok(0));
             }
             let action = if file.appends { Action::Append } else { Action::Write(self.position) };
-            self.write.insert(file.start_change(action, buf)?).entrust();
+            self.write.insert(file.start_change(action, buf)?).detach();
             *is_mine = true;
         }
     }
@@ -92,16 +92,16 @@ impl Cursor {
     }
 
     fn poll_end(&mut self, cx: &Context<'_>, file: &Handle) -> Poll<io::Result<u64>> {
-        let transfer = match &mut self.find_end {
-            Some(transfer) => transfer,
+        let op = match &mut self.find_end {
+            Some(op) => op,
             None => {
-                ready!(file.open.detached_ops.poll_settled(cx));
-                let mut transfer = FileOp::new()?;
-                transfer.start(&file.open, Action::FindEnd)?;
-                self.find_end.insert(transfer)
+                ready!(file.open.detached_ops.poll_changes_done(cx));
+                let mut op = new_op()?;
+                file.start(&mut op, Action::FindEnd)?;
+                self.find_end.insert(op)
             }
         };
-        let end = ready!(transfer.poll(cx));
+        let end = ready!(op.poll(cx));
         self.find_end = None;
         Poll::Ready(end)
     }
@@ -125,7 +125,7 @@ impl Cursor {
     }
 
     /// Waits for the write under way, and moves past it. Its buffer then holds what was written.
-    /// `None` if there was no write, or it failed and the detached_ops has the error.
+    /// `None` if there was no write, or it failed and the file has the error.
     fn poll_written(
         &mut self,
         cx: &Context<'_>,

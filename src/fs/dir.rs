@@ -4,14 +4,15 @@ use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::fs::{FileType, Metadata};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
+use super::operation::drop_on_file_thread;
 use super::path::on_path;
 use crate::blocking::{self, JoinHandle};
-use crate::driver::PoolKind;
-use crate::driver::files::off_the_loop;
 use crate::io::failed_to;
+use crate::offload::PoolKind;
+use crate::util::Unpoison;
 
 /// How many entries one trip to a file thread fetches.
 const BATCH: usize = 128;
@@ -58,7 +59,7 @@ struct Listing {
 impl Listing {
     /// This blocks.
     fn next_batch(&self) -> Batch {
-        let mut entries = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut entries = self.entries.lock().unpoison();
         let describe = |entry: io::Result<std::fs::DirEntry>| {
             entry
                 .and_then(|entry| {
@@ -103,7 +104,7 @@ impl ReadDir {
 
     fn close(&mut self) {
         if let Some(listing) = self.listing.take() {
-            off_the_loop(listing);
+            drop_on_file_thread(listing);
         }
     }
 }

@@ -9,11 +9,11 @@ use std::{fmt, io};
 
 use super::OpenOptions;
 use super::cursor::Cursor;
-use super::operation::Handle;
+use super::operation::{Handle, drop_on_file_thread};
 use crate::blocking::run_on;
-use crate::driver::PoolKind;
-use crate::driver::files::OpenFile;
 use crate::io::Source;
+use crate::offload::OpenFile;
+use crate::offload::PoolKind;
 use crate::sys::descriptor::set_nonblocking;
 use crate::sys::file::{Action, Device, Traits, impl_file_descriptor};
 
@@ -52,7 +52,7 @@ impl Inspected {
     pub(super) fn new(file: std::fs::File, path: Option<&Path>) -> io::Result<Self> {
         let (traits, device) = Traits::of(&file)?;
         device.iter().try_for_each(|device| set_nonblocking(device, true))?;
-        Ok(Self(device, OpenFile::new(file, path.map(Box::from)), traits))
+        Ok(Self(device, OpenFile::new(file, path.map(Box::from), drop_on_file_thread), traits))
     }
 
     pub(super) fn into_file(self) -> io::Result<File> {
@@ -105,7 +105,7 @@ impl File {
     ///
     /// If it is cancelled, the file is closed.
     pub async fn from_std(file: std::fs::File) -> io::Result<Self> {
-        let open = OpenFile::new(file, None);
+        let open = OpenFile::new(file, None, drop_on_file_thread);
         run_on(PoolKind::File, move || Inspected::new(open.into_std(), None)).await??.into_file()
     }
 
@@ -200,9 +200,9 @@ impl File {
         &self,
         call: impl FnOnce(&std::fs::File) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
-        poll_fn(|cx| self.handle.open.detached_ops.poll_settled(cx)).await;
-        let loan = self.handle.open.lend();
-        run_on(PoolKind::File, move || call(loan.as_std())).await?
+        poll_fn(|cx| self.handle.open.detached_ops.poll_changes_done(cx)).await;
+        let shared = self.handle.open.share();
+        run_on(PoolKind::File, move || call(shared.as_std())).await?
     }
 
     /// Waits until no operation shares the descriptor.

@@ -47,10 +47,10 @@ pub use send::Sent;
 pub(crate) use send::{send_file, send_file_methods};
 
 use crate::driver;
-pub use crate::driver::files::Engine;
+pub use crate::offload::Engine;
 
 /// The engine of the current runtime, or `None` outside any. See
 /// [`Runtime::file_engine`](crate::Runtime::file_engine).
 pub fn engine() -> Option<Engine> {
-    driver::with(|driver| driver.map(driver::Driver::file_engine))
+    driver::with(|driver| driver.map(|driver| driver.offload().files.engine()))
 }

@@ -8,16 +8,37 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 
-use crate::driver::budget::Deferred;
-use crate::driver::files::{FileOp, OpenFile};
+use crate::driver::coop::{self, Deferred};
 use crate::driver::{self, Driver};
 use crate::io::{poll_proceed, proceed};
+use crate::offload::{FileOp, Job, Offload, OpenFile, PoolKind};
+use crate::sched::SpawnError;
 use crate::sys::file::{Action, Traits, read_cached};
 
 /// The most that one read or write moves.
 pub(super) const MOST_BYTES: usize = 1 << 20;
-/// The most that the loop copies between two looks for urgent work: a few microseconds' worth.
+/// The most that the loop copies between two checks for urgent work: a few microseconds' worth.
 pub(super) const PIECE: usize = 64 << 10;
+
+fn with_offload<R>(work: impl FnOnce(&Offload) -> R) -> io::Result<R> {
+    driver::with(|driver| Ok(work(driver.ok_or(SpawnError::NoRuntime)?.offload())))
+}
+
+pub(super) fn new_op() -> io::Result<FileOp> {
+    with_offload(|offload| FileOp::new(&offload.files))
+}
+
+/// Drops `value` on a file thread, or here if this is no runtime's thread or none can start.
+pub(super) fn drop_on_file_thread<T: Send + Sync + 'static>(value: T) {
+    struct DropJob<T>(T);
+
+    impl<T: Send + Sync> Job for DropJob<T> {
+        fn run(self: Arc<Self>) {}
+    }
+
+    let _is_dropped_here =
+        with_offload(|offload| offload.pools.submit(PoolKind::File, Arc::new(DropJob(value))));
+}
 
 /// The part of a file that operations at any offset use.
 pub(super) struct Handle {
@@ -53,7 +74,7 @@ impl Handle {
 
     #[inline]
     fn reads_cache(&self) -> bool {
-        let is_allowed = |driver: &Driver| driver.config.files.reads_cache_inline;
+        let is_allowed = |driver: &Driver| driver.offload().files.reads_cache_inline();
         self.has_cache.load(Relaxed) && driver::with(|driver| driver.is_none_or(is_allowed))
     }
 
@@ -75,25 +96,27 @@ impl Handle {
 
     /// Starts `action` on a copy of the front of `data`.
     pub(super) fn start_change(&self, action: Action, data: &[u8]) -> io::Result<FileOp> {
-        let mut transfer = FileOp::new()?;
-        let buffer = &mut transfer.request.buffer;
+        let mut op = new_op()?;
+        let buffer = &mut op.request.buffer;
         buffer.set_len(data.len().min(MOST_BYTES));
         let copied = copy(data, buffer.bytes_mut());
         buffer.set_len(copied);
-        self.start(&mut transfer, action).map(|()| transfer)
+        self.start(&mut op, action).map(|()| op)
     }
 
-    /// Starts a change on what the transfer's buffer holds.
-    pub(super) fn start(&self, transfer: &mut FileOp, action: Action) -> io::Result<()> {
-        self.was_changed.store(true, Relaxed);
-        transfer.start(&self.open, action)
+    /// Starts `action` on what the operation's buffer holds.
+    pub(super) fn start(&self, op: &mut FileOp, action: Action) -> io::Result<()> {
+        if action.is_change() {
+            self.was_changed.store(true, Relaxed);
+        }
+        with_offload(|offload| op.start(&offload.files, &offload.pools, &self.open, action))
     }
 
     /// Makes a change after the cancelled ones, unless one of those has an error to report.
     pub(super) async fn change(&self, action: Action, data: &[u8]) -> io::Result<usize> {
         self.flush().await?;
-        let mut transfer = self.start_change(action, data)?;
-        poll_fn(|cx| transfer.poll(cx)).await.map(|count| count as usize)
+        let mut op = self.start_change(action, data)?;
+        poll_fn(|cx| op.poll(cx)).await.map(|count| count as usize)
     }
 
     pub(super) async fn flush(&self) -> io::Result<()> {
@@ -106,7 +129,7 @@ impl Handle {
 #[derive(Default)]
 pub(super) struct Read {
     deferred: Deferred,
-    transfer: Option<FileOp>,
+    op: Option<FileOp>,
 }
 
 impl Read {
@@ -119,10 +142,10 @@ impl Read {
         buf: &mut [u8],
         offset: u64,
     ) -> Poll<io::Result<usize>> {
-        if self.transfer.is_none() {
+        if self.op.is_none() {
             ready!(poll_proceed(&self.deferred, cx));
             file.check_offset(offset)?;
-            ready!(file.open.detached_ops.poll_settled(cx));
+            ready!(file.open.detached_ops.poll_changes_done(cx));
             if let Some(count) = file.read_cached(buf, offset) {
                 return Poll::Ready(Ok(count));
             }
@@ -141,21 +164,21 @@ impl Read {
         if buf.is_empty() {
             return Poll::Ready(Ok(0));
         }
-        let transfer = match &mut self.transfer {
-            Some(transfer) => transfer,
+        let op = match &mut self.op {
+            Some(op) => op,
             None => {
-                let mut transfer = FileOp::new()?;
+                let mut op = new_op()?;
                 // The rest is on its way into the cache, from where it is copied only once.
                 let most = if file.reads_cache() { PIECE } else { MOST_BYTES };
-                transfer.request.buffer.set_len(buf.len().min(most));
-                transfer.start(&file.open, Action::Read(offset))?;
-                self.transfer.insert(transfer)
+                op.request.buffer.set_len(buf.len().min(most));
+                file.start(&mut op, Action::Read(offset))?;
+                self.op.insert(op)
             }
         };
-        let count = ready!(transfer.poll(cx));
-        let data = transfer.request.buffer.bytes();
+        let count = ready!(op.poll(cx));
+        let data = op.request.buffer.bytes();
         let copied = count.map(|count| copy(&data[..count as usize], buf));
-        self.transfer = None;
+        self.op = None;
         Poll::Ready(copied)
     }
 }
@@ -174,14 +197,14 @@ fn copy(from: &[u8], to: &mut [u8]) -> usize {
 #[inline]
 fn in_pieces(len: usize, mut work: impl FnMut(Range<usize>) -> Option<usize>) -> Option<usize> {
     let len = len.min(MOST_BYTES);
-    let may_be_urgent = |driver: &Driver| driver.begin_long_copy(len / PIECE);
+    let may_be_urgent = |driver: &Driver| coop::begin_long_copy(driver, len / PIECE);
     if len <= PIECE || !driver::with(|driver| driver.is_some_and(may_be_urgent)) {
         return work(0..len);
     }
     let (mut done, mut asked) = (work(0..PIECE)?, PIECE);
     while done == asked
         && done < len
-        && !driver::with(|driver| driver.is_some_and(Driver::should_stop_copying))
+        && !driver::with(|driver| driver.is_some_and(coop::should_stop_copying))
     {
         asked = len.min(done + PIECE);
         done += work(done..asked).unwrap_or(0);

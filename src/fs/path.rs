@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::File;
 use crate::blocking::run_on;
-use crate::driver::PoolKind;
 use crate::io::failed_to;
+use crate::offload::PoolKind;
 
 /// Makes `call` on a file thread. An error says "cannot `verb` `path`".
 pub(super) fn on_path<T, F, P>(

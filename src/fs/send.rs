@@ -8,9 +8,9 @@ use std::io::{self, ErrorKind};
 use std::ops::{Bound, RangeBounds};
 
 use super::File;
-use super::operation::{Handle, PIECE};
-use crate::driver::files::FileOp;
+use super::operation::{Handle, PIECE, new_op};
 use crate::io::{Interest, Source, Stream, advance, proceed};
+use crate::offload::FileOp;
 use crate::sys::file::{Action, Conduit};
 
 /// Up to this many bytes, copying costs less than a trip to a helper thread.
@@ -45,20 +45,20 @@ pub(crate) async fn send_file<S: Stream>(
     let bounds = bounds(range);
     proceed().await;
     let (start, len) = bounds?;
-    poll_fn(|cx| file.open.detached_ops.poll_settled(cx)).await;
+    poll_fn(|cx| file.open.detached_ops.poll_changes_done(cx)).await;
 
-    let mut transfer = FileOp::new()?;
+    let mut op = new_op()?;
     if len.is_none_or(|len| len.saturating_sub(sent.bytes) > MOST_WORTH_COPYING) {
-        transfer.request.conduit = Conduit::new();
+        op.request.conduit = Conduit::new();
     }
     while let left @ 1.. = len.map_or(u64::MAX, |len| len.saturating_sub(sent.bytes)) {
         let offset = start.saturating_add(sent.bytes);
         file.check_offset(offset)?;
-        let fetched = fetch(file, &mut transfer, offset, left).await?;
+        let fetched = fetch(file, &mut op, offset, left).await?;
         if fetched == 0 {
             return len.map_or(Ok(()), |_| Err(ErrorKind::UnexpectedEof.into()));
         }
-        let (request, mut done) = (&transfer.request, 0);
+        let (request, mut done) = (&op.request, 0);
         while done < fetched {
             let send = |socket: &S| match &request.conduit {
                 Some(conduit) => conduit.drain(socket, (fetched - done).min(MOST_SPLICED)),
@@ -72,27 +72,27 @@ pub(crate) async fn send_file<S: Stream>(
     Ok(())
 }
 
-/// Gets some bytes into the transfer's conduit, or failing that into its buffer.
-async fn fetch(file: &Handle, transfer: &mut FileOp, offset: u64, left: u64) -> io::Result<usize> {
+/// Gets some bytes into the operation's conduit, or failing that into its buffer.
+async fn fetch(file: &Handle, op: &mut FileOp, offset: u64, left: u64) -> io::Result<usize> {
     let left = usize::try_from(left).unwrap_or(usize::MAX);
-    if transfer.request.conduit.is_some() {
+    if op.request.conduit.is_some() {
         // Asking a thread only to hear of the end would double the cost of a small file.
         if file.read_cached(&mut [0], offset) == Some(0) {
             return Ok(0);
         }
-        transfer.start(&file.open, Action::Splice { offset, len: left })?;
-        match poll_fn(|cx| transfer.poll(cx)).await {
+        file.start(op, Action::Splice { offset, len: left })?;
+        match poll_fn(|cx| op.poll(cx)).await {
             Ok(count) => return Ok(count as usize),
             // Not every file can be spliced. If this one cannot be read either, that says why.
-            Err(_) => transfer.request.conduit = None,
+            Err(_) => op.request.conduit = None,
         }
     }
-    transfer.request.buffer.set_len(left.min(PIECE));
-    if let Some(count) = file.read_cached(transfer.request.buffer.bytes_mut(), offset) {
+    op.request.buffer.set_len(left.min(PIECE));
+    if let Some(count) = file.read_cached(op.request.buffer.bytes_mut(), offset) {
         return Ok(count);
     }
-    transfer.start(&file.open, Action::Read(offset))?;
-    poll_fn(|cx| transfer.poll(cx)).await.map(|count| count as usize)
+    file.start(op, Action::Read(offset))?;
+    poll_fn(|cx| op.poll(cx)).await.map(|count| count as usize)
 }
 
 /// The start of `range`, and its length if it has an end.

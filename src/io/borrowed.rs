@@ -28,16 +28,16 @@ use crate::sys::raw_descriptor;
 pub async fn ready(io: &impl AsDescriptor, interest: Interest) -> io::Result<()> {
     super::proceed().await;
     let descriptor = raw_descriptor(io);
-    let mut loan = None;
+    let mut wait = None;
     poll_fn(|cx| {
-        if loan.as_ref().is_some_and(BorrowedWait::has_fired) {
+        if wait.as_ref().is_some_and(BorrowedWait::has_fired) {
             return Poll::Ready(Ok(()));
         }
         driver::with(|driver| {
             let here = driver.map(|driver| driver.reactor_for(descriptor, interest));
             // A poll for some other reason needs no system call.
-            if !loan.as_ref().is_some_and(|loan| loan.will_wake(here, cx.waker())) {
-                loan = Some(BorrowedWait::new(here, descriptor, interest, cx.waker())?);
+            if !wait.as_ref().is_some_and(|wait| wait.will_wake(here, cx.waker())) {
+                wait = Some(BorrowedWait::new(here, descriptor, interest, cx.waker())?);
             }
             Poll::Pending
         })

@@ -11,7 +11,9 @@ use std::task::{Context, Poll, ready};
 use futures_io::{AsyncRead, AsyncWrite};
 
 use super::{Monitor, stream_methods};
-use crate::sched::Wait;
+use crate::sched::WaitKind;
+
+pub(crate) static DUPLEX: WaitKind = WaitKind::new("an in-memory stream");
 
 /// Makes two streams, each of which reads what the other writes. Each direction holds up to
 /// `capacity` bytes, and then makes its writer wait.
@@ -117,7 +119,7 @@ fn transfer(
     cx: &Context<'_>,
     attempt: impl FnOnce(&mut Direction) -> Poll<io::Result<usize>>,
 ) -> Poll<io::Result<usize>> {
-    let count = ready!(direction.poll_for(Wait::Duplex, cx, attempt))?;
+    let count = ready!(direction.poll_for(&DUPLEX, cx, attempt))?;
     if count > 0 {
         direction.update(|_| ());
     }

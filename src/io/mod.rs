@@ -18,13 +18,15 @@ use std::task::{Context, Poll};
 pub use any::open_nonblocking;
 pub use any::{Async, set_nonblocking};
 pub use borrowed::{readable, ready, writable};
+pub(crate) use duplex::DUPLEX;
 pub use duplex::{DuplexStream, duplex};
 pub(crate) use error::failed_to;
 pub(crate) use monitor::Monitor;
 pub(crate) use source::{Call, Source};
 pub(crate) use stream::{Stream, advance, leading_empties, stream_methods};
 
-use crate::driver::{self, budget::Deferred};
+use crate::driver;
+use crate::driver::coop::{self, Deferred};
 pub use crate::reactor::Interest;
 /// Something that can be waited on: `AsFd` on Unix, `AsSocket` on Windows.
 pub use crate::sys::AsDescriptor;
@@ -42,7 +44,7 @@ pub(crate) async fn proceed() {
 pub(crate) fn poll_proceed(deferred: &Deferred, cx: &Context<'_>) -> Poll<()> {
     driver::with(|driver| {
         driver.map_or(Poll::Ready(()), |driver| {
-            driver.poll_proceed_to_io(deferred, cx).map(|()| driver.spend())
+            coop::poll_proceed_to_io(driver, deferred, cx).map(|()| coop::spend(driver))
         })
     })
 }

@@ -1,28 +1,27 @@
 //! State that tasks share with a helper thread. Either side can wait for the other to change it.
 
-use std::mem;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::task::{Context, Poll, Waker, ready};
+use std::sync::{Condvar, Mutex, MutexGuard};
+use std::task::{Context, Poll, ready};
 
-use crate::driver::{self, budget::Deferred};
-use crate::sched::{Wait, note_wait};
-use crate::sched::{is_task_waker, wake_waiter};
+use crate::driver::{self, coop};
+use crate::offload::JOB;
+use crate::sched::{WaitKind, is_task_waker};
+use crate::util::{Unpoison, WakerList, WakerLists, wake_fired};
 
-/// How many wakers of other executors are kept, as a poll never says that it gave up.
-const FOREIGN_WAKERS: usize = 32;
-
+/// A monitor in Hoare's sense, with wakers for tasks beside the condition variable for threads.
 #[derive(Default)]
 pub(crate) struct Monitor<S> {
     shared: Mutex<Shared<S>>,
     changed: Condvar,
-    deferred: Deferred,
+    deferred: coop::Deferred,
 }
 
 #[derive(Default)]
 struct Shared<S> {
     state: S,
-    wakers: Vec<Waker>,
-    sleepers: usize,
+    wakers: WakerLists,
+    waiting_tasks: WakerList,
+    waiting_threads: usize,
 }
 
 impl<S> Monitor<S> {
@@ -33,52 +32,53 @@ impl<S> Monitor<S> {
         cx: &Context<'_>,
         attempt: impl FnOnce(&mut S) -> Poll<R>,
     ) -> Poll<R> {
-        self.poll_for(Wait::Job, cx, attempt)
+        self.poll_for(&JOB, cx, attempt)
     }
 
     /// As [`poll`](Self::poll), where the other side is not a helper thread.
     pub(crate) fn poll_for<R>(
         &self,
-        wait: Wait,
+        kind: &'static WaitKind,
         cx: &Context<'_>,
         attempt: impl FnOnce(&mut S) -> Poll<R>,
     ) -> Poll<R> {
         driver::with(|driver| {
-            ready!(driver.map_or(Poll::Ready(()), |it| it.poll_proceed_to_io(&self.deferred, cx)));
-            // Cloned before the lock, and if it is not used, dropped after it.
-            let waker = cx.waker().clone();
+            if let Some(driver) = driver {
+                ready!(coop::poll_proceed_to_io(driver, &self.deferred, cx));
+            }
+            // Cloned before the lock, and if it is not needed, dropped after it.
+            let (waker, _duplicate);
+            waker = cx.waker().clone();
             let mut shared = self.lock();
-            let polled = attempt(&mut shared.state);
-            let mut evicted = None;
-            if polled.is_ready() {
-                driver.inspect(|driver| driver.spend());
-            } else if !shared.wakers.iter().any(|other| other.will_wake(&waker)) {
-                evicted = shared.make_room();
-                shared.wakers.push(waker);
+            let Shared { state, wakers, waiting_tasks, .. } = &mut *shared;
+            let polled = attempt(state);
+            match (&polled, driver) {
+                (Poll::Ready(_), Some(driver)) => coop::spend(driver),
+                (Poll::Ready(_), None) => {}
+                (Poll::Pending, _) if is_task_waker(&waker) => {
+                    _duplicate = wakers.push_unique(waiting_tasks, 0, waker);
+                }
+                (Poll::Pending, _) => _duplicate = wakers.push_evictable(waiting_tasks, waker),
             }
-            self.notify_threads(shared);
-            if polled.is_pending() {
-                note_wait(wait);
-            }
-            evicted.into_iter().for_each(wake_waiter);
-            polled
+            self.unlock_and_notify(shared);
+            kind.note_if_pending(polled)
         })
     }
 
     /// Changes the state, and wakes everyone who waits.
     pub(crate) fn update(&self, change: impl FnOnce(&mut S)) {
         let mut shared = self.lock();
-        change(&mut shared.state);
-        let wakers = mem::take(&mut shared.wakers);
-        self.notify_threads(shared);
-        self.wake(wakers);
+        let Shared { state, wakers, waiting_tasks, .. } = &mut *shared;
+        change(state);
+        wakers.fire_all(waiting_tasks);
+        self.unlock_and_notify(shared);
     }
 
-    /// A notification is a system call, even with nobody to hear it.
-    fn notify_threads(&self, shared: MutexGuard<'_, Shared<S>>) {
-        let has_sleepers = shared.sleepers > 0;
-        drop(shared);
-        if has_sleepers {
+    fn unlock_and_notify(&self, shared: MutexGuard<'_, Shared<S>>) {
+        let has_waiting_threads = shared.waiting_threads > 0;
+        wake_fired(&self.shared, shared, |shared| &mut shared.wakers);
+        // A notification is a system call, even with nobody to hear it.
+        if has_waiting_threads {
             self.changed.notify_all();
         }
     }
@@ -90,31 +90,13 @@ impl<S> Monitor<S> {
             if let Some(result) = attempt(&mut shared.state) {
                 return result;
             }
-            shared.sleepers += 1;
-            shared = self.changed.wait(shared).unwrap_or_else(PoisonError::into_inner);
-            shared.sleepers -= 1;
-        }
-    }
-
-    /// Puts the emptied list back, so that the next wait allocates nothing.
-    fn wake(&self, mut wakers: Vec<Waker>) {
-        wakers.drain(..).for_each(wake_waiter);
-        let mut shared = self.lock();
-        if shared.wakers.capacity() == 0 {
-            shared.wakers = wakers;
+            shared.waiting_threads += 1;
+            shared = self.changed.wait(shared).unpoison();
+            shared.waiting_threads -= 1;
         }
     }
 
     fn lock(&self) -> MutexGuard<'_, Shared<S>> {
-        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl<S> Shared<S> {
-    /// Takes out the oldest foreign waker, if there are too many.
-    fn make_room(&mut self) -> Option<Waker> {
-        let mut foreign = (0..self.wakers.len()).filter(|&at| !is_task_waker(&self.wakers[at]));
-        let oldest = foreign.next()?;
-        (foreign.count() + 1 >= FOREIGN_WAKERS).then(|| self.wakers.remove(oldest))
+        self.shared.lock().unpoison()
     }
 }

@@ -6,11 +6,12 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use super::{AsDescriptor, Interest};
-use crate::driver::budget::Deferred;
+use crate::driver::coop::{self, Deferred};
 use crate::driver::{self, Driver};
-use crate::reactor::{Cache, Drained, Registration, WaitKey, Waiter};
+use crate::reactor::{Cache, Drained, Registration, Waiter};
 use crate::sched::is_task_waker;
 use crate::sys::raw_descriptor;
+use crate::util::WaitKey;
 
 /// A stale edge can make two calls in a row block. More means a descriptor that the poller cannot
 /// watch and always calls ready, which must not hold the thread.
@@ -108,7 +109,7 @@ impl<T: AsDescriptor> Source<T> {
         let registration = Registration::new(raw_descriptor(&io));
         let source = Self { registration, deferred: Default::default(), io };
         driver::with(|driver| {
-            driver.map_or(Ok(()), |driver| source.registration.settle(&driver.reactor))
+            driver.map_or(Ok(()), |driver| source.registration.reserve(driver.reactor()))
         })?;
         Ok(source)
     }
@@ -166,9 +167,9 @@ impl<T> Source<T> {
         let call = call(&self.io).into_call();
         if call.drained() != Drained::No {
             driver::with(|driver| {
-                driver.inspect(|driver| {
-                    self.registration.publish(&driver.reactor, interest, call.drained())
-                });
+                if let Some(driver) = driver {
+                    self.registration.publish(driver.reactor(), interest, call.drained());
+                }
             });
         }
         call.result
@@ -193,17 +194,18 @@ impl<T> Source<T> {
     pub(crate) fn check_room_for_another(&self) -> io::Result<()> {
         driver::with(|driver| {
             driver.map_or(Ok(()), |driver| {
-                self.registration.settle(&driver.reactor).and_then(|()| driver.reactor.check_room())
+                self.registration
+                    .reserve(driver.reactor())
+                    .and_then(|()| driver.reactor().check_room())
             })
         })
     }
 
-    /// Lets calls that fail although the descriptor is ready rest for a moment, rather than spin.
+    /// Backs off for a moment from calls that fail although the descriptor is ready, so as not to spin.
     pub(crate) fn pause(&self, interest: Interest) {
         driver::with(|driver| {
             if let Some(driver) = driver {
-                self.registration.pause(&driver.reactor, interest);
-                driver.resume_paused_later();
+                driver.back_off(&self.registration, interest);
             }
         });
     }
@@ -272,10 +274,12 @@ impl<T> Source<T> {
             #[inline(always)]
             |driver| {
                 if let Some(driver) = driver {
-                    ready!(driver.poll_proceed_to_io(&self.deferred[interest as usize], cx));
+                    ready!(coop::poll_proceed_to_io(driver, &self.deferred[interest as usize], cx));
                 }
                 let output = ready!(poll(driver));
-                driver.inspect(|driver| driver.spend());
+                if let Some(driver) = driver {
+                    coop::spend(driver);
+                }
                 Poll::Ready(output)
             },
         )

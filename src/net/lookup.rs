@@ -5,8 +5,8 @@ use std::net::{SocketAddr, ToSocketAddrs};
 
 use super::ToSocketAddr;
 use crate::blocking;
-use crate::driver::PoolKind;
 use crate::io::failed_to;
+use crate::offload::PoolKind;
 
 /// The addresses of a host and port, such as `"localhost:80"` or `("localhost", 80)`, in the order
 /// that the system prefers. There is at least one.

@@ -1,28 +1,16 @@
-//! Threads that make blocking calls on the loop's behalf.
+//! A thread pool for each kind of work, so that stuck jobs of one kind never hold up another.
 //!
-//! Each kind of work has its own pool, so stuck jobs of one kind never hold up another. A pool is
-//! made at its first job. A finished job is an ordinary wake from another thread.
-
-#[path = "thread_pool.rs"]
-mod pool;
-#[path = "job_queue.rs"]
-mod queue;
+//! A pool is made at its first job. A finished job is an ordinary wake from another thread.
 
 use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use pool::Pool;
-pub(crate) use pool::{Job, JobHandle};
-use queue::Urgency;
+use super::thread_pool::{Job, JobHandle, ThreadPool};
+use crate::sched::{OwnedScheduler, SpawnError, Task, WaitKind};
 
-use super::Driver;
-use crate::sched::SpawnError;
+pub(crate) static JOB: WaitKind = WaitKind::new("a helper thread");
 
-/// The longest that dropping a runtime waits for file operations to end.
-const GRACE: Duration = Duration::from_millis(250);
-
-/// A kind of work, and the pool that does it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum PoolKind {
     Blocking,
@@ -31,87 +19,81 @@ pub(crate) enum PoolKind {
 }
 
 impl PoolKind {
+    /// In the order in which they shut down. The file pool is last, so that it closes the files that
+    /// the others' discarded jobs held.
     const ALL: [Self; 3] = [Self::Blocking, Self::Lookup, Self::File];
-
-    fn thread_name(self) -> &'static str {
-        match self {
-            Self::Blocking => "onbeat-blocking",
-            Self::Lookup => "onbeat-lookup",
-            Self::File => "onbeat-file",
-        }
-    }
 }
 
-/// The most threads that each crew may have.
-#[derive(Clone)]
-pub(crate) struct HelperConfig {
+/// The most threads that each pool may have.
+#[derive(Clone, Copy)]
+pub(crate) struct ThreadLimits {
     pub(crate) blocking: usize,
     pub(crate) lookup: usize,
     pub(crate) file: usize,
-    pub(crate) start_up_front: bool,
 }
 
-impl Default for HelperConfig {
+impl Default for ThreadLimits {
     fn default() -> Self {
-        Self { blocking: 16, lookup: 4, file: 16, start_up_front: false }
+        Self { blocking: 16, lookup: 4, file: 16 }
     }
 }
 
-#[derive(Default)]
-pub(super) struct Helpers {
-    pools: [OnceCell<Pool>; PoolKind::ALL.len()],
-    /// How many crews have stopped, in their order.
-    stopped: Cell<usize>,
+pub(crate) struct ThreadPools {
+    sched: OwnedScheduler,
+    limits: ThreadLimits,
+    pools: [OnceCell<ThreadPool>; PoolKind::ALL.len()],
+    /// How many pools have shut down, in their order.
+    closed: Cell<usize>,
 }
 
-impl Driver {
-    /// Queues `job` with the urgency of the running task.
+impl ThreadPools {
+    pub(super) fn new(limits: ThreadLimits, sched: OwnedScheduler) -> Self {
+        Self { sched, limits, pools: Default::default(), closed: Cell::new(0) }
+    }
+
+    /// Queues `job` with the urgency of the running task, inherited or its own.
     pub(crate) fn submit(
         &self,
-        crew: PoolKind,
+        kind: PoolKind,
         job: Arc<dyn Job>,
     ) -> Result<JobHandle, SpawnError> {
-        if (crew as usize) < self.helpers.stopped.get() {
+        if (kind as usize) < self.closed.get() {
             return Err(SpawnError::ShuttingDown);
         }
-        self.pool(crew).submit(Urgency::current(&self.sched), job).map_err(SpawnError::Thread)
+        let urgency = self.sched.current().map(Task::urgency).unwrap_or_default();
+        self.pool(kind).submit(urgency, job).map_err(SpawnError::Thread)
     }
 
-    /// Whether any job is queued or running.
     pub(super) fn has_jobs(&self) -> bool {
-        self.helpers.pools.iter().filter_map(OnceCell::get).any(Pool::has_jobs)
+        self.pools.iter().filter_map(OnceCell::get).any(ThreadPool::has_jobs)
     }
 
-    /// Starts every thread that the settings allow.
-    pub(crate) fn start_helpers(&self) -> Result<(), SpawnError> {
-        let start = |crew| self.pool(crew).start_all();
-        PoolKind::ALL.into_iter().try_for_each(start).map_err(SpawnError::Thread)
+    /// Starts every thread that the limits allow.
+    pub(crate) fn start_all(&self) -> Result<(), SpawnError> {
+        for kind in PoolKind::ALL {
+            self.pool(kind).start_all().map_err(SpawnError::Thread)?;
+        }
+        Ok(())
     }
 
-    /// Ends the threads. File jobs still run, as they may hold data or a descriptor to close.
-    pub(super) fn stop_helpers(&self) {
-        let limit = Instant::now() + GRACE;
-        self.stop_ring(limit);
-        for crew in PoolKind::ALL {
-            // The file crew is last, so it closes the files that discarded jobs held.
-            let is_last = crew == PoolKind::File;
-            self.helpers.stopped.set(crew as usize + 1);
-            if let Some(pool) = self.helpers.pools[crew as usize].get() {
-                if !is_last {
+    /// Ends the threads. File jobs still run, until `limit`, as they may hold data or a descriptor.
+    pub(super) fn shut_down(&self, limit: Instant) {
+        for kind in PoolKind::ALL {
+            self.closed.set(kind as usize + 1);
+            if let Some(pool) = self.pools[kind as usize].get() {
+                if kind != PoolKind::File {
                     pool.discard_queued();
                 }
-                pool.close(is_last, limit);
+                pool.close(kind == PoolKind::File, limit);
             }
         }
     }
 
-    fn pool(&self, crew: PoolKind) -> &Pool {
-        let config = &self.config.helpers;
-        let limit = match crew {
-            PoolKind::Blocking => config.blocking,
-            PoolKind::Lookup => config.lookup,
-            PoolKind::File => config.file,
-        };
-        self.helpers.pools[crew as usize].get_or_init(|| Pool::new(crew.thread_name(), limit))
+    fn pool(&self, kind: PoolKind) -> &ThreadPool {
+        self.pools[kind as usize].get_or_init(|| match kind {
+            PoolKind::Blocking => ThreadPool::new("onbeat-blocking", self.limits.blocking),
+            PoolKind::Lookup => ThreadPool::new("onbeat-lookup", self.limits.lookup),
+            PoolKind::File => ThreadPool::new("onbeat-file", self.limits.file),
+        })
     }
 }

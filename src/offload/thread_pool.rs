@@ -1,14 +1,16 @@
 //! A bounded set of threads that share one queue.
 
 use std::cell::RefCell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread::{Builder, JoinHandle};
 use std::time::Instant;
 use std::{io, mem};
 
-use super::queue::{Place, Queue, Urgency};
+use super::job_queue::{JobKey, JobQueue};
+use crate::sched::Urgency;
 use crate::sys;
+use crate::util::Unpoison;
+use crate::util::unwind::contain;
 
 /// Work for a helper thread. One that is withdrawn or discarded is only dropped.
 pub(crate) trait Job: Send + Sync {
@@ -16,7 +18,7 @@ pub(crate) trait Job: Send + Sync {
 }
 
 /// The loop's side of the pool. Only the loop submits jobs and starts threads.
-pub(super) struct Pool {
+pub(super) struct ThreadPool {
     name: &'static str,
     limit: usize,
     threads: RefCell<Vec<JoinHandle<()>>>,
@@ -27,34 +29,34 @@ pub(super) struct Pool {
 struct Shared {
     state: Mutex<State>,
     has_work: Condvar,
-    thread_left: Condvar,
+    thread_exited: Condvar,
 }
 
 #[derive(Default)]
 struct State {
-    queue: Queue<Arc<dyn Job>>,
+    queue: JobQueue<Arc<dyn Job>>,
     /// Threads that are running a job.
     busy: usize,
     /// The indices of the threads that have seen the pool close.
-    left: Vec<usize>,
+    exited: Vec<usize>,
     is_closed: bool,
 }
 
-/// Takes a job back, from any thread.
+/// A queued job, which any thread can withdraw.
 pub(crate) struct JobHandle {
     shared: Arc<Shared>,
-    place: Place,
+    key: JobKey,
 }
 
 impl JobHandle {
     /// Drops the job if it has not started, and says whether that was so.
     pub(crate) fn withdraw(&self) -> bool {
-        let job = self.shared.lock().queue.remove(self.place);
+        let job = self.shared.lock().queue.remove(self.key);
         job.map(|job| contain(|| drop(job))).is_some()
     }
 }
 
-impl Pool {
+impl ThreadPool {
     pub(super) fn new(name: &'static str, limit: usize) -> Self {
         Self { name, limit, threads: RefCell::default(), shared: Arc::default() }
     }
@@ -68,13 +70,13 @@ impl Pool {
             self.add_thread().or_else(|error| if threads == 0 { Err(error) } else { Ok(()) })?;
             state = self.shared.lock();
         }
-        let place = state.queue.push(urgency, job);
+        let key = state.queue.push(urgency, job);
         let has_idle = state.busy < self.threads.borrow().len();
         drop(state);
         if has_idle {
             self.shared.has_work.notify_one();
         }
-        Ok(JobHandle { shared: Arc::clone(&self.shared), place })
+        Ok(JobHandle { shared: Arc::clone(&self.shared), key })
     }
 
     pub(super) fn has_jobs(&self) -> bool {
@@ -91,7 +93,7 @@ impl Pool {
         let mut threads = self.threads.borrow_mut();
         let (shared, index) = (Arc::clone(&self.shared), threads.len());
         threads.push(sys::spawn_helper(Builder::new().name(self.name.to_owned()), move || {
-            shared.serve(index)
+            shared.work(index)
         })?);
         Ok(())
     }
@@ -99,23 +101,25 @@ impl Pool {
     /// Drops the jobs that have not started.
     pub(super) fn discard_queued(&self) {
         let jobs = self.shared.lock().queue.take_all();
-        jobs.for_each(|job| contain(|| drop(job)));
+        for job in jobs {
+            contain(|| drop(job));
+        }
     }
 
-    /// Has each thread end once the queue is empty. Waits for the idle ones, and if `patient` for
+    /// Has each thread end once the queue is empty. Waits for the idle ones, and if `waits_for_busy` for
     /// the busy ones too, but never past `limit`.
-    pub(super) fn close(&self, patient: bool, limit: Instant) {
+    pub(super) fn close(&self, waits_for_busy: bool, limit: Instant) {
         let threads = self.threads.take();
         let mut state = self.shared.lock();
         state.is_closed = true;
         self.shared.has_work.notify_all();
         let is_awaited = |state: &mut State| {
-            state.left.len() + if patient { 0 } else { state.busy } < threads.len()
+            state.exited.len() + if waits_for_busy { 0 } else { state.busy } < threads.len()
         };
         let timeout = limit.saturating_duration_since(Instant::now());
-        let waited = self.shared.thread_left.wait_timeout_while(state, timeout, is_awaited);
-        let left = mem::take(&mut waited.unwrap_or_else(PoisonError::into_inner).0.left);
-        for (_, thread) in threads.into_iter().enumerate().filter(|(at, _)| left.contains(at)) {
+        let waited = self.shared.thread_exited.wait_timeout_while(state, timeout, is_awaited);
+        let exited = mem::take(&mut waited.unpoison().0.exited);
+        for (_, thread) in threads.into_iter().enumerate().filter(|(at, _)| exited.contains(at)) {
             let _cannot_panic = thread.join();
         }
     }
@@ -123,11 +127,11 @@ impl Pool {
 
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().unpoison()
     }
 
-    /// The life of one thread.
-    fn serve(&self, index: usize) {
+    /// The main loop of one thread.
+    fn work(&self, index: usize) {
         let mut state = self.lock();
         loop {
             if let Some(job) = state.queue.pop() {
@@ -137,20 +141,11 @@ impl Shared {
                 state = self.lock();
                 state.busy -= 1;
             } else if state.is_closed {
-                state.left.push(index);
-                return self.thread_left.notify_one();
+                state.exited.push(index);
+                return self.thread_exited.notify_one();
             } else {
-                state = self.has_work.wait(state).unwrap_or_else(PoisonError::into_inner);
+                state = self.has_work.wait(state).unpoison();
             }
         }
-    }
-}
-
-/// Survives a panic in a destructor or a waker, which the panic hook has reported.
-fn contain(work: impl FnOnce()) {
-    let mut outcome = catch_unwind(AssertUnwindSafe(work));
-    // A payload's destructor can panic in its turn.
-    while let Err(payload) = outcome {
-        outcome = catch_unwind(AssertUnwindSafe(|| drop(payload)));
     }
 }

@@ -1,124 +1,139 @@
-//! When a worker starts what is in its backlog.
+//! When a worker spawns what is in its local queue.
 //!
-//! Work is spawned only to be polled next, so until then any idle worker can take it.
+//! Work is spawned only to be polled next, so until then any idle worker can steal it.
 
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::backlog::{Origin, Pick};
-use super::crew::Shared;
-use super::detour::FairnessTick;
-use crate::driver::{Command, Driver, Start, WorkSource};
-use crate::sched::{Priority, Time};
+use super::fairness::FairnessTick;
+use super::local_queue::{LocalQueue, Origin, Pick};
+use super::shared::Shared;
+use crate::driver::Driver;
+use crate::driver::inject::{Command, Placement, WorkSource};
+use crate::sched::{Priority, QueueClass, Time};
 
 pub(super) struct Admission {
-    crew: Arc<Shared>,
+    shared: Arc<Shared>,
     index: usize,
-    /// Whose oldest work the next routine turn is for.
-    turn: Cell<Origin>,
-    detours: FairnessTick,
+    /// Whose work the next fairness tick is for.
+    next_origin: Cell<Origin>,
+    fairness: FairnessTick,
     /// Since when work has been waiting behind more urgent tasks.
     outranked_since: Cell<Option<Time>>,
     /// The worker has cancelled its tasks, so whatever it stole now would never be cancelled.
     is_closed: Cell<bool>,
 }
 
+/// The priority of the most urgent task that is ready or running.
+#[inline]
+fn best_priority(driver: &Driver) -> Option<Priority> {
+    let sched = driver.scheduler();
+    sched.top().max(sched.current_class()).map(QueueClass::priority)
+}
+
+#[inline]
+fn spawn(driver: &Driver, mut command: Command, priority: Priority, at_front: bool) {
+    command.spawn(driver, Placement { priority, at_front, is_cancelled: false });
+}
+
 impl Admission {
-    pub(super) fn new(crew: Arc<Shared>, index: usize) -> Self {
+    pub(super) fn new(shared: Arc<Shared>, index: usize) -> Self {
         let (outranked_since, is_closed) = Default::default();
-        let turn = Cell::new(Origin::Placed);
-        Self { crew, index, turn, detours: FairnessTick::new(), outranked_since, is_closed }
+        let (next_origin, fairness) = (Cell::new(Origin::Remote), FairnessTick::new());
+        Self { shared, index, next_origin, fairness, outranked_since, is_closed }
     }
 
-    /// The oldest work, by turns of each origin, so that neither a busy loop nor newer work starves it.
-    fn take_oldest(&self, priority: Priority, fits: impl Fn(&Command) -> bool) -> Option<Command> {
-        let (board, backlog) = (&self.crew.board, &self.crew.board.workers[self.index].backlog);
-        let origin = self.turn.replace(if self.turn.get() == Origin::Own {
-            Origin::Placed
-        } else {
-            Origin::Own
-        });
-        let is_detour = self.detours.try_begin(backlog.len(), backlog.is_short());
-        let pick = if is_detour { Pick::Oldest(origin) } else { Pick::Due(origin) };
-        board.take(self.index, priority, pick, fits)
+    fn queue(&self) -> &LocalQueue<Command> {
+        &self.shared.stealer.workers[self.index].local_queue
+    }
+
+    fn take(&self, driver: &Driver, priority: Priority, pick: Pick) -> Option<Command> {
+        self.shared.stealer.take(self.index, priority, pick, |command| command.fits(driver))
+    }
+
+    /// Takes from each origin in turn, so that neither a busy loop nor newer work starves old work.
+    fn take_fairly(&self, driver: &Driver, priority: Priority) -> Option<Command> {
+        let origin = self.next_origin.get();
+        self.next_origin.set(if origin == Origin::Local { Origin::Remote } else { Origin::Local });
+        let takes_oldest = self.fairness.tick(self.queue().len(), self.queue().is_short());
+        self.take(
+            driver,
+            priority,
+            if takes_oldest { Pick::Oldest(origin) } else { Pick::NextOf(origin) },
+        )
+    }
+
+    /// For a worker that has tasks to run, of which the most urgent has the priority `best`.
+    fn spawn_while_busy(&self, driver: &Driver, best: Priority, is_between_batches: bool) {
+        let has_unstarted = |priority| driver.injector().has_unstarted(priority);
+        let top = self.queue().top();
+        if let Some(top) = top.filter(|&top| top > best) {
+            if let Some(command) = self.take(driver, top, Pick::Next) {
+                spawn(driver, command, top, false);
+            }
+        } else if top == Some(best)
+            && is_between_batches
+            && let Some(command) = self.take_fairly(driver, best)
+        {
+            // It must not pass older work that is waiting for its first poll.
+            spawn(driver, command, best, !has_unstarted(best));
+        }
+
+        if is_between_batches && let Some(bottom) = self.starved(driver, best) {
+            for priority in Priority::all().filter(|priority| (bottom..best).contains(priority)) {
+                if !has_unstarted(priority)
+                    && let Some(command) = self.take_fairly(driver, priority)
+                {
+                    spawn(driver, command, priority, false);
+                }
+            }
+        }
     }
 
     /// The priority of work that has been outranked for so long that the starvation guard must see it.
     fn starved(&self, driver: &Driver, best: Priority) -> Option<Priority> {
-        let Some(bottom) =
-            self.crew.board.workers[self.index].backlog.bottom().filter(|&bottom| bottom < best)
-        else {
+        let Some(bottom) = self.queue().bottom().filter(|&bottom| bottom < best) else {
             self.outranked_since.set(None);
             return None;
         };
-        let now = driver.sched.clock.last();
+        let (now, config) = (driver.clock().last(), driver.config());
         let since = self.outranked_since.get().unwrap_or(now);
         self.outranked_since.set(Some(since));
-        let is_due = driver.config.starvation_percent > 0
-            && now - since >= driver.config.starvation_patience;
-        is_due.then_some(bottom)
+        (config.starvation_percent > 0 && now - since >= config.starvation_patience)
+            .then_some(bottom)
     }
 }
 
 impl WorkSource for Admission {
-    fn admit(&self, driver: &Driver, is_routine: bool) -> bool {
+    fn poll(&self, driver: &Driver, is_between_batches: bool) -> bool {
         if self.is_closed.get() {
             return false;
         }
-        let (board, me) = (&self.crew.board, self.index);
-        let worker = &board.workers[me];
-        let fits = |command: &Command| command.fits(driver);
-        let start = |priority, at_front, mut command: Command| {
-            command.start(driver, Start { priority, at_front, is_cancelled: false });
-        };
-        self.detours.observe(worker.backlog.len(), || !driver.has_unstarted_work());
-        match driver.best_priority() {
-            None => match board.find(me, fits) {
-                Some((priority, command)) => start(priority, false, command),
-                None => {
-                    worker.tasks.store(driver.sched.live(), Relaxed);
-                    return false;
-                }
-            },
-            Some(best) => {
-                board.busy(me);
-                match worker.backlog.top() {
-                    Some(top) if top > best => board
-                        .take(me, top, Pick::Hottest, fits)
-                        .into_iter()
-                        .for_each(|command| start(top, false, command)),
-                    // It must not pass older work that is waiting for its first poll.
-                    Some(top) if top == best && is_routine => self
-                        .take_oldest(top, fits)
-                        .into_iter()
-                        .for_each(|command| start(top, !driver.has_unstarted(top), command)),
-                    _ => {}
-                }
-                if let Some(bottom) = is_routine.then(|| self.starved(driver, best)).flatten() {
-                    let waiting = Priority::all().filter(|&priority| {
-                        bottom <= priority && priority < best && !driver.has_unstarted(priority)
-                    });
-                    waiting.for_each(|priority| {
-                        self.take_oldest(priority, fits)
-                            .into_iter()
-                            .for_each(|command| start(priority, false, command))
-                    });
-                }
-            }
+        let stealer = &self.shared.stealer;
+        let has_all_started = || !Priority::all().any(|it| driver.injector().has_unstarted(it));
+        self.fairness.observe(self.queue().len(), has_all_started);
+        let mut is_idle = false;
+        if let Some(best) = best_priority(driver) {
+            stealer.set_busy(self.index);
+            self.spawn_while_busy(driver, best, is_between_batches);
+        } else if let Some((priority, command)) = stealer.find(self.index, |it| it.fits(driver)) {
+            spawn(driver, command, priority, false);
+        } else {
+            is_idle = true;
         }
-        worker.tasks.store(driver.sched.live(), Relaxed);
-        // After a spawn that failed, nothing is ready, and the loop must not sleep on the rest.
-        worker.backlog.top().is_some() || driver.best_priority().is_none()
+        stealer.workers[self.index].tasks.store(driver.scheduler().live_count(), Relaxed);
+        // After a spawn that failed, nothing is ready, and the loop must not park on the rest.
+        !is_idle && (self.queue().top().is_some() || best_priority(driver).is_none())
     }
 
     fn close(&self, driver: &Driver) {
         self.is_closed.set(true);
-        let board = &self.crew.board;
-        board.workers[self.index].backlog.close();
+        self.queue().close();
+        let stealer = &self.shared.stealer;
         for priority in Priority::all() {
-            while let Some(command) = board.take(self.index, priority, Pick::Hottest, |_| true) {
-                driver.discard(command);
+            while let Some(command) = stealer.take(self.index, priority, Pick::Next, |_| true) {
+                driver.scheduler().report_panic_in(|| drop(command));
             }
         }
     }

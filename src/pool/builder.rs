@@ -4,8 +4,8 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::{fmt, io, thread};
 
-use super::crew::Shared;
-use super::worker::{self, Launch, Recipe};
+use super::shared::Shared;
+use super::worker::{self, Startup, WorkerSetup};
 use super::{Handle, Pool};
 use crate::runtime;
 use crate::sys::realtime::unpinned;
@@ -44,6 +44,7 @@ impl Builder {
     }
 
     /// How many workers there are.
+    #[doc(alias = "worker_threads")]
     pub fn workers(mut self, count: usize) -> Self {
         self.workers = Some(count);
         self
@@ -100,19 +101,21 @@ impl Builder {
         if self.name.contains('\0') {
             return refuse("a thread's name cannot have a NUL in it");
         }
-        let recipe = Arc::new(Recipe { runtime: self.runtime, init, finish });
+        let setup = Arc::new(WorkerSetup { runtime: self.runtime, init, finish });
         let mut threads = Vec::new();
-        let launches = (0..count).map(|index| {
+        let startups = (0..count).map(|index| {
             let name = format!("{}-{index}", self.name);
-            let (thread, launch) =
-                worker::start(&name, index, Arc::clone(&recipe)).map_err(blame(index))?;
+            let (thread, startup) =
+                worker::start(&name, index, Arc::clone(&setup)).map_err(name_worker(index))?;
             threads.push(thread);
-            Ok(launch)
+            Ok(startup)
         });
-        match launches.collect::<io::Result<_>>().and_then(launch_all) {
-            Ok(crew) => Ok(Pool { handle: Handle::new(crew), threads }),
+        match startups.collect::<io::Result<_>>().and_then(start_all) {
+            Ok(shared) => Ok(Pool { handle: Handle::new(shared), threads }),
             Err(error) => {
-                threads.into_iter().for_each(|thread| _ = thread.join());
+                for thread in threads {
+                    let _has_no_report = thread.join();
+                }
                 Err(error)
             }
         }
@@ -120,17 +123,23 @@ impl Builder {
 }
 
 /// No worker goes on to a step until all have finished the last.
-fn launch_all(launches: Vec<Launch>) -> io::Result<Arc<Shared>> {
-    let each = || launches.iter().enumerate();
-    let runtimes = each().map(|(index, launch)| launch.runtime().map_err(blame(index)));
-    let crew = Arc::new(Shared::new(runtimes.collect::<io::Result<_>>()?));
-    launches.iter().for_each(|launch| launch.initialise(&crew));
-    each().try_for_each(|(index, launch)| launch.initialised().map_err(blame(index)))?;
-    launches.into_iter().for_each(Launch::go);
-    Ok(crew)
+fn start_all(startups: Vec<Startup>) -> io::Result<Arc<Shared>> {
+    let each = || startups.iter().enumerate();
+    let runtimes = each().map(|(index, startup)| startup.runtime().map_err(name_worker(index)));
+    let shared = Arc::new(Shared::new(runtimes.collect::<io::Result<_>>()?));
+    for startup in &startups {
+        startup.initialise(&shared);
+    }
+    for (index, startup) in each() {
+        startup.initialised().map_err(name_worker(index))?;
+    }
+    for startup in startups {
+        startup.go();
+    }
+    Ok(shared)
 }
 
-fn blame(index: usize) -> impl Fn(io::Error) -> io::Error {
+fn name_worker(index: usize) -> impl Fn(io::Error) -> io::Error {
     move |error| {
         io::Error::new(error.kind(), format!("worker {index} of the pool could not start: {error}"))
     }

@@ -1,60 +1,63 @@
-//! How often a worker with a long backlog leaves its newest work for its oldest.
+//! How often a worker with a long local queue takes its oldest work instead of its newest.
 //!
-//! The oldest work may be a large subtree. To open one at every turn would walk the tree breadth
-//! first, and fill the backlog. So the next waits until the last has left the backlog no longer than
-//! it was. A chain of spawns that forks never does, so that wait has a limit. The limit multiplies
-//! with what was left behind, so the backlog grows only with the logarithm of time.
+//! LIFO order keeps a tree of tasks small, but would starve old work. So between batches the worker
+//! gets a fairness tick, much as tokio's does for its global queue. The oldest work may be a large
+//! subtree, though, and to open one at every tick would walk the tree breadth first and fill the
+//! queue. So another is opened only once the queue is back to the length that it had before the last.
+//! A chain of spawns that forks never gets back, so that wait has a limit. The limit is multiplied by
+//! how much the queue has grown, so it grows only with the logarithm of time.
 
 use std::cell::Cell;
 
-/// In routine turns, of about 100 µs.
-const FIRST_PATIENCE: u64 = 64;
+/// In ticks, which are about 100 µs apart.
+const FIRST_LIMIT: u64 = 64;
 
 pub(super) struct FairnessTick {
-    last: Cell<Option<Detour>>,
-    patience: Cell<u64>,
+    last: Cell<Option<Subtree>>,
+    limit: Cell<u64>,
 }
 
+/// Old work that has been taken, and all that it spawns.
 #[derive(Clone, Copy)]
-struct Detour {
-    /// The backlog's length when it began.
-    from: usize,
-    /// Its first task has been polled, so the backlog shows what that spawned.
+struct Subtree {
+    /// The queue's length when it was opened.
+    len_before: usize,
+    /// Its first task has been polled, so the queue shows what that spawned.
     has_run: bool,
-    turns: u64,
+    ticks: u64,
 }
 
 impl FairnessTick {
     pub(super) fn new() -> Self {
-        Self { last: Cell::new(None), patience: Cell::new(FIRST_PATIENCE) }
+        Self { last: Cell::new(None), limit: Cell::new(FIRST_LIMIT) }
     }
 
-    /// Follows the backlog's `len`. `is_settled` says whether all that was taken has been polled.
+    /// Follows the queue's `len`. `has_all_started` says whether all that was taken has been polled.
     #[inline]
-    pub(super) fn observe(&self, len: usize, is_settled: impl FnOnce() -> bool) {
+    pub(super) fn observe(&self, len: usize, has_all_started: impl FnOnce() -> bool) {
         if let Some(last) = self.last.get()
-            && (len < last.from || !last.has_run)
-            && is_settled()
+            && (len < last.len_before || !last.has_run)
+            && has_all_started()
         {
-            self.last.set((len >= last.from).then_some(Detour { has_run: true, ..last }));
+            self.last.set((len >= last.len_before).then_some(Subtree { has_run: true, ..last }));
         }
     }
 
-    /// Counts a routine turn, and says whether it is for the oldest work.
-    pub(super) fn try_begin(&self, len: usize, is_short: bool) -> bool {
+    /// Counts a tick, and says whether it is for the oldest work.
+    pub(super) fn tick(&self, len: usize, is_short: bool) -> bool {
         match self.last.get() {
-            _ if is_short => self.patience.set(FIRST_PATIENCE),
-            Some(last) if len > last.from || !last.has_run => {
-                if last.turns < self.patience.get() {
-                    self.last.set(Some(Detour { turns: last.turns + 1, ..last }));
+            _ if is_short => self.limit.set(FIRST_LIMIT),
+            Some(last) if len > last.len_before || !last.has_run => {
+                if last.ticks < self.limit.get() {
+                    self.last.set(Some(Subtree { ticks: last.ticks + 1, ..last }));
                     return false;
                 }
-                let growth = len.saturating_sub(last.from) as u64;
-                self.patience.update(|turns| turns.saturating_mul(1 + growth));
+                let growth = len.saturating_sub(last.len_before) as u64;
+                self.limit.update(|ticks| ticks.saturating_mul(1 + growth));
             }
             _ => {}
         }
-        self.last.set(Some(Detour { from: len, has_run: false, turns: 0 }));
+        self.last.set(Some(Subtree { len_before: len, has_run: false, ticks: 0 }));
         true
     }
 }

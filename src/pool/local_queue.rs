@@ -6,27 +6,30 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::sched::{Priority, QueueError};
-use crate::sys::sync::{AtomicUsize, Mutex, MutexGuard};
+use crate::sched::Priority;
+use crate::util::QueueError;
+use crate::util::Unpoison;
+use crate::util::sync::{AtomicUsize, Mutex, MutexGuard};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Origin {
-    Own = 0,
-    Placed = 1,
+    /// Spawned by a task of this worker.
+    Local = 0,
+    /// Placed here by another thread.
+    Remote = 1,
 }
 
 /// Which work of a priority to take.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pick {
     /// The worker's own newest, or else the oldest that was placed.
-    Hottest,
+    Next,
     /// The oldest of this origin, or else of the other.
     Oldest(Origin),
     /// What is next in this origin's own order, or else in the other's.
-    Due(Origin),
+    NextOf(Origin),
 }
 
 pub(super) struct LocalQueue<T> {
@@ -55,17 +58,19 @@ impl<T> LocalQueue<T> {
     }
 
     /// Makes room for all that it can hold, which `reserve` touches.
-    pub(super) fn prepare(&self, reserve: impl Fn(usize) -> io::Result<Vec<T>>) -> io::Result<()> {
-        self.lock()
-            .levels
-            .iter_mut()
-            .flatten()
-            .try_for_each(|queue| reserve(self.capacity).map(|room| *queue = room.into()))
+    pub(super) fn preallocate(
+        &self,
+        reserve: impl Fn(usize) -> io::Result<Vec<T>>,
+    ) -> io::Result<()> {
+        for queue in self.lock().levels.iter_mut().flatten() {
+            *queue = reserve(self.capacity)?.into();
+        }
+        Ok(())
     }
 
     #[inline]
     fn lock(&self) -> MutexGuard<'_, Queues<T>> {
-        self.queues.lock().unwrap_or_else(PoisonError::into_inner)
+        self.queues.lock().unpoison()
     }
 
     /// Without the lock, so it may be stale.
@@ -102,8 +107,8 @@ impl<T> LocalQueue<T> {
     /// Whether a push would be told to come back later.
     pub(super) fn is_full(&self, priority: Priority) -> bool {
         let queues = self.lock();
-        let [own, placed] = &queues.levels[usize::from(priority.level())];
-        !queues.is_closed && own.len() + placed.len() == self.capacity
+        let [local, remote] = &queues.levels[usize::from(priority.level())];
+        !queues.is_closed && local.len() + remote.len() == self.capacity
     }
 
     #[inline]
@@ -135,23 +140,23 @@ impl<T> LocalQueue<T> {
         fits: impl Fn(&T) -> bool,
     ) -> Option<T> {
         let mut queues = self.lock();
-        let [own, placed] = &mut queues.levels[usize::from(priority.level())];
+        let [local, remote] = &mut queues.levels[usize::from(priority.level())];
         let fits = |work: &mut T| fits(work);
         let work = match pick {
-            Pick::Hottest | Pick::Due(Origin::Own) => {
-                own.pop_back_if(fits).or_else(|| placed.pop_front_if(fits))
+            Pick::Next | Pick::NextOf(Origin::Local) => {
+                local.pop_back_if(fits).or_else(|| remote.pop_front_if(fits))
             }
-            Pick::Due(Origin::Placed) => {
-                placed.pop_front_if(fits).or_else(|| own.pop_back_if(fits))
+            Pick::NextOf(Origin::Remote) => {
+                remote.pop_front_if(fits).or_else(|| local.pop_back_if(fits))
             }
-            Pick::Oldest(Origin::Own) => {
-                own.pop_front_if(fits).or_else(|| placed.pop_front_if(fits))
+            Pick::Oldest(Origin::Local) => {
+                local.pop_front_if(fits).or_else(|| remote.pop_front_if(fits))
             }
-            Pick::Oldest(Origin::Placed) => {
-                placed.pop_front_if(fits).or_else(|| own.pop_front_if(fits))
+            Pick::Oldest(Origin::Remote) => {
+                remote.pop_front_if(fits).or_else(|| local.pop_front_if(fits))
             }
         }?;
-        let emptied = usize::from(own.is_empty() && placed.is_empty()) << priority.level();
+        let emptied = usize::from(local.is_empty() && remote.is_empty()) << priority.level();
         self.summary.store((self.summary.load(Relaxed) - ONE) & !emptied, Relaxed);
         Some(work)
     }

@@ -1,7 +1,7 @@
 //! A pool of worker threads, each with a full runtime of its own.
 //!
 //! A task that has started never changes thread, so it does its own I/O there and can hold values
-//! that are not `Send`. Work that has not started can be taken by an idle worker, most urgent first.
+//! that are not `Send`. There is work stealing for what has not started, most urgent first.
 //!
 //! | to start a task on | use |
 //! |---|---|
@@ -26,15 +26,11 @@
 //! pool: a socket settles on the runtime that first waits for it.
 
 mod admission;
-#[path = "local_queue.rs"]
-mod backlog;
-#[path = "stealer.rs"]
-mod board;
 mod builder;
-#[path = "shared.rs"]
-mod crew;
-#[path = "fairness.rs"]
-mod detour;
+mod fairness;
+mod local_queue;
+mod shared;
+mod stealer;
 mod worker;
 
 use std::ops::Deref;
@@ -43,7 +39,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 pub use builder::Builder;
-use crew::Shared;
+use shared::Shared;
 pub use worker::{current, here, spawn, spawn_fiber, state, worker_index};
 
 use crate::runtime::{self, Refused, ShutdownReport, Spawner};
@@ -52,6 +48,7 @@ use crate::runtime::{self, Refused, ShutdownReport, Spawner};
 ///
 /// `R` is what each worker's state turns into at the [end](Builder::build_with). Dropping the pool
 /// shuts it down with no grace.
+#[doc(alias = "multi_thread")]
 pub struct Pool<R = ()> {
     handle: Handle,
     threads: Vec<worker::Thread<R>>,
@@ -118,14 +115,14 @@ impl<R> Pool<R> {
         &mut self,
         grace: Duration,
     ) -> impl Iterator<Item = std::thread::Result<Option<WorkerReport<R>>>> {
-        self.handle.crew.close(grace);
+        self.handle.shared.close(grace);
         self.threads.drain(..).filter(|thread| !thread.is_current()).map(worker::Thread::join)
     }
 }
 
 impl<R> Drop for Pool<R> {
     fn drop(&mut self) {
-        self.end(Duration::ZERO).for_each(drop);
+        for _report in self.end(Duration::ZERO) {}
     }
 }
 
@@ -150,17 +147,17 @@ impl<R> fmt::Debug for Pool<R> {
 #[derive(Clone)]
 pub struct Handle {
     spawner: Spawner,
-    crew: Arc<Shared>,
+    shared: Arc<Shared>,
 }
 
 impl Handle {
-    fn new(crew: Arc<Shared>) -> Self {
-        Self { spawner: Spawner::new(crew.clone()), crew }
+    fn new(shared: Arc<Shared>) -> Self {
+        Self { spawner: Spawner::new(shared.clone()), shared }
     }
 
     /// The workers' runtimes. What is sent to one of these stays there.
     pub fn workers(&self) -> &[runtime::Handle] {
-        &self.crew.runtimes
+        &self.shared.runtimes
     }
 
     /// One worker's runtime, or `None` if there are not that many.

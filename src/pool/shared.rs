@@ -3,16 +3,18 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use super::backlog::{LocalQueue, Origin};
-use super::board::Stealer;
-use crate::driver::{self, Command, Destination};
+use super::local_queue::{LocalQueue, Origin};
+use super::stealer::Stealer;
+use crate::driver;
+use crate::driver::inject::{Command, Destination};
 use crate::runtime;
-use crate::sched::{Notify, Priority, QueueError};
+use crate::sched::Priority;
+use crate::util::{Notify, QueueError};
 
-type Bell = Box<dyn Fn() + Send + Sync>;
+type Unparker = Box<dyn Fn() + Send + Sync>;
 
 pub(super) struct Shared {
-    pub(super) board: Stealer<Command, Bell>,
+    pub(super) stealer: Stealer<Command, Unparker>,
     pub(super) runtimes: Vec<runtime::Handle>,
     /// Set when the pool is closed.
     pub(super) grace: OnceLock<Duration>,
@@ -20,39 +22,43 @@ pub(super) struct Shared {
 
 impl Shared {
     pub(super) fn new(workers: Vec<(runtime::Handle, LocalQueue<Command>)>) -> Self {
-        let (runtimes, backlogs): (Vec<_>, Vec<_>) = workers.into_iter().unzip();
-        let bells = runtimes.iter().map(|runtime| {
-            let signal = runtime.queues.signal();
-            Box::new(move || signal.raise()) as Bell
+        let (runtimes, local_queues): (Vec<_>, Vec<_>) = workers.into_iter().unzip();
+        let unparkers = runtimes.iter().map(|runtime| {
+            let waker = runtime.queues.loop_waker();
+            Box::new(move || waker.wake()) as Unparker
         });
         Self {
-            board: Stealer::new(backlogs.into_iter().zip(bells)),
+            stealer: Stealer::new(local_queues.into_iter().zip(unparkers)),
             runtimes,
             grace: OnceLock::new(),
         }
     }
 
-    /// Stops all intake, and then the workers.
+    /// Refuses all new work, and then stops the workers.
     pub(super) fn close(&self, grace: Duration) {
         if self.grace.set(grace).is_ok() {
-            self.board.close();
-            self.runtimes.iter().for_each(|runtime| runtime.queues.close());
-            self.runtimes.iter().for_each(runtime::Handle::stop);
+            self.stealer.close();
+            for runtime in &self.runtimes {
+                runtime.queues.close();
+            }
+            for runtime in &self.runtimes {
+                runtime.stop();
+            }
         }
     }
 }
 
 impl Destination for Shared {
     fn send(&self, priority: Priority, command: Command) -> Result<(), (QueueError, Command)> {
-        self.board.place(priority, command)
+        self.stealer.place(priority, command)
     }
 
     fn room(&self, priority: Priority) -> &Notify {
-        self.board.room(priority)
+        self.stealer.room(priority)
     }
 
-    fn ask_for_room(&self, priority: Priority) -> bool {
-        self.board.ask_for_room(priority)
+    fn subscribe_to_room(&self, priority: Priority) -> bool {
+        self.stealer.subscribe_to_room(priority)
     }
 
     fn is_fixed(&self) -> bool {
@@ -60,39 +66,40 @@ impl Destination for Shared {
     }
 }
 
-/// One worker's backlog, for that worker's own tasks. When it is full, work goes to any other.
-pub(super) struct Here {
-    pub(super) crew: Arc<Shared>,
+/// One worker's local queue, for that worker's own tasks. When it is full, work goes to any other.
+pub(super) struct ThisWorker {
+    pub(super) shared: Arc<Shared>,
     pub(super) index: usize,
 }
 
-impl Destination for Here {
+impl Destination for ThisWorker {
     #[inline]
     fn send(&self, priority: Priority, command: Command) -> Result<(), (QueueError, Command)> {
-        let (board, signal) = (&self.crew.board, self.crew.runtimes[self.index].queues.signal());
-        let is_own = driver::with(|driver| {
-            driver.is_some_and(|driver| driver.sched.take_note_if_own(signal))
+        let stealer = &self.shared.stealer;
+        let waker = self.shared.runtimes[self.index].queues.loop_waker();
+        let origin = driver::with(|driver| match driver.map(driver::Driver::scheduler) {
+            // This does at no cost what waking the loop would.
+            Some(sched) if waker.belongs_to(sched) => {
+                sched.set_has_remote_work(true);
+                Origin::Local
+            }
+            _ => Origin::Remote,
         });
-        match board.push(
-            self.index,
-            priority,
-            if is_own { Origin::Own } else { Origin::Placed },
-            command,
-        ) {
-            Err((QueueError::WouldBlock, command)) => board.place(priority, command),
+        match stealer.push(self.index, priority, origin, command) {
+            Err((QueueError::WouldBlock, command)) => stealer.place(priority, command),
             pushed => pushed,
         }
     }
 
     fn room(&self, priority: Priority) -> &Notify {
-        self.crew.room(priority)
+        self.shared.room(priority)
     }
 
-    fn ask_for_room(&self, priority: Priority) -> bool {
-        self.crew.ask_for_room(priority)
+    fn subscribe_to_room(&self, priority: Priority) -> bool {
+        self.shared.subscribe_to_room(priority)
     }
 
     fn is_fixed(&self) -> bool {
-        self.crew.is_fixed()
+        self.shared.is_fixed()
     }
 }

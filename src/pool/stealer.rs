@@ -1,16 +1,20 @@
-//! Which worker has what, and which are idle: placement, stealing, and the handshake for sleep.
+//! Work stealing, the placement of new work, and the handshake by which a worker parks.
 //!
-//! No work is left waiting while a worker sleeps. A pusher adds work under a backlog's lock and then
-//! looks for idle workers; a worker says that it is idle and then looks under every backlog's lock.
-//! Work placed on an idle worker is left to it, so that it is not taken back while that wakes up.
+//! Only work that has not started is stolen, as a task never changes thread.
+//!
+//! No work is left waiting while a worker is parked. A pusher adds work under a local queue's lock,
+//! and then checks for idle workers. A worker says that it is idle, and then checks under every local
+//! queue's lock. Work placed on an idle worker is left to it, so that it is not stolen while that
+//! wakes up.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use crossbeam_utils::CachePadded;
 
-use super::backlog::{LocalQueue, Origin, Pick};
-use crate::sched::{Notify, Priority, QueueError};
-use crate::sys::sync::{AtomicBool, AtomicUsize, fence};
+use super::local_queue::{LocalQueue, Origin, Pick};
+use crate::sched::Priority;
+use crate::util::sync::{AtomicBool, AtomicUsize, fence};
+use crate::util::{Notify, QueueError};
 
 pub(super) struct Stealer<T, B> {
     pub(super) workers: Box<[CachePadded<WorkerState<T, B>>]>,
@@ -22,21 +26,21 @@ pub(super) struct Stealer<T, B> {
 }
 
 pub(super) struct WorkerState<T, B> {
-    pub(super) backlog: LocalQueue<T>,
-    /// Has the worker look at the board.
-    bell: B,
-    /// Its living tasks, as it last said.
+    pub(super) local_queue: LocalQueue<T>,
+    /// Has the worker search for work.
+    unparker: B,
+    /// How many live tasks it had when it last searched.
     pub(super) tasks: AtomicUsize,
     is_idle: AtomicBool,
-    /// It is idle, and has been called to steal.
-    is_called: AtomicBool,
+    /// It is idle, and has been unparked to steal.
+    is_unparked: AtomicBool,
 }
 
 impl<T, B: Fn()> Stealer<T, B> {
     pub(super) fn new(workers: impl IntoIterator<Item = (LocalQueue<T>, B)>) -> Self {
-        let worker = |(backlog, bell)| {
-            let (tasks, is_idle, is_called) = Default::default();
-            CachePadded::new(WorkerState { backlog, bell, tasks, is_idle, is_called })
+        let worker = |(local_queue, unparker)| {
+            let (tasks, is_idle, is_unparked) = Default::default();
+            CachePadded::new(WorkerState { local_queue, unparker, tasks, is_idle, is_unparked })
         };
         let (idle, rotation, room) = Default::default();
         Self { workers: workers.into_iter().map(worker).collect(), idle, rotation, room }
@@ -48,10 +52,10 @@ impl<T, B: Fn()> Stealer<T, B> {
         let rotated = |start: usize| (0..count).map(move |offset| (start % count + offset) % count);
         let load = |&index: &usize| {
             let worker = &self.workers[index];
-            (worker.tasks.load(Relaxed) + worker.backlog.len(), !worker.is_idle.load(Relaxed))
+            (worker.tasks.load(Relaxed) + worker.local_queue.len(), !worker.is_idle.load(Relaxed))
         };
         for index in rotated(rotated(first).min_by_key(load).unwrap_or(0)) {
-            match self.push(index, priority, Origin::Placed, work) {
+            match self.push(index, priority, Origin::Remote, work) {
                 Err((QueueError::WouldBlock, refused)) => work = refused,
                 pushed => return pushed,
             }
@@ -59,7 +63,7 @@ impl<T, B: Fn()> Stealer<T, B> {
         Err((QueueError::WouldBlock, work))
     }
 
-    /// Work of its own origin is pushed by the worker itself, which needs no bell.
+    /// Local work is pushed by the worker itself, which need not be unparked.
     #[inline]
     pub(super) fn push(
         &self,
@@ -69,12 +73,12 @@ impl<T, B: Fn()> Stealer<T, B> {
         work: T,
     ) -> Result<(), (QueueError, T)> {
         let worker = &self.workers[index];
-        worker.backlog.push(priority, origin, work)?;
+        worker.local_queue.push(priority, origin, work)?;
         if !worker.is_idle.load(SeqCst) {
-            self.call_thief();
+            self.unpark_idle_worker();
         }
-        if origin == Origin::Placed {
-            (worker.bell)();
+        if origin == Origin::Remote {
+            (worker.unparker)();
         }
         Ok(())
     }
@@ -87,10 +91,10 @@ impl<T, B: Fn()> Stealer<T, B> {
         pick: Pick,
         fits: impl Fn(&T) -> bool,
     ) -> Option<T> {
-        let work = self.workers[index].backlog.take(priority, pick, fits)?;
+        let work = self.workers[index].local_queue.take(priority, pick, fits)?;
         let (is_wanted, waiters) = &self.room[usize::from(priority.level())];
         if is_wanted.load(Relaxed) && is_wanted.swap(false, Relaxed) {
-            waiters.pass();
+            waiters.notify_one();
             // The next must not depend on how soon that one runs.
             is_wanted.fetch_or(waiters.has_waiters(), Relaxed);
         }
@@ -98,7 +102,7 @@ impl<T, B: Fn()> Stealer<T, B> {
     }
 
     /// Finds work for a worker that has nothing to run. If there is none, the worker counts as idle
-    /// until it says that it is [`busy`](Self::busy), and its bell will be rung.
+    /// until it says that it is [busy](Self::set_busy), and will be unparked for new work.
     #[inline]
     pub(super) fn find(
         &self,
@@ -111,16 +115,16 @@ impl<T, B: Fn()> Stealer<T, B> {
         {
             return Some(found);
         }
-        worker.is_called.store(false, SeqCst);
+        worker.is_unparked.store(false, SeqCst);
         if !worker.is_idle.swap(true, SeqCst) {
             self.idle.fetch_add(1, SeqCst);
         }
         fence(SeqCst);
-        self.workers.iter().for_each(|worker| worker.backlog.synchronise());
+        self.synchronise();
         let found = self.search(me, fits);
         // Work that does not fit here must not be left to this worker.
-        if found.is_some() || worker.backlog.top().is_some() {
-            self.busy(me);
+        if found.is_some() || worker.local_queue.top().is_some() {
+            self.set_busy(me);
         }
         found
     }
@@ -128,56 +132,63 @@ impl<T, B: Fn()> Stealer<T, B> {
     /// The worker's own most urgent work, or else the most urgent that a busy worker has.
     #[inline]
     fn search(&self, me: usize, fits: impl Fn(&T) -> bool + Copy) -> Option<(Priority, T)> {
-        let down_from = |top: Option<Priority>| {
-            Priority::all().rev().filter(move |&priority| Some(priority) <= top)
-        };
-        let mut own = down_from(self.workers[me].backlog.top());
-        own.find_map(|priority| Some((priority, self.take(me, priority, Pick::Hottest, fits)?)))
-            .or_else(|| {
-                let victims = || {
-                    (0..self.workers.len())
-                        .filter(|&index| index != me && !self.workers[index].is_idle.load(SeqCst))
-                };
-                down_from(victims().filter_map(|index| self.workers[index].backlog.top()).max())
-                    .find_map(|priority| {
-                        let mut stocked = victims()
-                            .filter(|&index| self.workers[index].backlog.top() >= Some(priority));
-                        Some((
-                            priority,
-                            stocked.find_map(|index| {
-                                self.take(index, priority, Pick::Oldest(Origin::Placed), fits)
-                            })?,
-                        ))
-                    })
-            })
+        for priority in down_from(self.workers[me].local_queue.top()) {
+            if let Some(work) = self.take(me, priority, Pick::Next, fits) {
+                return Some((priority, work));
+            }
+        }
+        self.steal(me, fits)
+    }
+
+    fn steal(&self, me: usize, fits: impl Fn(&T) -> bool + Copy) -> Option<(Priority, T)> {
+        let is_victim = |&index: &usize| index != me && !self.workers[index].is_idle.load(SeqCst);
+        let victims = || (0..self.workers.len()).filter(is_victim);
+        let top_of = |index: usize| self.workers[index].local_queue.top();
+        for priority in down_from(victims().filter_map(top_of).max()) {
+            for victim in victims().filter(|&index| top_of(index) >= Some(priority)) {
+                if let Some(work) = self.take(victim, priority, Pick::Oldest(Origin::Remote), fits)
+                {
+                    return Some((priority, work));
+                }
+            }
+        }
+        None
+    }
+
+    /// Orders the caller with every push and take, on every worker.
+    fn synchronise(&self) {
+        for worker in &self.workers {
+            worker.local_queue.synchronise();
+        }
     }
 
     /// Says that a worker has something to run, and has an idle one take what is left anywhere.
     #[inline]
-    pub(super) fn busy(&self, me: usize) {
+    pub(super) fn set_busy(&self, me: usize) {
         let worker = &self.workers[me];
         if worker.is_idle.load(Relaxed) {
             worker.is_idle.store(false, SeqCst);
             self.idle.fetch_sub(1, SeqCst);
             fence(SeqCst);
-            // This worker may have been the one that was called for another's work.
-            self.workers.iter().for_each(|worker| worker.backlog.synchronise());
+            // This worker may have been the one that was unparked for another's work.
+            self.synchronise();
             if self
                 .workers
                 .iter()
-                .any(|worker| worker.backlog.top().is_some() && !worker.is_idle.load(SeqCst))
+                .any(|worker| worker.local_queue.top().is_some() && !worker.is_idle.load(SeqCst))
             {
-                self.call_thief();
+                self.unpark_idle_worker();
             }
         }
     }
 
     #[inline]
-    fn call_thief(&self) {
+    fn unpark_idle_worker(&self) {
         if self.idle.load(SeqCst) > 0 {
             let mut idle = self.workers.iter().filter(|worker| worker.is_idle.load(SeqCst));
-            idle.find(|worker| !worker.is_called.swap(true, SeqCst))
-                .inspect(|worker| (worker.bell)());
+            if let Some(worker) = idle.find(|worker| !worker.is_unparked.swap(true, SeqCst)) {
+                (worker.unparker)();
+            }
         }
     }
 
@@ -185,15 +196,25 @@ impl<T, B: Fn()> Stealer<T, B> {
         &self.room[usize::from(priority.level())].1
     }
 
-    /// Has the [`room`](Self::room) passed at the next take. False if there is room now.
-    pub(super) fn ask_for_room(&self, priority: Priority) -> bool {
+    /// Has the [`room`](Self::room) notified at the next take. False if there is room now.
+    pub(super) fn subscribe_to_room(&self, priority: Priority) -> bool {
         self.room[usize::from(priority.level())].0.store(true, Relaxed);
-        self.workers.iter().all(|worker| worker.backlog.is_full(priority))
+        self.workers.iter().all(|worker| worker.local_queue.is_full(priority))
     }
 
-    /// Refuses new work. Each worker must then empty its own backlog.
+    /// Refuses new work. Each worker must then empty its own local queue.
     pub(super) fn close(&self) {
-        self.workers.iter().for_each(|worker| worker.backlog.close());
-        self.room.iter().for_each(|(_, waiters)| waiters.pass_to_all());
+        for worker in &self.workers {
+            worker.local_queue.close();
+        }
+        for (_, waiters) in &self.room {
+            waiters.notify_all();
+        }
     }
+}
+
+/// The priorities from `top` downwards.
+#[inline]
+fn down_from(top: Option<Priority>) -> impl Iterator<Item = Priority> {
+    Priority::all().rev().filter(move |&priority| Some(priority) <= top)
 }

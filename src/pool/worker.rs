@@ -2,18 +2,18 @@
 
 use std::any::Any;
 use std::cell::RefCell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::{Arc, mpsc};
 use std::{io, thread};
 
 use super::admission::Admission;
-use super::backlog::LocalQueue;
-use super::crew::{Here, Shared};
+use super::local_queue::LocalQueue;
+use super::shared::{Shared, ThisWorker};
 use super::{Handle, WorkerReport};
-use crate::driver::Command;
+use crate::driver::inject::Command;
 use crate::runtime::{self, Refused, RemoteJoinHandle, Spawner};
 use crate::sys;
+use crate::util::{reserve_touched, unwind};
 
 thread_local! {
     static WORKER: RefCell<Option<Rc<Worker>>> = const { RefCell::new(None) };
@@ -83,7 +83,7 @@ where
 }
 
 /// What makes a worker's runtime and state, and turns that into its output.
-pub(super) struct Recipe<I, F> {
+pub(super) struct WorkerSetup<I, F> {
     pub(super) runtime: Box<dyn Fn(usize) -> runtime::Builder + Send + Sync>,
     pub(super) init: I,
     pub(super) finish: F,
@@ -103,9 +103,9 @@ impl<R> Thread<R> {
 }
 
 /// The pool's side of a worker's start-up. Dropping it before [`go`](Self::go) ends the worker.
-pub(super) struct Launch {
+pub(super) struct Startup {
     built: mpsc::Receiver<io::Result<(runtime::Handle, LocalQueue<Command>)>>,
-    crew: mpsc::Sender<Arc<Shared>>,
+    shared: mpsc::Sender<Arc<Shared>>,
     initialised: mpsc::Receiver<io::Result<()>>,
     go: mpsc::Sender<()>,
 }
@@ -114,13 +114,13 @@ fn heard<T, Panic>(answer: Result<io::Result<T>, Panic>) -> io::Result<T> {
     answer.unwrap_or_else(|_| Err(io::Error::other("it panicked")))
 }
 
-impl Launch {
+impl Startup {
     pub(super) fn runtime(&self) -> io::Result<(runtime::Handle, LocalQueue<Command>)> {
         heard(self.built.recv())
     }
 
-    pub(super) fn initialise(&self, crew: &Arc<Shared>) {
-        let _has_ended = self.crew.send(Arc::clone(crew));
+    pub(super) fn initialise(&self, shared: &Arc<Shared>) {
+        let _has_ended = self.shared.send(Arc::clone(shared));
     }
 
     pub(super) fn initialised(&self) -> io::Result<()> {
@@ -135,31 +135,31 @@ impl Launch {
 pub(super) fn start<S, R, I, F>(
     name: &str,
     index: usize,
-    recipe: Arc<Recipe<I, F>>,
-) -> io::Result<(Thread<R>, Launch)>
+    setup: Arc<WorkerSetup<I, F>>,
+) -> io::Result<(Thread<R>, Startup)>
 where
     S: 'static,
     R: Send + 'static,
     I: Fn(usize) -> io::Result<S> + Send + Sync + 'static,
     F: Fn(&S) -> R + Send + Sync + 'static,
 {
-    let ((tell_built, built), (crew, hear_crew)) =
+    let ((tell_built, built), (shared, hear_shared)) =
         (mpsc::channel(), mpsc::channel::<Arc<Shared>>());
     let ((tell_initialised, initialised), (go, hear_go)) = (mpsc::channel(), mpsc::channel());
     let run = move || {
         let runtime = tell(
             &tell_built,
-            (recipe.runtime)(index).build().and_then(|runtime| {
-                let parts = (runtime.handle(), backlog_for(&runtime)?);
+            (setup.runtime)(index).build().and_then(|runtime| {
+                let parts = (runtime.handle(), local_queue_for(&runtime)?);
                 Ok((runtime, parts))
             }),
         )?;
-        let crew = hear_crew.recv().ok()?;
-        runtime.driver.join_pool(Box::new(Admission::new(Arc::clone(&crew), index)));
-        let here = Spawner::new(Arc::new(Here { crew: Arc::clone(&crew), index }));
-        WORKER.set(Some(Rc::new(Worker { index, pool: Handle::new(Arc::clone(&crew)), here })));
+        let shared = hear_shared.recv().ok()?;
+        runtime.driver.injector().join_pool(Box::new(Admission::new(Arc::clone(&shared), index)));
+        let here = Spawner::new(Arc::new(ThisWorker { shared: Arc::clone(&shared), index }));
+        WORKER.set(Some(Rc::new(Worker { index, pool: Handle::new(Arc::clone(&shared)), here })));
 
-        let state = catch_unwind(AssertUnwindSafe(|| runtime.enter(|| (recipe.init)(index))));
+        let state = unwind::catch(|| runtime.enter(|| (setup.init)(index)));
         let state = tell(&tell_initialised, heard(state).map(|state| (Rc::new(state), ())));
         // One that failed stays open until then, or another's spawn would fail and take the blame.
         let state = hear_go.recv().ok().and(state)?;
@@ -167,16 +167,16 @@ where
 
         // Only the pool's own end stops a worker for good.
         let grace = loop {
-            match crew.grace.get() {
+            match shared.grace.get() {
                 Some(&grace) => break grace,
                 None => runtime.run_until_stopped(),
             }
         };
         let tasks = runtime.shutdown(grace);
         STATE.take();
-        Some(WorkerReport { tasks, output: (recipe.finish)(&state) })
+        Some(WorkerReport { tasks, output: (setup.finish)(&state) })
     };
-    Ok((Thread(sys::start_worker(name, run)?), Launch { built, crew, initialised, go }))
+    Ok((Thread(sys::start_worker(name, run)?), Startup { built, shared, initialised, go }))
 }
 
 /// Tells the pool how a step went. Gives the worker's own part, if it may go on.
@@ -190,13 +190,13 @@ fn tell<Kept, Told>(
     }
 }
 
-fn backlog_for(runtime: &runtime::Runtime) -> io::Result<LocalQueue<Command>> {
-    let backlog = LocalQueue::new(runtime.driver.config.command_capacity);
-    if runtime.driver.sched.room().is_some() {
-        backlog.prepare(|capacity| {
+fn local_queue_for(runtime: &runtime::Runtime) -> io::Result<LocalQueue<Command>> {
+    let local_queue = LocalQueue::new(runtime.driver.injector().capacity());
+    if runtime.driver.scheduler().allocator().is_fixed() {
+        local_queue.preallocate(|capacity| {
             let mut room = Vec::new();
-            sys::reserve_touched(&mut room, capacity).map(|()| room)
+            reserve_touched(&mut room, capacity).map(|()| room)
         })?;
     }
-    Ok(backlog)
+    Ok(local_queue)
 }

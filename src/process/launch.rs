@@ -1,7 +1,7 @@
 //! Starting a child, on this thread or on the blocking pool.
 
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::{fmt, io, mem};
 
 use super::child::Newborn;
@@ -9,6 +9,7 @@ use crate::blocking;
 use crate::io::failed_to;
 use crate::sys::realtime::unpinned;
 use crate::sys::signal::Mask;
+use crate::util::Unpoison;
 
 /// The streams that are redirected for one start, and inherited again afterwards.
 #[derive(Clone, Copy, Default)]
@@ -47,7 +48,7 @@ impl Launcher {
     /// If a cancelled start is under way, this blocks until it is over.
     pub(super) fn command(&mut self) -> &mut Command {
         let Some(loan) = self.loan.take() else { return &mut self.command };
-        if let Some(command) = loan.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        if let Some(command) = loan.lock().unpoison().take() {
             self.command = command;
         }
         &mut self.command
@@ -66,7 +67,7 @@ impl Launcher {
         // The child takes the mask of the thread that starts it, and the pool's blocks everything.
         let mask = Mask::current();
         let job = move || {
-            let mut command = loan.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut command = loan.lock().unpoison();
             match command.as_mut() {
                 Some(command) => mask.during(|| start(command, redirects)),
                 None => Err(crate::sys::cancelled()),

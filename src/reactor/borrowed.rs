@@ -1,15 +1,17 @@
 //! Waits on descriptors that are only borrowed: [`Borrows`] for callers that keep nothing but one
 //! word, and [`BorrowedWait`] for futures.
 
+use std::cell::Ref;
 use std::io;
 use std::sync::Arc;
 use std::task::Waker;
 
 use super::limits::BORROWS_PER_WAIT;
-use super::slot::IoKey;
+use super::scheduled_io::IoKey;
 use super::table::{Table, to_mio};
-use super::{Interest, Reactor, SharedTable, WaitKey};
+use super::{Interest, Reactor, SharedTable};
 use crate::sys::{RawDescriptor, Watch};
+use crate::util::WaitKey;
 
 /// One wait. It keeps its descriptor's slot, so that waiting again soon is cheap.
 pub(super) struct Borrow {
@@ -55,8 +57,8 @@ impl Reactor {
         let mut table = self.home.lock();
         table.check(|limits| self.borrows.borrow().len() < limits.waits * BORROWS_PER_WAIT)?;
         let watched = table.watch(descriptor, interest).map(|slot| {
-            table.bound_slot(slot).borrowers += 1;
-            let wait = table.enlist(slot, interest, waker.clone());
+            table.io_unchecked(slot).borrowers += 1;
+            let wait = table.add_waiter(slot, interest, waker.clone());
             let borrow = Borrow { descriptor, interest, slot, wait, next: chain.0 };
             chain.0 = Some(self.borrows.borrow_mut().insert(borrow));
         });
@@ -64,14 +66,11 @@ impl Reactor {
         watched
     }
 
-    /// If any wait of `chain` has fired, or `regardless`: ends them all, lists those that are ready,
-    /// and returns true.
-    pub(crate) fn collect(
-        &self,
-        chain: &Borrows,
-        regardless: bool,
-        ready: &mut Vec<(RawDescriptor, Interest)>,
-    ) -> bool {
+    /// If any wait of `chain` has fired, or `regardless`: ends them all, lists those that are
+    /// [ready](Self::ready), and returns true.
+    pub(crate) fn collect(&self, chain: &Borrows, regardless: bool) -> bool {
+        let mut ready = self.ready.borrow_mut();
+        ready.clear();
         let (borrows, mut table) = (self.borrows.borrow(), self.home.lock());
         let chain = || {
             let first = chain.0.map(|index| &borrows[index]);
@@ -89,8 +88,15 @@ impl Reactor {
                 has_fired && table.slot(borrow.slot).is_some_and(|slot| slot.is_owned || is_ready())
             });
             ready.extend(fired.map(|borrow| (borrow.descriptor, borrow.interest)));
+            ready.sort_unstable();
+            ready.dedup();
         }
         is_over
+    }
+
+    /// What the last [`collect`](Self::collect) found ready, sorted.
+    pub(crate) fn ready(&self) -> Ref<'_, Vec<(RawDescriptor, Interest)>> {
+        self.ready.borrow()
     }
 
     /// Ends the waits of `chain`, and stops watching what nobody else needs.
@@ -100,7 +106,7 @@ impl Reactor {
             let borrow = borrows.remove(index);
             chain.0 = borrow.next;
             table.cancel(borrow.slot, borrow.interest, borrow.wait);
-            give_back(&mut table, borrow.slot);
+            release_borrow(&mut table, borrow.slot);
         }
     }
 }
@@ -126,8 +132,8 @@ impl BorrowedWait {
         let mut table = home.lock();
         let loan = match table.watch(descriptor, interest) {
             Ok(slot) => {
-                table.bound_slot(slot).borrowers += 1;
-                let wait = table.enlist(slot, interest, waker);
+                table.io_unchecked(slot).borrowers += 1;
+                let wait = table.add_waiter(slot, interest, waker);
                 Ok(Self { home: Arc::clone(home), interest, slot, wait })
             }
             Err(error) => Err(error),
@@ -153,13 +159,13 @@ impl Drop for BorrowedWait {
     fn drop(&mut self) {
         let mut table = self.home.lock();
         let _dropped_unlocked = table.cancel(self.slot, self.interest, self.wait);
-        give_back(&mut table, self.slot);
+        release_borrow(&mut table, self.slot);
         self.home.wake_fired(table);
     }
 }
 
 /// Stops watching a borrowed descriptor, unless someone else needs it.
-fn give_back(table: &mut Table, key: IoKey) {
+fn release_borrow(table: &mut Table, key: IoKey) {
     if let Some(slot) = table.slot(key) {
         slot.borrowers -= 1;
         if slot.borrowers == 0 && !slot.is_owned {

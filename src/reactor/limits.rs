@@ -2,13 +2,11 @@
 
 use std::io;
 
-use slab::Slab;
-
 use super::Reactor;
 use super::borrowed::Borrow;
-use super::slot::{IoKey, ScheduledIo};
-use super::waiters::Record;
+use super::scheduled_io::{IoKey, ScheduledIo};
 use crate::sys::RawDescriptor;
+use crate::util::{WakerLists, reserve_touched, touched_slab};
 
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
@@ -22,26 +20,16 @@ pub(super) const BORROWS_PER_WAIT: usize = 2;
 /// About how many bytes a reactor with these limits takes. `None` if that overflows.
 pub(crate) fn bytes_for(descriptors: usize, waits: usize) -> Option<usize> {
     let per_descriptor = size_of::<ScheduledIo>() + 3 * size_of::<(RawDescriptor, IoKey)>();
-    let per_wait = 2 * size_of::<Record>()
-        + 3 * size_of::<(usize, usize)>()
-        + BORROWS_PER_WAIT * size_of::<Borrow>();
+    let per_wait = WakerLists::BYTES_PER_WAITER + BORROWS_PER_WAIT * size_of::<Borrow>();
     descriptors.checked_mul(per_descriptor)?.checked_add(waits.checked_mul(per_wait)?)
-}
-
-/// An empty slab whose room for `len` entries has been touched.
-pub(super) fn touched_slab<T>(len: usize, filler: impl FnMut() -> T) -> io::Result<Slab<T>> {
-    // A slab aborts when memory is refused, so ask first in a way that can fail.
-    Vec::<(usize, T)>::new().try_reserve_exact(len)?;
-    let mut slab: Slab<T> = std::iter::repeat_with(filler).take(len).enumerate().collect();
-    slab.clear();
-    Ok(slab)
 }
 
 impl Reactor {
     /// Makes and touches all the memory that this many descriptors and waits can need.
-    pub(crate) fn fix(&mut self, descriptors: usize, waits: usize) -> io::Result<()> {
-        self.home.lock().fix(Limits { descriptors, waits })?;
+    pub(crate) fn preallocate(&mut self, descriptors: usize, waits: usize) -> io::Result<()> {
+        self.home.lock().preallocate(Limits { descriptors, waits })?;
         self.borrows.replace(touched_slab(waits * BORROWS_PER_WAIT, Borrow::filler)?);
+        reserve_touched(self.ready.get_mut(), 2 * waits)?;
         self.is_fixed = true;
         Ok(())
     }

@@ -11,18 +11,16 @@ mod borrowed;
 mod cache;
 mod host;
 mod limits;
+mod poller_thread;
 mod registration;
-#[path = "poller_thread.rs"]
-mod sentry;
-#[path = "scheduled_io.rs"]
-mod slot;
+mod scheduled_io;
 mod table;
-#[path = "../util/waker_lists.rs"]
-mod waiters;
+#[cfg(all(test, unix))]
+mod tests;
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
@@ -30,17 +28,16 @@ pub(crate) use borrowed::{BorrowedWait, Borrows};
 pub(crate) use cache::{Cache, Drained};
 pub(crate) use limits::bytes_for;
 use mio::Token;
+use poller_thread::PollerThread;
 pub(crate) use registration::{Registration, Waiter};
-use sentry::PollerThread;
-use slot::IoKey;
+use scheduled_io::IoKey;
 use table::Table;
-pub(crate) use waiters::WaitKey;
 
-use crate::sched::wake_waiter;
 use crate::sys::{Alarm, RawDescriptor, Watch};
+use crate::util::{Unpoison, wake_fired};
 
 const CLOSED_BY_OTHERS: &str = "the runtime's own descriptors were closed by other code";
-const POSTED: &str = "the poller is away only during a host's wait, with the sentry";
+const POLLER_IS_HERE: &str = "the poller is away only during a host's wait, with the poller thread";
 
 const UNPARK: Token = Token(usize::MAX);
 const ALARM: Token = Token(usize::MAX - 1);
@@ -94,17 +91,18 @@ impl Timeout {
 /// One runtime's poller. It stays on the runtime's thread.
 pub(crate) struct Reactor {
     home: Arc<SharedTable>,
-    /// `None` while the sentry has it.
+    /// `None` while the poller thread has it.
     poller: RefCell<Option<Poller>>,
     alarm: RefCell<Alarm>,
-    doorbell: Waker,
-    sentry: RefCell<Option<PollerThread>>,
+    unparker: Waker,
+    poller_thread: RefCell<Option<PollerThread>>,
     /// A second descriptor of the poller, which the table shares until the reactor goes.
-    #[allow(dead_code, reason = "Windows has no descriptor to show a host")]
     pub(crate) registry: Arc<mio::Registry>,
     borrows: RefCell<slab::Slab<borrowed::Borrow>>,
     /// Descriptors whose calls fail for now, though they are ready.
     paused: RefCell<Vec<(Arc<SharedTable>, IoKey, Interest)>>,
+    /// The result of the last [`collect`](Self::collect), kept for its memory.
+    ready: RefCell<Vec<(RawDescriptor, Interest)>>,
     is_backlogged: Cell<bool>,
     is_fixed: bool,
     /// A host has waited on the poller, so no event may be left in it.
@@ -127,26 +125,29 @@ impl Poller {
     }
 }
 
-/// The part of a reactor that its sockets keep.
+/// The part of a reactor that its sockets keep. The one that a socket is registered in is its *home*.
 struct SharedTable(Mutex<Table>);
 
 impl SharedTable {
     #[inline]
     fn lock(&self) -> MutexGuard<'_, Table> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().unpoison()
     }
 
     /// Unlocks the table, and wakes the waiters that have fired.
     #[inline]
-    fn wake_fired<'a>(&'a self, mut table: MutexGuard<'a, Table>) {
-        while let Some((waker, is_last)) = table.waiters.next_fired() {
-            drop(table);
-            wake_waiter(waker);
-            if is_last {
-                return;
-            }
-            table = self.lock();
-        }
+    fn wake_fired<'a>(&'a self, table: MutexGuard<'a, Table>) {
+        wake_fired(&self.0, table, |table| &mut table.waiters);
+    }
+}
+
+/// Adds descriptors that only end the poller's sleep, and have no waiters.
+pub(crate) struct WakeSources(Arc<mio::Registry>);
+
+impl WakeSources {
+    /// Has [`Reactor::poll`] return whenever `descriptor` becomes readable, until it is closed.
+    pub(crate) fn add(&self, descriptor: RawDescriptor) -> io::Result<()> {
+        Watch::start(&self.0, descriptor, UNPARK, mio::Interest::READABLE).map(drop)
     }
 }
 
@@ -154,7 +155,7 @@ struct Unparker(mio::Waker);
 
 impl Wake for Unparker {
     fn wake(self: Arc<Self>) {
-        self.0.wake().expect("the runtime's doorbell descriptor was closed by other code");
+        self.0.wake().expect("the runtime's wake-up descriptor was closed by other code");
     }
 }
 
@@ -163,42 +164,42 @@ impl Reactor {
     pub(crate) fn new() -> io::Result<(Self, Waker)> {
         crate::sys::stdio::fill_closed();
         let poll = mio::Poll::new()?;
-        let doorbell = Waker::from(Arc::new(Unparker(mio::Waker::new(poll.registry(), UNPARK)?)));
+        let unparker = Waker::from(Arc::new(Unparker(mio::Waker::new(poll.registry(), UNPARK)?)));
         let registry = Arc::new(poll.registry().try_clone()?);
-        let alarm = Alarm::new(&registry, ALARM, &doorbell)?;
+        let alarm = Alarm::new(&registry, ALARM, &unparker)?;
         let events = mio::Events::with_capacity(EVENTS_PER_POLL);
         let reactor = Self {
             home: Arc::new(SharedTable(Mutex::new(Table::new(Arc::clone(&registry))))),
             registry,
             poller: RefCell::new(Some(Poller { poll, events })),
             alarm: RefCell::new(alarm),
-            doorbell: doorbell.clone(),
-            sentry: RefCell::default(),
+            unparker: unparker.clone(),
+            poller_thread: RefCell::default(),
             borrows: RefCell::default(),
             paused: RefCell::new(Vec::with_capacity(8)),
+            ready: RefCell::default(),
             is_backlogged: Cell::new(false),
             is_fixed: false,
             is_hosted: Cell::new(false),
         };
-        Ok((reactor, doorbell))
+        Ok((reactor, unparker))
     }
 
-    /// Has [`poll`](Self::poll) return whenever `descriptor` becomes readable, until it is closed.
-    pub(crate) fn add_wake_source(&self, descriptor: RawDescriptor) -> io::Result<()> {
-        Watch::start(&self.registry, descriptor, UNPARK, mio::Interest::READABLE).map(drop)
+    pub(crate) fn wake_sources(&self) -> WakeSources {
+        WakeSources(Arc::clone(&self.registry))
     }
 
     /// Takes one batch of events, calls `on_return`, and wakes their waiters.
     #[inline]
     pub(crate) fn poll(&self, timeout: Timeout, on_return: impl FnOnce()) {
-        // The doorbell and the alarm only end waits, so without descriptors there is nothing to learn.
+        // The unparker and the alarm only end waits, so without descriptors there is nothing to learn.
         if matches!(timeout, Timeout::Zero) && !self.is_hosted.get() && self.home.lock().len() == 0
         {
             self.is_backlogged.set(false);
             return on_return();
         }
         let mut poller =
-            RefMut::map(self.poller.borrow_mut(), |poller| poller.as_mut().expect(POSTED));
+            RefMut::map(self.poller.borrow_mut(), |poller| poller.as_mut().expect(POLLER_IS_HERE));
         timeout.arm(&self.alarm).and_then(|timeout| poller.wait(timeout)).expect(CLOSED_BY_OTHERS);
         on_return();
         self.dispatch(poller);

@@ -1,84 +1,84 @@
 //! A thread that waits on the poller, for a host loop that cannot.
 //!
 //! Only taking its events says whether a completion port has any. So the poller itself goes to the
-//! sentry while the host waits, and comes back with what was taken.
+//! poller thread while the host waits, and comes back with what was taken.
 //!
 //! ```text
-//!     Off ─post─▶ Posted ─▶ Watching ─event─▶ Back, and the host is called
-//!                    │          └─recall─▶ Recalled ─▶ Back
-//!                    └─recall─▶ Off ◀─recall─ Back
+//! Idle ─lend─▶ Requested ─▶ Polling ─event─▶ Returned, and the host is called
+//!                  │           └─recall─▶ Recalled ─▶ Returned
+//!                  └─recall─▶ Idle ◀─recall─ Returned
 //! ```
 
 use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::task::Waker;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{io, mem};
 
 use super::Poller;
+use crate::util::{Unpoison, unwind};
 
 pub(super) struct PollerThread {
-    post: Arc<Post>,
-    /// Ends the sentry's poll.
-    doorbell: Waker,
+    shared: Arc<Shared>,
+    /// Ends the poller thread's poll.
+    unparker: Waker,
     thread: Option<JoinHandle<()>>,
     /// The host waits for a call that has not been made.
     pub(super) owes_call: Cell<bool>,
 }
 
 #[derive(Default)]
-struct Post {
-    duty: Mutex<Duty>,
+struct Shared {
+    state: Mutex<State>,
     changed: Condvar,
 }
 
 #[derive(Default)]
-enum Duty {
+enum State {
     #[default]
-    Off,
-    Posted(Poller, Option<Duration>),
-    Watching,
+    Idle,
+    Requested(Poller, Option<Duration>),
+    Polling,
     Recalled,
-    Back(Poller),
-    Dismissed,
+    Returned(Poller),
+    Stopped,
 }
 
 impl PollerThread {
     pub(super) fn start(
-        doorbell: Waker,
+        unparker: Waker,
         call_host: impl Fn() + Send + 'static,
     ) -> io::Result<Self> {
-        let post = Arc::<Post>::default();
-        let served = Arc::clone(&post);
-        let builder = thread::Builder::new().name("onbeat-sentry".to_owned());
-        let thread = crate::sys::spawn_helper(builder, move || served.serve(call_host))?;
-        Ok(Self { post, doorbell, thread: Some(thread), owes_call: Cell::new(false) })
+        let shared = Arc::<Shared>::default();
+        let theirs = Arc::clone(&shared);
+        let builder = thread::Builder::new().name("onbeat-poller".to_owned());
+        let thread = crate::sys::spawn_helper(builder, move || theirs.run(call_host))?;
+        Ok(Self { shared, unparker, thread: Some(thread), owes_call: Cell::new(false) })
     }
 
     /// Has the host called once `poller` has an event, or after `timeout`.
-    pub(super) fn post(&self, poller: Poller, timeout: Option<Duration>) {
+    pub(super) fn lend(&self, poller: Poller, timeout: Option<Duration>) {
         self.owes_call.set(true);
-        self.post.change_to(Duty::Posted(poller, timeout));
+        self.shared.change_to(State::Requested(poller, timeout));
     }
 
-    /// Takes back the poller that was [posted](Self::post), with the events that the sentry took.
+    /// Takes back the poller that was [lent](Self::lend), with the events that the poller thread took.
     /// It never waits for the host's callback.
     pub(super) fn recall(&self) -> Poller {
-        let mut duty = self.post.lock();
-        match *duty {
-            Duty::Watching => {
-                *duty = Duty::Recalled;
-                self.doorbell.wake_by_ref();
-                duty = self.post.wait_while(duty, |duty| matches!(duty, Duty::Recalled));
+        let mut state = self.shared.lock();
+        match *state {
+            State::Polling => {
+                *state = State::Recalled;
+                self.unparker.wake_by_ref();
+                state = self.shared.wait_while(state, |state| matches!(state, State::Recalled));
             }
-            Duty::Back(_) => self.owes_call.set(false),
+            State::Returned(_) => self.owes_call.set(false),
             _ => {}
         }
-        match mem::take(&mut *duty) {
-            Duty::Posted(poller, _) | Duty::Back(poller) => poller,
-            _ => unreachable!("the sentry does not have the poller"),
+        match mem::take(&mut *state) {
+            State::Requested(poller, _) | State::Returned(poller) => poller,
+            _ => unreachable!("the poller thread does not have the poller"),
         }
     }
 }
@@ -86,47 +86,47 @@ impl PollerThread {
 impl Drop for PollerThread {
     /// The callback has been dropped when this returns.
     fn drop(&mut self) {
-        self.post.change_to(Duty::Dismissed);
+        self.shared.change_to(State::Stopped);
         let _its_destructor_panicked = self.thread.take().map(JoinHandle::join);
     }
 }
 
-impl Post {
-    fn serve(&self, call_host: impl Fn()) {
-        while let Some((mut poller, timeout)) = self.next_order() {
+impl Shared {
+    fn run(&self, call_host: impl Fn()) {
+        while let Some((mut poller, timeout)) = self.next_request() {
             // If it fails, so will the runtime's own poll, which can say so.
             let _ = poller.wait(timeout);
-            if let Duty::Watching = self.change_to(Duty::Back(poller)) {
-                let _reported_by_the_hook = catch_unwind(AssertUnwindSafe(&call_host));
+            if let State::Polling = self.change_to(State::Returned(poller)) {
+                unwind::contain(&call_host);
             }
         }
     }
 
-    fn next_order(&self) -> Option<(Poller, Option<Duration>)> {
-        let mut duty =
-            self.wait_while(self.lock(), |duty| matches!(duty, Duty::Off | Duty::Back(_)));
-        match mem::replace(&mut *duty, Duty::Watching) {
-            Duty::Posted(poller, timeout) => Some((poller, timeout)),
+    fn next_request(&self) -> Option<(Poller, Option<Duration>)> {
+        let mut state =
+            self.wait_while(self.lock(), |state| matches!(state, State::Idle | State::Returned(_)));
+        match mem::replace(&mut *state, State::Polling) {
+            State::Requested(poller, timeout) => Some((poller, timeout)),
             _ => None,
         }
     }
 
-    /// Returns the duty that there was.
-    fn change_to(&self, duty: Duty) -> Duty {
-        let earlier = mem::replace(&mut *self.lock(), duty);
+    /// Returns the state that there was.
+    fn change_to(&self, state: State) -> State {
+        let earlier = mem::replace(&mut *self.lock(), state);
         self.changed.notify_all();
         earlier
     }
 
-    fn lock(&self) -> MutexGuard<'_, Duty> {
-        self.duty.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unpoison()
     }
 
     fn wait_while<'a>(
         &self,
-        duty: MutexGuard<'a, Duty>,
-        goes_on: impl FnMut(&mut Duty) -> bool,
-    ) -> MutexGuard<'a, Duty> {
-        self.changed.wait_while(duty, goes_on).unwrap_or_else(PoisonError::into_inner)
+        state: MutexGuard<'a, State>,
+        goes_on: impl FnMut(&mut State) -> bool,
+    ) -> MutexGuard<'a, State> {
+        self.changed.wait_while(state, goes_on).unpoison()
     }
 }

@@ -1,4 +1,4 @@
-//! An owned descriptor's tie to its home reactor.
+//! An owned descriptor's registration with a reactor, which is then its *home*.
 //!
 //! It gets a home at its first wait. A wait from another runtime moves it there if nobody else is
 //! waiting; otherwise the home forwards the wake. Lock order: the binding, then a table.
@@ -6,13 +6,14 @@
 use std::io;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Poll, Waker};
 
-use super::slot::{IoKey, ScheduledIo};
+use super::scheduled_io::{IoKey, ScheduledIo};
 use super::table::Table;
-use super::{Cache, Drained, Interest, Reactor, SharedTable, WaitKey};
+use super::{Cache, Drained, Interest, Reactor, SharedTable};
 use crate::sys::RawDescriptor;
+use crate::util::{Unpoison, WaitKey};
 
 type Binding = Option<(Arc<SharedTable>, IoKey)>;
 
@@ -69,20 +70,20 @@ impl Registration {
         }
         // If it is not used, it is dropped after the locks are released.
         let mut waker = Some(waker.clone());
-        let polled = self.at_home(here, interest, |_, table, key| {
-            let slot = table.bound_slot(key);
-            if !slot.is_quiet(interest, known) {
+        let polled = self.with_io(here, interest, |_, table, key| {
+            let slot = table.io_unchecked(key);
+            if !slot.awaits_edge(interest, known) {
                 return Ok(Poll::Ready(slot.fresh_cache(interest)));
             }
             table.renew(key, interest, true)?;
             match waiter {
                 Waiter::Keyed(wait) => {
-                    *wait = waker.take().map(|waker| table.enlist(key, interest, waker))
+                    *wait = waker.take().map(|waker| table.add_waiter(key, interest, waker))
                 }
                 Waiter::Keyless(is_task) => {
                     waker = waker
                         .take()
-                        .and_then(|waker| table.enlist_keyless(key, interest, waker, is_task));
+                        .and_then(|waker| table.add_keyless_waiter(key, interest, waker, is_task));
                 }
             }
             Ok(Poll::Pending)
@@ -103,10 +104,10 @@ impl Registration {
             return Poll::Ready(Ok(()));
         }
         let mut waker = Some(waker.clone());
-        self.at_home(here, interest, |_, table, key| {
-            let is_quiet = table.bound_slot(key).is_quiet(interest, self.cache(interest));
-            table.renew(key, interest, is_quiet)?;
-            *wait = waker.take().map(|waker| table.enlist(key, interest, waker));
+        self.with_io(here, interest, |_, table, key| {
+            let awaits_edge = table.io_unchecked(key).awaits_edge(interest, self.cache(interest));
+            table.renew(key, interest, awaits_edge)?;
+            *wait = waker.take().map(|waker| table.add_waiter(key, interest, waker));
             Ok(())
         })?;
         Poll::Pending
@@ -115,8 +116,8 @@ impl Registration {
     /// Takes a place in a fixed reactor now, so that running out is the maker's error and not that
     /// of some later read.
     #[inline]
-    pub(crate) fn settle(&self, here: &Reactor) -> io::Result<()> {
-        if here.is_fixed && self.at_home(Some(here), Interest::Read, |_, _, _| Ok(())).is_err() {
+    pub(crate) fn reserve(&self, here: &Reactor) -> io::Result<()> {
+        if here.is_fixed && self.with_io(Some(here), Interest::Read, |_, _, _| Ok(())).is_err() {
             // Any other refusal is for a wait to report: this one may never read.
             here.check_room()?;
         }
@@ -130,10 +131,10 @@ impl Registration {
 
     /// Records that a call has just drained the descriptor, which saves the next wait a system call.
     pub(crate) fn publish(&self, here: &Reactor, interest: Interest, drained: Drained) {
-        let _saves_nothing = self.at_home(Some(here), interest, |home, table, key| {
+        let _saves_nothing = self.with_io(Some(here), interest, |home, table, key| {
             // Only the home's thread adds edges, so there none can have come since the call.
             if Arc::ptr_eq(home, &here.home) {
-                self.set_cache(interest, table.bound_slot(key).publish(interest, drained));
+                self.set_cache(interest, table.io_unchecked(key).publish(interest, drained));
             }
             Ok(())
         });
@@ -141,9 +142,12 @@ impl Registration {
 
     /// Treats a ready descriptor as drained until its next edge, or [`Reactor::resume_paused`].
     pub(crate) fn pause(&self, here: &Reactor, interest: Interest) {
-        let _goes_unpaused = self.at_home(Some(here), interest, |home, table, key| {
-            self.set_cache(interest, table.bound_slot(key).publish(interest, Drained::WouldBlock));
-            table.bound_slot(key).sides[interest as usize].is_paused = true;
+        let _goes_unpaused = self.with_io(Some(here), interest, |home, table, key| {
+            self.set_cache(
+                interest,
+                table.io_unchecked(key).publish(interest, Drained::WouldBlock),
+            );
+            table.io_unchecked(key).directions[interest as usize].is_paused = true;
             let mut paused = here.paused.borrow_mut();
             if !paused.iter().any(|other| (other.1, other.2) == (key, interest)) {
                 paused.push((Arc::clone(home), key, interest));
@@ -156,17 +160,24 @@ impl Registration {
     #[cfg(unix)]
     pub(crate) fn replace<R>(&self, swap: impl FnOnce() -> R) -> R {
         let mut binding = self.binding();
-        let home = binding.take().inspect(|(home, key)| home.lock().remove(*key));
+        let old = binding.take();
+        if let Some((home, key)) = &old {
+            home.lock().remove(*key);
+        }
         let result = swap();
-        Interest::ALL.into_iter().for_each(|interest| self.set_cache(interest, Cache::default()));
+        for interest in Interest::ALL {
+            self.set_cache(interest, Cache::default());
+        }
         drop(binding);
-        home.inspect(|(home, _)| home.wake_fired(home.lock()));
+        if let Some((home, _)) = old {
+            home.wake_fired(home.lock());
+        }
         result
     }
 
     #[inline]
     fn binding(&self) -> MutexGuard<'_, Binding> {
-        self.binding.lock().unwrap_or_else(PoisonError::into_inner)
+        self.binding.lock().unpoison()
     }
 
     #[inline]
@@ -182,7 +193,7 @@ impl Registration {
 
     /// Runs `work` on the descriptor's slot, after finding it a home or a better one.
     #[inline]
-    fn at_home<R>(
+    fn with_io<R>(
         &self,
         here: Option<&Reactor>,
         interest: Interest,
@@ -204,7 +215,7 @@ impl Registration {
             let home = &here.ok_or_else(no_runtime)?.home;
             let mut table = home.lock();
             let result = table.watch(self.descriptor, interest).and_then(|key| {
-                table.bound_slot(key).is_owned = true;
+                table.io_unchecked(key).is_owned = true;
                 *binding = Some((Arc::clone(home), key));
                 work(home, &mut table, key)
             });
@@ -226,7 +237,7 @@ enum Withdrawn {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        if let Some((home, key)) = self.binding.get_mut().unwrap_or_else(PoisonError::into_inner) {
+        if let Some((home, key)) = self.binding.get_mut().unpoison() {
             let mut table = home.lock();
             table.remove(*key);
             home.wake_fired(table);

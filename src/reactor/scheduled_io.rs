@@ -2,9 +2,9 @@
 
 use mio::Token;
 
-use super::waiters::WaitList;
 use super::{Cache, Drained, Interest};
 use crate::sys::{RawDescriptor, Watch};
+use crate::util::WakerList;
 
 /// A token is a slot's index below the low bits of its serial number, so an event for a closed
 /// descriptor does not reach the slot's next one.
@@ -34,12 +34,12 @@ pub(super) struct ScheduledIo {
     /// Step tasks that have borrowed it.
     pub(super) borrowers: usize,
     /// A hang-up, an error or urgent data was reported, so a short read may leave something behind.
-    pub(super) is_unsettled: bool,
-    pub(super) sides: [Side; Interest::COUNT],
+    pub(super) has_condition: bool,
+    pub(super) directions: [Direction; Interest::COUNT],
 }
 
 #[derive(Default)]
-pub(super) struct Side {
+pub(super) struct Direction {
     pub(super) is_watched: bool,
     /// It is ready, and is not to be reported as such until it is resumed.
     pub(super) is_paused: bool,
@@ -47,34 +47,34 @@ pub(super) struct Side {
     pub(super) edge: u64,
     /// What the owner last said, for the waits that have no cache of their own.
     pub(super) published: Cache,
-    pub(super) waiters: WaitList,
+    pub(super) waiters: WakerList,
 }
 
 impl ScheduledIo {
     /// A cache that says nothing but what the last edge is.
     #[inline]
     pub(super) fn fresh_cache(&self, interest: Interest) -> Cache {
-        Cache::after(self.sides[interest as usize].edge)
+        Cache::after(self.directions[interest as usize].edge)
     }
 
-    /// Whether, given `known`, the next change to this side is sure to come as an event.
+    /// Whether, given `known`, the next change to this direction is sure to come as an event.
     #[inline]
-    pub(super) fn is_quiet(&self, interest: Interest, known: Cache) -> bool {
+    pub(super) fn awaits_edge(&self, interest: Interest, known: Cache) -> bool {
         let fresh = self.fresh_cache(interest);
         self.watch.is_some()
-            && (self.sides[interest as usize].edge == 0
+            && (self.directions[interest as usize].edge == 0
                 || known == fresh.with(Drained::WouldBlock)
-                || (known == fresh.with(Drained::ShortRead) && !self.is_unsettled))
+                || (known == fresh.with(Drained::ShortRead) && !self.has_condition))
     }
 
-    /// Records that the side was drained after its last edge.
+    /// Records that the direction was drained after its last edge.
     pub(super) fn publish(&mut self, interest: Interest, drained: Drained) -> Cache {
         let cache = self.fresh_cache(interest).with(drained);
-        self.sides[interest as usize].published = cache;
+        self.directions[interest as usize].published = cache;
         cache
     }
 
     pub(super) fn has_waiters(&self) -> bool {
-        self.borrowers > 0 || self.sides.iter().any(|side| !side.waiters.is_empty())
+        self.borrowers > 0 || self.directions.iter().any(|direction| !direction.waiters.is_empty())
     }
 }

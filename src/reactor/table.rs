@@ -12,18 +12,18 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use super::Interest;
-use super::limits::{Limits, touched_slab};
-use super::slot::{INDEX_BITS, IoKey, ScheduledIo, Side};
-use super::waiters::{WaitKey, Waiters};
+use super::limits::Limits;
+use super::scheduled_io::{Direction, INDEX_BITS, IoKey, ScheduledIo};
 use crate::sys::{self, RawDescriptor, Watch, Watched};
+use crate::util::{WaitKey, WakerLists, touched_slab};
 
 pub(super) struct Table {
     /// `None` once the reactor is gone.
     registry: Option<Arc<Registry>>,
     slots: Slab<ScheduledIo>,
     by_descriptor: FxHashMap<RawDescriptor, IoKey>,
-    pub(super) waiters: Waiters,
-    /// Numbers slots, records and edges. Each table counts from a different start.
+    pub(super) waiters: WakerLists,
+    /// Numbers slots and edges. Each table counts from a different start.
     serial: u64,
     /// The most slots that there have been.
     peak: usize,
@@ -33,26 +33,28 @@ pub(super) struct Table {
 impl Table {
     pub(super) fn new(registry: Arc<Registry>) -> Self {
         static STARTS: AtomicU64 = AtomicU64::new(0);
+        let serial = STARTS.fetch_add(1 << 40, Relaxed) % (1 << 61);
         Self {
             registry: Some(registry),
             slots: Slab::new(),
             by_descriptor: FxHashMap::default(),
-            waiters: Waiters::default(),
-            serial: STARTS.fetch_add(1 << 40, Relaxed) % (1 << 61),
+            waiters: WakerLists::new(serial),
+            serial,
             peak: 0,
             limits: None,
         }
     }
 
     /// Makes and touches all the memory that an empty table can need within `limits`.
-    pub(super) fn fix(&mut self, limits: Limits) -> io::Result<()> {
+    pub(super) fn preallocate(&mut self, limits: Limits) -> io::Result<()> {
         self.slots = touched_slab(limits.descriptors, ScheduledIo::default)?;
         // A map that is at most half full clears its tombstones in place.
         self.by_descriptor.try_reserve(2 * limits.descriptors + 2)?;
-        let numbers = (0..).take(self.by_descriptor.capacity());
-        numbers.for_each(|number| _ = self.by_descriptor.insert(number, IoKey::default()));
+        for number in (0..).take(self.by_descriptor.capacity()) {
+            self.by_descriptor.insert(number, IoKey::default());
+        }
         self.by_descriptor.clear();
-        self.waiters = Waiters::touched(limits.waits)?;
+        self.waiters.preallocate(limits.waits)?;
         self.limits = Some(limits);
         Ok(())
     }
@@ -82,17 +84,17 @@ impl Table {
 
     #[inline]
     pub(super) fn slot(&mut self, key: IoKey) -> Option<&mut ScheduledIo> {
-        self.slot_and_waiters(key).map(|(slot, _)| slot)
+        self.io_and_waiters(key).map(|(slot, _)| slot)
     }
 
     /// The slot of a key that was checked since the table was locked.
     #[inline]
-    pub(super) fn bound_slot(&mut self, key: IoKey) -> &mut ScheduledIo {
+    pub(super) fn io_unchecked(&mut self, key: IoKey) -> &mut ScheduledIo {
         &mut self.slots[key.index]
     }
 
     #[inline]
-    fn slot_and_waiters(&mut self, key: IoKey) -> Option<(&mut ScheduledIo, &mut Waiters)> {
+    fn io_and_waiters(&mut self, key: IoKey) -> Option<(&mut ScheduledIo, &mut WakerLists)> {
         let slot = self.slots.get_mut(key.index).filter(|slot| slot.key == key)?;
         Some((slot, &mut self.waiters))
     }
@@ -106,9 +108,9 @@ impl Table {
     ) -> io::Result<IoKey> {
         if let Some(&key) = self.by_descriptor.get(&descriptor) {
             let slot = &self.slots[key.index];
-            let is_quiet =
-                slot.is_owned && slot.is_quiet(interest, slot.sides[interest as usize].published);
-            if self.renew(key, interest, is_quiet)? {
+            let awaits_edge = slot.is_owned
+                && slot.awaits_edge(interest, slot.directions[interest as usize].published);
+            if self.renew(key, interest, awaits_edge)? {
                 return Ok(key);
             }
             self.remove(key);
@@ -121,62 +123,64 @@ impl Table {
             Watched::Yes(watch) => Some(watch),
             Watched::AlwaysReady | Watched::Replaced => None,
         };
-        let mut sides: [Side; Interest::COUNT] = Default::default();
-        sides[interest as usize].is_watched = true;
+        let mut directions: [Direction; Interest::COUNT] = Default::default();
+        directions[interest as usize].is_watched = true;
         self.slots.insert(ScheduledIo {
             key,
             descriptor,
             watch,
             is_owned: false,
             borrowers: 0,
-            is_unsettled: false,
-            sides,
+            has_condition: false,
+            directions,
         });
         self.by_descriptor.insert(descriptor, key);
         self.peak = self.peak.max(self.slots.len());
         Ok(key)
     }
 
-    /// Makes sure of an event for `interest` on a slot that exists. Unless the side `is_quiet`, one
+    /// Makes sure of an event for `interest` on a slot that exists. Unless the direction `awaits_edge`, one
     /// comes at once if it is ready. False if the slot's descriptor may have been replaced.
     #[inline]
     pub(super) fn renew(
         &mut self,
         key: IoKey,
         interest: Interest,
-        is_quiet: bool,
+        awaits_edge: bool,
     ) -> io::Result<bool> {
         self.check(|limits| self.waiters.len() < limits.waits)?;
         let slot = &mut self.slots[key.index];
-        let side = &slot.sides[interest as usize];
+        let direction = &slot.directions[interest as usize];
         let needs_nothing =
-            if Watch::ONE_SHOT { side.is_paused } else { is_quiet && side.is_watched };
+            if Watch::ONE_SHOT { direction.is_paused } else { awaits_edge && direction.is_watched };
         if needs_nothing {
             return Ok(true);
         }
         let (Some(registry), Some(watch)) = (&self.registry, &mut slot.watch) else {
             return Ok(slot.is_owned);
         };
-        // Where renewing is routine, a side that nobody waits on would be reported every time.
+        // Where renewing is routine, a direction that nobody waits on would be reported every time.
         let keeps_idle_sides = slot.is_owned && !Watch::ONE_SHOT;
         let wanted = Interest::ALL.map(|other| {
-            let side = &slot.sides[other as usize];
-            other == interest || side.is_watched && (keeps_idle_sides || !side.waiters.is_empty())
+            let direction = &slot.directions[other as usize];
+            other == interest
+                || direction.is_watched && (keeps_idle_sides || !direction.waiters.is_empty())
         });
         let others = Interest::ALL.into_iter().filter(|&other| wanted[other as usize]);
         let interests = others.flat_map(to_mio).fold(to_mio(interest)?, mio::Interest::add);
         let renewed = watch.renew(registry, key.token(), interests, !slot.is_owned)?;
-        slot.sides.iter_mut().zip(wanted).for_each(|(side, wanted)| side.is_watched = wanted);
+        for (direction, wanted) in slot.directions.iter_mut().zip(wanted) {
+            direction.is_watched = wanted;
+        }
         Ok(matches!(renewed, Watched::Yes(())))
     }
 
     /// Adds a waiter to a slot that exists. If no event can come, it fires at once.
     #[inline]
-    pub(super) fn enlist(&mut self, key: IoKey, interest: Interest, waker: Waker) -> WaitKey {
-        let serial = self.next_serial();
+    pub(super) fn add_waiter(&mut self, key: IoKey, interest: Interest, waker: Waker) -> WaitKey {
         let slot = &mut self.slots[key.index];
-        let list = &mut slot.sides[interest as usize].waiters;
-        let wait = self.waiters.push(list, waker, serial);
+        let list = &mut slot.directions[interest as usize].waiters;
+        let wait = self.waiters.push_keyed(list, waker);
         if slot.watch.is_none() {
             self.waiters.fire_all(list);
         }
@@ -184,19 +188,18 @@ impl Table {
     }
 
     /// Adds a waiter that nobody will cancel. Gives `waker` back if it is not needed.
-    pub(super) fn enlist_keyless(
+    pub(super) fn add_keyless_waiter(
         &mut self,
         key: IoKey,
         interest: Interest,
         waker: Waker,
         is_task: fn(&Waker) -> bool,
     ) -> Option<Waker> {
-        let list = &mut self.slots[key.index].sides[interest as usize].waiters;
+        let list = &mut self.slots[key.index].directions[interest as usize].waiters;
         if !is_task(&waker) {
-            return self.waiters.push_foreign(list, waker);
+            return self.waiters.push_evictable(list, waker);
         }
-        self.waiters.push_task(list, key.index * Interest::COUNT + interest as usize, waker);
-        None
+        self.waiters.push_unique(list, key.index * Interest::COUNT + interest as usize, waker)
     }
 
     /// Removes a waiter, if it has not fired.
@@ -207,8 +210,8 @@ impl Table {
         interest: Interest,
         wait: WaitKey,
     ) -> Option<Waker> {
-        let (slot, waiters) = self.slot_and_waiters(key)?;
-        waiters.cancel(&mut slot.sides[interest as usize].waiters, wait)
+        let (slot, waiters) = self.io_and_waiters(key)?;
+        waiters.cancel(&mut slot.directions[interest as usize].waiters, wait)
     }
 
     #[inline]
@@ -221,25 +224,25 @@ impl Table {
         };
         let ends_reads = event.is_read_closed() || event.is_error();
         let ends_writes = event.is_write_closed() || event.is_error();
-        slot.is_unsettled |= ends_reads || event.is_priority();
+        slot.has_condition |= ends_reads || event.is_priority();
         let ready = [
             ends_reads || event.is_readable(),
             ends_writes || event.is_writable(),
             ends_reads && ends_writes || event.is_priority(),
         ];
-        for (side, _) in slot.sides.iter_mut().zip(ready).filter(|&(_, ready)| ready) {
-            side.edge = edge;
-            self.waiters.fire_all(&mut side.waiters);
+        for (direction, _) in slot.directions.iter_mut().zip(ready).filter(|&(_, ready)| ready) {
+            direction.edge = edge;
+            self.waiters.fire_all(&mut direction.waiters);
         }
     }
 
     /// Acts as if an event had come.
     pub(super) fn resume(&mut self, key: IoKey, interest: Interest) {
         let edge = self.next_serial();
-        if let Some((slot, waiters)) = self.slot_and_waiters(key) {
-            let side = &mut slot.sides[interest as usize];
-            (side.edge, side.is_paused) = (edge, false);
-            waiters.fire_all(&mut side.waiters);
+        if let Some((slot, waiters)) = self.io_and_waiters(key) {
+            let direction = &mut slot.directions[interest as usize];
+            (direction.edge, direction.is_paused) = (edge, false);
+            waiters.fire_all(&mut direction.waiters);
         }
     }
 
@@ -253,13 +256,17 @@ impl Table {
     }
 
     pub(super) fn close(&mut self) {
-        std::mem::take(&mut self.slots).into_iter().for_each(|(_, slot)| self.retire(slot));
+        for (_, slot) in std::mem::take(&mut self.slots) {
+            self.retire(slot);
+        }
         self.by_descriptor = FxHashMap::default();
         self.registry = None;
     }
 
     fn retire(&mut self, mut slot: ScheduledIo) {
-        slot.sides.iter_mut().for_each(|side| self.waiters.fire_all(&mut side.waiters));
+        for direction in &mut slot.directions {
+            self.waiters.fire_all(&mut direction.waiters);
+        }
         if let (Some(watch), Some(registry)) = (slot.watch, &self.registry) {
             watch.stop(registry);
         }

@@ -5,7 +5,9 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use super::{Runtime, realtime};
-use crate::driver::{Capacity, Config, Driver, Regions};
+use crate::capacity::Capacity;
+use crate::driver::{Config, Driver, Regions};
+use crate::sched::SchedulerConfig;
 use crate::task::JoinError;
 use crate::{diagnostics, fiber};
 
@@ -26,6 +28,7 @@ const MAX_COMMANDS: usize = 1 << 20;
 #[must_use = "a builder does nothing until it builds"]
 pub struct Builder {
     pub(super) config: Config,
+    pub(super) scheduler: SchedulerConfig,
     pub(super) realtime: realtime::Settings,
     pub(super) diagnostics: diagnostics::Settings,
     capacity: Option<Capacity>,
@@ -102,7 +105,7 @@ impl Builder {
     /// Keeps the tasks of a fixed capacity in `region`, which needs
     /// [`Footprint::tasks`](super::Footprint::tasks) bytes at any alignment.
     pub fn task_region(mut self, region: &'static mut [u8]) -> Self {
-        self.regions[0] = Some(region);
+        self.regions.tasks = Some(region);
         self
     }
 
@@ -110,14 +113,14 @@ impl Builder {
     /// [`Footprint::stacks`](super::Footprint::stacks) bytes at any alignment. Some of its pages
     /// become guards while the runtime lives. Windows answers `Unsupported`.
     pub fn stack_region(mut self, region: &'static mut [u8]) -> Self {
-        self.regions[1] = Some(region);
+        self.regions.stacks = Some(region);
         self
     }
 
     /// Calls `hook` with each panic that no join handle will deliver, because the task was detached
     /// or its handle was dropped unread. By default such a panic is written to stderr.
     pub fn on_panic(mut self, hook: impl Fn(JoinError) + 'static) -> Self {
-        self.config.on_panic = Some(Rc::new(hook));
+        self.scheduler.on_panic = Some(Rc::new(hook));
         self
     }
 
@@ -133,7 +136,7 @@ impl Builder {
         Ok(runtime)
     }
 
-    fn assemble(self) -> io::Result<Runtime> {
+    fn assemble(mut self) -> io::Result<Runtime> {
         let percent = self.config.starvation_percent;
         if percent > 100 {
             let message = format!("the starvation share is a percentage, so {percent} is too much");
@@ -144,11 +147,11 @@ impl Builder {
             let message = format!("`command_capacity` is from 1 to {MAX_COMMANDS}, not {commands}");
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
-        let mut driver = Driver::new(self.config)?;
-        self.diagnostics.apply(&driver.sched, self.capacity.is_some())?;
+        self.diagnostics.apply(&mut self.scheduler, self.capacity.is_some())?;
+        let mut driver = Driver::new(self.config, self.scheduler)?;
         match &self.capacity {
-            Some(capacity) => driver.fix(capacity, self.regions, fiber::check_overflow)?,
-            None if self.regions.iter().any(Option::is_some) => {
+            Some(capacity) => capacity.apply(&mut driver, self.regions, fiber::check_overflow)?,
+            None if self.regions.tasks.is_some() || self.regions.stacks.is_some() => {
                 return Err(io::Error::new(
                     io::ErrorKind::InvalidInput,
                     "a region needs a capacity to hold",

@@ -5,7 +5,8 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::{Runtime, Spawner};
-use crate::driver::{self, CommandQueues, Driver};
+use crate::driver::inject::CommandQueues;
+use crate::driver::{self, Driver};
 
 /// Lets any thread use a [`Runtime`]. It is a [`Spawner`], and can also cancel and stop.
 ///
@@ -32,11 +33,12 @@ pub struct Handle {
 
 impl Handle {
     fn new(driver: &Driver) -> Self {
-        let queues = Arc::clone(driver.command_queues());
+        let queues = Arc::clone(driver.injector().queues());
         Self { spawner: Spawner::new(queues.clone()), queues }
     }
 
     /// The handle of the runtime that this thread is inside.
+    #[doc(alias = "try_current")]
     pub fn current() -> Option<Self> {
         driver::with(|driver| driver.map(Self::new))
     }

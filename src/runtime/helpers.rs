@@ -10,20 +10,21 @@ const MAX_RING_ENTRIES: u32 = 32_768;
 
 impl Builder {
     /// The most threads that run [blocking jobs](crate::blocking) at once. The default is 16.
+    #[doc(alias = "max_blocking_threads")]
     pub fn blocking_threads(mut self, limit: usize) -> Self {
-        self.config.helpers.blocking = limit;
+        self.config.offload.threads.blocking = limit;
         self
     }
 
     /// The most threads that look up host names at once. The default is 4.
     pub fn lookup_threads(mut self, limit: usize) -> Self {
-        self.config.helpers.lookup = limit;
+        self.config.offload.threads.lookup = limit;
         self
     }
 
     /// The most threads that work on files at once. The default is 16.
     pub fn file_threads(mut self, limit: usize) -> Self {
-        self.config.helpers.file = limit;
+        self.config.offload.threads.file = limit;
         self
     }
 
@@ -31,28 +32,28 @@ impl Builder {
     /// once, and building fails if the system refuses it. By default it is tried at the first such
     /// operation, and threads take its place if it is refused.
     pub fn file_engine(mut self, engine: Engine) -> Self {
-        self.config.files.engine = Some(engine);
+        self.config.offload.files.engine = Some(engine);
         self
     }
 
     /// How many file operations io_uring holds at once: from 1 to 32,768, rounded up to a power of
     /// two. The default is 128. Any more go to the file threads, so none is ever refused.
     pub fn ring_entries(mut self, entries: u32) -> Self {
-        self.config.files.ring_entries = entries;
+        self.config.offload.files.ring_entries = entries;
         self
     }
 
     /// Whether a read first tries the page cache from the loop, as it does by default on Linux.
     /// Without that, every read goes to the [engine](Self::file_engine).
     pub fn inline_cached_reads(mut self, inline: bool) -> Self {
-        self.config.files.reads_cache_inline = inline;
+        self.config.offload.files.reads_cache_inline = inline;
         self
     }
 
     /// Starts every helper thread, and the ring, when the runtime is built. By default each starts
     /// when it is first needed, which allocates, holds the loop for a moment, and can fail.
     pub fn start_helpers_up_front(mut self) -> Self {
-        self.config.helpers.start_up_front = true;
+        self.config.offload.start_up_front = true;
         self
     }
 }
@@ -61,36 +62,36 @@ impl Runtime {
     /// What does the file operations that have to wait. If io_uring has not been tried yet, it is
     /// now.
     pub fn file_engine(&self) -> Engine {
-        self.driver.file_engine()
+        self.driver.offload().files.engine()
     }
 
     /// Checks the settings above, and makes what they want made up front.
     pub(super) fn with_helpers(self) -> io::Result<Self> {
-        let config = &self.driver.config.helpers;
+        let (config, offload) = (&self.driver.config().offload, self.driver.offload());
         let limits = [
-            ("blocking_threads", config.blocking),
-            ("lookup_threads", config.lookup),
-            ("file_threads", config.file),
+            ("blocking_threads", config.threads.blocking),
+            ("lookup_threads", config.threads.lookup),
+            ("file_threads", config.threads.file),
         ];
         if let Some((name, _)) = limits.iter().find(|(_, limit)| *limit == 0) {
             let message = format!("`{name}` must be at least 1, or its jobs would never run");
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
-        let files = &self.driver.config.files;
+        let files = &config.files;
         if !(1..=MAX_RING_ENTRIES).contains(&files.ring_entries) {
             let entries = files.ring_entries;
             let message = format!("`ring_entries` is from 1 to {MAX_RING_ENTRIES}, not {entries}");
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
         if files.engine == Some(Engine::IoUring)
-            && let Err(error) = self.driver.probe_ring()
+            && let Err(error) = offload.files.probe_ring()
         {
             let message = format!("io_uring was asked for, and is not available: {error}");
             return Err(io::Error::new(error.kind(), message));
         }
         if config.start_up_front {
             self.file_engine();
-            self.driver.start_helpers()?;
+            offload.pools.start_all()?;
         }
         Ok(self)
     }

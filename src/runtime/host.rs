@@ -1,10 +1,10 @@
 //! Running inside another event loop.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{io, ptr};
 
 use super::{HostWait, Runtime};
-use crate::driver;
+use crate::driver::{self, Driver};
 
 impl Runtime {
     /// Readies the runtime for its host to wait on its descriptor, and says whether to wait at all.
@@ -40,7 +40,7 @@ impl Runtime {
              silent: put `enter` around each of the host's callbacks, not around its loop"
         );
         self.driver.host_is_back();
-        self.driver.drive("prepare_wait", || self.driver.prepare_wait())
+        self.driver.drive("prepare_wait", Driver::prepare_wait)
     }
 
     /// Has `wake` called in place of the descriptor becoming readable, on every platform. This suits
@@ -75,7 +75,7 @@ impl Runtime {
     /// The system refused the thread.
     #[track_caller]
     pub fn set_wake_callback(&self, wake: impl Fn() + Send + 'static) -> io::Result<()> {
-        self.driver.drive("set_wake_callback", || self.driver.reactor.start_poller_thread(wake))
+        self.driver.drive("set_wake_callback", |driver| driver.reactor().start_poller_thread(wake))
     }
 
     /// Runs tasks, most urgent first, until none is ready or `budget` is used up, and returns how
@@ -83,22 +83,10 @@ impl Runtime {
     /// makes one even with none, so that a host that is always late still makes progress.
     #[track_caller]
     pub fn turn_within(&self, budget: Duration) -> usize {
-        let driver = &self.driver;
-        driver.host_is_back();
-        driver.drive("turn_within", || {
-            // The host's time is real, even if the runtime's clock is virtual.
-            let (start, mut polls) = (Instant::now(), 0);
-            driver.poll_events_now();
-            while driver.run_one() > 0 || driver.poll_events_now() && driver.run_one() > 0 {
-                polls += 1;
-                if start.elapsed() >= budget {
-                    break;
-                }
-            }
-            polls
-        })
+        self.driver.host_is_back();
+        self.driver.drive("turn_within", |driver| driver.turn_within(budget))
     }
 }
 
 #[cfg(unix)]
-crate::sys::impl_descriptor!(for Runtime, |this| this.driver.reactor.registry);
+crate::sys::impl_descriptor!(for Runtime, |this| this.driver.reactor().registry);

@@ -2,19 +2,17 @@
 
 mod builder;
 mod diagnostics;
-#[path = "remote_spawn.rs"]
-mod forms;
 mod handle;
 mod helpers;
 mod host;
 mod realtime;
 mod remote_join;
+mod remote_spawn;
 mod report;
 mod spawner;
 mod testing;
 
 use std::panic::Location;
-use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 use std::{fmt, io};
@@ -24,10 +22,11 @@ pub use handle::Handle;
 pub use report::ShutdownReport;
 pub use spawner::{Refused, Spawner};
 
+pub use crate::capacity::{Capacity, Footprint, UsageReport};
 use crate::driver::Driver;
-pub use crate::driver::{Capacity, Footprint, HostWait, StackMark, UsageReport};
-use crate::sched::Time;
+pub use crate::driver::HostWait;
 pub use crate::sched::{Exhausted, RemoteJoinHandle, Resource, TaskCounts, Usage};
+pub use crate::stack::StackMark;
 use crate::step::{self, Step};
 use crate::task::{self, JoinHandle, SpawnError};
 
@@ -50,6 +49,7 @@ use crate::task::{self, JoinHandle, SpawnError};
 /// assert_eq!(sum.try_join().unwrap()?, 3);
 /// # std::io::Result::Ok(())
 /// ```
+#[doc(alias("LocalRuntime", "LocalSet"))]
 pub struct Runtime {
     /// First, so that it is undone before the memory is freed.
     thread_changes: realtime::Changes,
@@ -79,31 +79,21 @@ impl Runtime {
     /// on when the runtime is next driven.
     #[track_caller]
     pub fn block_on<F: IntoFuture>(&self, future: F) -> F::Output {
-        let (sched, site) = (&self.driver.sched, Location::caller());
-        self.driver.drive("block_on", || {
-            let mut future = pin!(future.into_future());
-            let root = sched.add_root(site);
-            loop {
-                self.driver.run_until_turn_of(root);
-                if let Some(output) = sched.run_root(root, future.as_mut()) {
-                    return output;
-                }
-            }
-        })
+        let site = Location::caller();
+        self.driver.drive("block_on", |driver| driver.block_on(future, site))
     }
 
     /// Runs until every task has ended, which is at once if there are none, or until a handle says
     /// to [stop](Handle::stop).
     #[track_caller]
     pub fn run(&self) {
-        let driver = &self.driver;
-        driver.drive("run", || driver.run_until_stopped(&|| driver.sched.has_tasks()));
+        self.driver.drive("run", |driver| driver.run_until_stopped(true));
     }
 
     /// Runs until a handle says to [stop](Handle::stop), even while there is no task.
     #[track_caller]
     pub fn run_until_stopped(&self) {
-        self.driver.drive("run_until_stopped", || self.driver.run_until_stopped(&|| true));
+        self.driver.drive("run_until_stopped", |driver| driver.run_until_stopped(false));
     }
 
     /// Runs for `span`, whether or not there is any task. What is due at its very end still runs.
@@ -113,8 +103,7 @@ impl Runtime {
     /// that.
     #[track_caller]
     pub fn run_for(&self, span: Duration) {
-        let driver = &self.driver;
-        driver.drive("run_for", || driver.run_through(driver.sched.clock.now() + span));
+        self.driver.drive("run_for", |driver| driver.run_for(span));
     }
 
     /// Runs until no task is ready, no timer is due and no I/O has arrived. It never sleeps.
@@ -124,7 +113,7 @@ impl Runtime {
     /// those 16 more times and returns.
     #[track_caller]
     pub fn run_until_idle(&self) {
-        self.driver.drive("run_until_idle", || self.driver.run_until_idle());
+        self.driver.drive("run_until_idle", Driver::run_until_idle);
     }
 
     /// Makes one turn of the loop, and returns how many times it polled a task.
@@ -134,18 +123,7 @@ impl Runtime {
     /// tasks, most urgent first. So it returns even if tasks keep waking themselves.
     #[track_caller]
     pub fn turn(&self, timeout: Option<Duration>) -> usize {
-        let driver = &self.driver;
-        driver.drive("turn", || {
-            if !driver.poll_events_now() {
-                match timeout {
-                    Some(Duration::ZERO) => {}
-                    Some(timeout) => driver.idle(driver.sched.clock.last() + timeout),
-                    None if driver.sched.has_tasks() => driver.idle(Time::NEVER),
-                    None => {}
-                }
-            }
-            driver.run_round()
-        })
+        self.driver.drive("turn", |driver| driver.turn(timeout))
     }
 
     /// Calls `work` inside this runtime, without running any task. There, [`task::Builder`] and the
@@ -160,9 +138,7 @@ impl Runtime {
     /// # std::io::Result::Ok(())
     /// ```
     pub fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
-        let output = self.driver.enter(work);
-        self.driver.alert_host();
-        output
+        self.driver.enter(work)
     }
 
     /// Starts an async task on this runtime. See [`task::spawn`].
@@ -197,19 +173,19 @@ impl Runtime {
 
     /// How many tasks are alive, ready and blocked.
     pub fn counts(&self) -> TaskCounts {
-        self.driver.sched.counts()
+        self.driver.scheduler().counts()
     }
 
     /// How much is in use, and has been at most, of everything that a [`Capacity`] limits. The
     /// report allocates, and takes time in proportion to the peak.
     pub fn usage(&self) -> UsageReport {
-        self.driver.usage()
+        UsageReport::of(&self.driver)
     }
 
     /// How deep each fiber stack has ever been used. It looks for the lowest word that is not zero,
     /// which takes a few microseconds a stack.
     pub fn stack_marks(&self) -> Vec<StackMark> {
-        self.driver.stacks.marks()
+        self.driver.stacks().marks()
     }
 
     /// Cancels every task. They end when the runtime is next driven, and it can be used as before.
@@ -222,22 +198,12 @@ impl Runtime {
     ///
     /// During the grace, [shields](crate::fiber::shield) hold and clean-up may spawn tasks.
     #[track_caller]
+    #[doc(alias = "shutdown_timeout")]
     pub fn shutdown(self, grace: Duration) -> ShutdownReport {
-        let sched = &self.driver.sched;
-        self.driver.drive("shutdown", || {
-            self.driver.close_injector();
-            sched.cancel_all();
-            let limit = sched.clock.now() + grace;
-            while sched.has_tasks() && sched.clock.now() < limit {
-                if self.driver.run_ready_until(limit) == 0 {
-                    self.driver.idle(limit);
-                }
-            }
-            // A task that only has to be dropped ends in time, even if others took the whole grace.
-            sched.level_all();
-            self.driver.run_round();
-        });
-        ShutdownReport { unfinished: sched.live_names() }
+        self.driver.drive("shutdown", |driver| driver.cancel_and_drain(grace));
+        ShutdownReport {
+            unfinished: self.driver.scheduler().inspect().map(|task| task.name()).collect(),
+        }
     }
 }
 

@@ -3,9 +3,9 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::driver::park_on;
+use crate::driver::block_thread_on;
 use crate::sched::{Body, Outcome, RemoteJoinHandle, Task};
-use crate::task::{self, JoinError, JoinHandle, SpawnError};
+use crate::task::{self, JoinError, JoinHandle, SpawnError, Spawnable, no_resources};
 
 impl<T> RemoteJoinHandle<T> {
     /// BlockPool a plain thread until the task has ended.
@@ -15,7 +15,7 @@ impl<T> RemoteJoinHandle<T> {
     /// Inside a task, which must await the handle instead.
     #[track_caller]
     pub fn join(self) -> Result<T, JoinError> {
-        park_on("RemoteJoinHandle::join", self, || None)
+        block_thread_on("RemoteJoinHandle::join", self, || None)
     }
 
     /// Starts a task on the current runtime that stands for this one, so that it can be in a
@@ -40,29 +40,39 @@ impl<T> RemoteJoinHandle<T> {
     where
         T: 'static,
     {
-        let stand_in = StandIn(self);
-        task::Builder::new().spawn_body(|_| Ok(|| stand_in))
+        task::Builder::new().spawn_as::<Proxy<T>>(Proxy(self))
     }
 }
 
-struct StandIn<T>(RemoteJoinHandle<T>);
+/// Cancels the remote task when it is dropped, also if its own spawn fails.
+struct Proxy<T>(RemoteJoinHandle<T>);
 
-impl<T> Body for StandIn<T> {
+impl<T> Spawnable for Proxy<T> {
+    type Work = Self;
+
+    no_resources!();
+
+    fn new(proxy: Self, (): ()) -> Self {
+        proxy
+    }
+}
+
+impl<T> Body for Proxy<T> {
     type Output = T;
 
-    fn poll(mut self: Pin<&mut Self>, task: Task) -> Poll<Outcome<T>> {
+    fn poll(mut self: Pin<&mut Self>, task: Task<'_>) -> Poll<Outcome<T>> {
         if task.is_cancelled() {
             self.0.cancel();
         }
         Pin::new(&mut self.0).poll(&mut Context::from_waker(&task.waker()))
     }
 
-    fn must_end_itself(&self) -> bool {
+    fn must_run_to_end(&self) -> bool {
         true
     }
 }
 
-impl<T> Drop for StandIn<T> {
+impl<T> Drop for Proxy<T> {
     fn drop(&mut self) {
         self.0.cancel();
     }

@@ -1,160 +1,89 @@
-//! Each form of task as a command: work that is sent now, and spawned by another thread.
+//! A task of any form as a command: work that is sent now, and spawned by another thread.
 
 use std::any::Any;
-use std::marker::PhantomData;
+use std::mem;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::{io, mem};
 
-use crate::driver::{Driver, Injected, SpawnCommand, Start};
-use crate::fiber::{self, Fiber};
-use crate::sched::{Async, Body, Outcome, Promise, Site, SpawnError, Task, bytes_of};
-use crate::step::{self, Step, StepTask};
-use crate::task::Builder;
+use crate::capacity;
+use crate::driver::Driver;
+use crate::driver::inject::{Injected, Placement, SpawnCommand};
+use crate::sched::{Body, Outcome, Promise, Site, Task, bytes_of};
+use crate::task::{Builder, Spawnable, no_resources};
 
-/// How work of type `W` becomes a task's body.
-pub(super) trait Form<W>: 'static {
-    type Body: Body<Output: Send + 'static> + 'static;
-
-    /// Takes the work out of `work`, unless it fails.
-    fn prepare(
-        driver: &Driver,
-        stack_size: Option<usize>,
-        work: &mut Option<W>,
-    ) -> Result<impl FnOnce() -> Self::Body, SpawnError>;
-
-    fn stack_bytes(_: &Driver, _asked: Option<usize>) -> Option<usize> {
-        None
-    }
+/// A form of task whose work and output can cross threads. The body itself never does.
+pub(super) trait RemoteForm:
+    Spawnable<Work: Send + 'static, Output: Send + 'static> + 'static
+{
 }
 
-pub(super) type OutputOf<F, W> = <<F as Form<W>>::Body as Body>::Output;
+impl<B: Spawnable<Work: Send + 'static, Output: Send + 'static> + 'static> RemoteForm for B {}
 
-pub(super) struct RemoteSpawn<F: Form<W>, W> {
-    pub(super) work: Option<W>,
-    pub(super) promise: Promise<OutputOf<F, W>>,
+pub(super) struct RemoteSpawn<B: Spawnable> {
+    /// `None` once it has been spawned, or given back.
+    pub(super) work: Option<B::Work>,
+    pub(super) promise: Promise<B::Output>,
     pub(super) options: Option<Arc<Builder>>,
     pub(super) site: Site,
-    pub(super) form: PhantomData<fn() -> F>,
 }
 
-impl<F: Form<W>, W: Send + 'static> SpawnCommand for RemoteSpawn<F, W> {
+impl<B: RemoteForm> SpawnCommand for RemoteSpawn<B> {
     fn fits(&self, driver: &Driver) -> bool {
         let asked = self.options.as_ref().and_then(|options| options.stack_size);
-        driver.shortage(bytes_of::<Injected<F::Body>>(), || F::stack_bytes(driver, asked)).is_none()
+        capacity::shortage(driver, bytes_of::<Injected<B>>(), || B::stack_bytes(driver, asked))
+            .is_none()
     }
 
-    fn start(&mut self, driver: &Driver, how: Start) {
+    fn spawn(&mut self, driver: &Driver, placement: Placement) {
+        let sched = driver.scheduler();
         let mut builder = self.options.as_deref().cloned().unwrap_or_default();
-        builder.options.priority = Some(how.priority);
+        builder.options.priority = Some(placement.priority);
         builder.options.site = Some(self.site);
-        if how.at_front {
+        if placement.at_front {
             builder.options.rare().at_front = true;
         }
-        let spawned = F::prepare(driver, builder.stack_size, &mut self.work).and_then(|body| {
-            driver.sched.spawn(&mut builder.options, || Injected::new(driver, how.priority, body()))
+        let spawned = B::reserve(driver, builder.stack_size).and_then(|resources| {
+            sched.spawn(&mut builder.options, || {
+                let work = self.work.take().expect("a command is spawned once");
+                Injected::new(driver, placement.priority, B::new(work, resources))
+            })
         });
-        let promise = mem::replace(&mut self.promise, Promise::NOBODY);
+        let promise = mem::replace(&mut self.promise, Promise::DETACHED);
         match spawned {
             Ok(handle) => {
-                if how.is_cancelled {
+                if placement.is_cancelled {
                     handle.cancel();
                 }
-                promise.follow(handle);
+                promise.connect(handle);
             }
             Err(error) => {
-                driver.discard(self.work.take());
-                promise.refuse(error).into_iter().for_each(|unheard| driver.sched.report(unheard));
+                sched.report_panic_in(|| drop(self.work.take()));
+                if let Some(unseen) = promise.refuse(error) {
+                    sched.report(unseen);
+                }
             }
         }
     }
 
-    fn as_any(&mut self) -> &mut dyn Any {
+    fn work(&mut self) -> &mut dyn Any {
         &mut self.work
     }
 }
 
-fn unpack<W>(work: &mut Option<W>) -> W {
-    work.take().expect("a command starts once")
-}
-
-pub(super) struct AsyncForm;
-
-impl<W: Future<Output: Send + 'static> + 'static> Form<W> for AsyncForm {
-    type Body = Async<W>;
-
-    fn prepare(
-        _: &Driver,
-        _: Option<usize>,
-        work: &mut Option<W>,
-    ) -> Result<impl FnOnce() -> Async<W>, SpawnError> {
-        Ok(|| Async { future: unpack(work) })
-    }
-}
-
-pub(super) struct FiberForm;
-
-impl<W: FnOnce() -> T + 'static, T: Send + 'static> Form<W> for FiberForm {
-    type Body = Fiber<W, T>;
-
-    fn prepare(
-        driver: &Driver,
-        stack_size: Option<usize>,
-        work: &mut Option<W>,
-    ) -> Result<impl FnOnce() -> Fiber<W, T>, SpawnError> {
-        let stack = fiber::reserve_stack::<W, T>(driver, stack_size)?;
-        Ok(|| Fiber::new(unpack(work), stack))
-    }
-
-    fn stack_bytes(driver: &Driver, asked: Option<usize>) -> Option<usize> {
-        Some(fiber::stack_bytes::<W, T>(driver, asked))
-    }
-}
-
-pub(super) struct StepForm;
-
-impl<W: FnMut(&mut step::Context<'_>) -> io::Result<Step> + 'static> Form<W> for StepForm {
-    type Body = StepTask<W>;
-
-    fn prepare(
-        _: &Driver,
-        _: Option<usize>,
-        work: &mut Option<W>,
-    ) -> Result<impl FnOnce() -> StepTask<W>, SpawnError> {
-        Ok(|| StepTask::new(unpack(work)))
-    }
-}
-
-/// A closure that makes the future at the task's first poll.
-pub(super) struct LocalForm;
-
 pin_project_lite::pin_project! {
-    pub(super) struct Local<W, F> {
+    /// An async task whose future a closure makes at the first poll.
+    pub(super) struct LazyTask<W, F> {
         make: Option<W>,
         #[pin]
         future: Option<F>,
     }
 }
 
-impl<W: FnOnce() -> F + 'static, F: Future<Output: Send + 'static> + 'static> Form<W>
-    for LocalForm
-{
-    type Body = Local<W, F>;
-
-    fn prepare(
-        _: &Driver,
-        _: Option<usize>,
-        work: &mut Option<W>,
-    ) -> Result<impl FnOnce() -> Local<W, F>, SpawnError> {
-        Ok(|| Local { make: work.take(), future: None })
-    }
-}
-
-impl<W: FnOnce() -> F, F: Future> Body for Local<W, F> {
+impl<W: FnOnce() -> F, F: Future> Body for LazyTask<W, F> {
     type Output = F::Output;
 
-    fn poll(self: Pin<&mut Self>, task: Task) -> Poll<Outcome<F::Output>> {
+    fn poll(self: Pin<&mut Self>, task: Task<'_>) -> Poll<Outcome<F::Output>> {
         let mut this = self.project();
         if let Some(make) = this.make.take() {
             this.future.set(Some(make()));
@@ -164,29 +93,35 @@ impl<W: FnOnce() -> F, F: Future> Body for Local<W, F> {
     }
 }
 
-/// A closure that is the whole task.
-pub(super) struct CallForm;
+impl<W: FnOnce() -> F, F: Future> Spawnable for LazyTask<W, F> {
+    type Work = W;
 
-pub(super) struct Call<W>(Option<W>);
+    no_resources!();
 
-impl<W> Unpin for Call<W> {}
-
-impl<W: FnOnce() -> T + 'static, T: Send + 'static> Form<W> for CallForm {
-    type Body = Call<W>;
-
-    fn prepare(
-        _: &Driver,
-        _: Option<usize>,
-        work: &mut Option<W>,
-    ) -> Result<impl FnOnce() -> Call<W>, SpawnError> {
-        Ok(|| Call(work.take()))
+    fn new(make: W, (): ()) -> Self {
+        Self { make: Some(make), future: None }
     }
 }
 
-impl<W: FnOnce() -> T, T> Body for Call<W> {
+/// A closure that is the whole task.
+pub(super) struct CallTask<W>(Option<W>);
+
+impl<W> Unpin for CallTask<W> {}
+
+impl<W: FnOnce() -> T, T> Body for CallTask<W> {
     type Output = T;
 
-    fn poll(mut self: Pin<&mut Self>, _: Task) -> Poll<Outcome<T>> {
-        Poll::Ready(Ok(unpack(&mut self.0)()))
+    fn poll(mut self: Pin<&mut Self>, _: Task<'_>) -> Poll<Outcome<T>> {
+        Poll::Ready(Ok(self.0.take().expect("a call is polled once")()))
+    }
+}
+
+impl<W: FnOnce() -> T, T> Spawnable for CallTask<W> {
+    type Work = W;
+
+    no_resources!();
+
+    fn new(work: W, (): ()) -> Self {
+        Self(Some(work))
     }
 }

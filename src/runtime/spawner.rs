@@ -1,17 +1,18 @@
 //! Sending tasks to another thread.
 
-use std::marker::PhantomData;
 use std::panic::Location;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use super::forms::{
-    AsyncForm, CallForm, FiberForm, Form, LocalForm, OutputOf, RemoteSpawn, StepForm,
-};
-use crate::driver::{self, Command, Destination, budget, park_on};
-use crate::sched::{Priority, Promise, QueueError, RemoteJoinHandle, Wait};
-use crate::step::{self, Step};
-use crate::task;
+use super::remote_spawn::{CallTask, LazyTask, RemoteForm, RemoteSpawn};
+use crate::driver::inject::{self, Destination};
+use crate::driver::{self, block_thread_on, coop};
+use crate::fiber::Fiber;
+use crate::sched::{Priority, Promise, RemoteJoinHandle};
+use crate::step::{self, Step, StepTask};
+use crate::sync::wait_kinds::ROOM;
+use crate::task::{self, AsyncTask};
+use crate::util::QueueError;
 
 /// Starts tasks, from any thread, on a [runtime](super::Handle) or a [pool](crate::pool::Pool).
 ///
@@ -70,7 +71,7 @@ impl Spawner {
     where
         F: Future<Output: Send + 'static> + Send + 'static,
     {
-        self.send_joinable::<AsyncForm, F>(future)
+        self.send_joinable::<AsyncTask<F>>(future)
     }
 
     /// Starts an async task whose future need not be `Send`: `make` is called where it will run.
@@ -80,7 +81,7 @@ impl Spawner {
         M: FnOnce() -> F + Send + 'static,
         F: Future<Output: Send + 'static> + 'static,
     {
-        self.send_joinable::<LocalForm, M>(make)
+        self.send_joinable::<LazyTask<M, F>>(make)
     }
 
     /// Starts a fiber. Once it has started it never changes thread, so only the closure and its
@@ -91,7 +92,7 @@ impl Spawner {
         W: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.send_joinable::<FiberForm, W>(work)
+        self.send_joinable::<Fiber<W, T>>(work)
     }
 
     /// Starts a step task.
@@ -100,7 +101,7 @@ impl Spawner {
     where
         S: FnMut(&mut step::Context<'_>) -> io::Result<Step> + Send + 'static,
     {
-        self.send_joinable::<StepForm, S>(step)
+        self.send_joinable::<StepTask<S>>(step)
     }
 
     /// Has the runtime's thread call `work`, as a task of one poll, and gives a handle to the result.
@@ -110,7 +111,7 @@ impl Spawner {
         W: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.send_joinable::<CallForm, W>(work)
+        self.send_joinable::<CallTask<W>>(work)
     }
 
     /// As [`call`](Self::call), with no handle. A join handle is one allocation; this makes none
@@ -118,7 +119,7 @@ impl Spawner {
     #[inline]
     #[track_caller]
     pub fn post<W: FnOnce() + Send + 'static>(&self, work: W) -> Result<(), Refused<W>> {
-        self.send::<CallForm, W>(work, Promise::NOBODY)
+        self.send::<CallTask<W>>(work, Promise::DETACHED)
     }
 
     /// Calls `send`, which is one of the methods above, and while the queue is full waits for room
@@ -141,7 +142,7 @@ impl Spawner {
         work: W,
         send: impl Fn(&Self, W) -> Result<R, Refused<W>>,
     ) -> Result<R, Refused<W>> {
-        budget::proceed().await;
+        coop::proceed().await;
         let mut work = match send(self, work) {
             Err(Refused::Full(work)) => Some(work),
             sent => return sent,
@@ -156,10 +157,11 @@ impl Spawner {
             }
             sent => Some(sent),
         };
-        self.destination
-            .room(priority)
-            .until(Wait::Room, attempt, || self.destination.ask_for_room(priority))
-            .await
+        let subscribe = || {
+            ROOM.note();
+            self.destination.subscribe_to_room(priority)
+        };
+        self.destination.room(priority).wait_until(attempt, subscribe).await
     }
 
     /// As [`when_room`](Self::when_room), blocking a plain thread.
@@ -176,7 +178,7 @@ impl Spawner {
     ) -> Result<R, Refused<W>> {
         match send(self, work) {
             Err(Refused::Full(work)) => {
-                park_on("when_room_blocking", self.when_room(work, send), || None)
+                block_thread_on("when_room_blocking", self.when_room(work, send), || None)
             }
             sent => sent,
         }
@@ -185,39 +187,30 @@ impl Spawner {
     #[inline]
     fn priority(&self) -> Priority {
         let inherited =
-            || driver::with(|driver| driver.map(|driver| driver.sched.inherited_priority()));
+            || driver::with(|driver| driver.map(|driver| driver.scheduler().spawn_priority()));
         self.priority.or_else(inherited).unwrap_or_default()
     }
 
     #[inline]
     #[track_caller]
-    fn send_joinable<F: Form<W>, W: Send + 'static>(&self, work: W) -> Sent<OutputOf<F, W>, W> {
+    fn send_joinable<B: RemoteForm>(&self, work: B::Work) -> Sent<B::Output, B::Work> {
         let (promise, handle) = Promise::new(self.is_fixed);
-        self.send::<F, W>(work, promise).map(|()| handle)
+        self.send::<B>(work, promise).map(|()| handle)
     }
 
     #[inline]
     #[track_caller]
-    fn send<F: Form<W>, W: Send + 'static>(
+    fn send<B: RemoteForm>(
         &self,
-        work: W,
-        promise: Promise<OutputOf<F, W>>,
-    ) -> Result<(), Refused<W>> {
-        let parcel = RemoteSpawn::<F, W> {
-            work: Some(work),
-            promise,
-            options: self.options.clone(),
-            site: Location::caller(),
-            form: PhantomData,
-        };
-        let command: Command = driver::pack(parcel);
-        self.destination.send(self.priority(), command).map_err(|(stall, mut command)| {
-            let work = command
-                .as_any()
-                .downcast_mut()
-                .and_then(Option::take)
-                .expect("this is the parcel that was sent");
-            match stall {
+        work: B::Work,
+        promise: Promise<B::Output>,
+    ) -> Result<(), Refused<B::Work>> {
+        let (options, site) = (self.options.clone(), Location::caller());
+        let command = inject::pack(RemoteSpawn::<B> { work: Some(work), promise, options, site });
+        self.destination.send(self.priority(), command).map_err(|(error, mut command)| {
+            let work = command.work().downcast_mut().and_then(Option::take);
+            let work = work.expect("this is the command that was sent");
+            match error {
                 QueueError::WouldBlock => Refused::Full(work),
                 QueueError::Closed => Refused::Closed(work),
             }

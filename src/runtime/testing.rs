@@ -27,8 +27,9 @@ impl Builder {
     /// });
     /// # std::io::Result::Ok(())
     /// ```
+    #[doc(alias("start_paused", "pause"))]
     pub fn virtual_clock(mut self) -> Self {
-        self.config.virtual_clock = true;
+        self.scheduler.virtual_clock = true;
         self
     }
 
@@ -39,7 +40,7 @@ impl Builder {
     /// Priorities and deadlines hold as ever. But a task that [yields](crate::task::yield_now) may
     /// run again before its equals.
     pub fn shuffle(mut self, seed: u64) -> Self {
-        self.diagnostics.seed = Some(seed);
+        self.scheduler.shuffle_seed = Some(seed);
         self
     }
 }
@@ -47,7 +48,7 @@ impl Builder {
 impl Runtime {
     /// The time that this runtime's timers go by. See [`time::now`].
     pub fn now(&self) -> Instant {
-        self.driver.sched.clock.now().into()
+        self.driver.clock().now().into()
     }
 
     /// Moves the [virtual clock](Builder::virtual_clock) forward without running any task, as if the

@@ -6,8 +6,10 @@ use std::sync::{Arc, Weak};
 use std::task::{Poll, Waker};
 use std::{fmt, mem};
 
-use super::roster::{SharedWaitList, WaitListEntry};
-use super::{TaskRef, Wait, note_wait, wake_waiter};
+use super::{TaskRef, WaitKind};
+use crate::util::{SharedWaitList, WaitListEntry, wake};
+
+pub(crate) static CANCEL_TOKEN: WaitKind = WaitKind::new("a cancel token");
 
 /// Asks any number of tasks, on any threads, to stop. Clones are the same token.
 ///
@@ -28,6 +30,7 @@ use super::{TaskRef, Wait, note_wait, wake_waiter};
 /// # std::io::Result::Ok(())
 /// ```
 #[derive(Clone, Default)]
+#[doc(alias = "CancellationToken")]
 pub struct CancelToken(Arc<Inner>);
 
 #[derive(Default)]
@@ -59,7 +62,7 @@ impl CancelToken {
         let parent = Some((Arc::clone(&self.0), Box::pin(WaitListEntry::default())));
         let child = Arc::new(Inner { members: Arc::default(), parent });
         let (_, entry) = child.parent.as_ref().expect("set just above");
-        if !entry.as_ref().join(&self.0.members, Member::Child(Arc::downgrade(&child))) {
+        if !entry.as_ref().insert(&self.0.members, Member::Child(Arc::downgrade(&child))) {
             child.members.close();
         }
         Self(child)
@@ -73,7 +76,7 @@ impl CancelToken {
             token.members.close();
             match (token.members.pop(), &token.parent) {
                 (Some(Member::Task(task)), _) => _ = task.cancel(),
-                (Some(Member::Waiter(waker)), _) => wake_waiter(waker),
+                (Some(Member::Waiter(waker)), _) => wake(waker),
                 (Some(Member::Child(child)), _) => token = child.upgrade().unwrap_or(token),
                 (None, Some((parent, _))) if !Arc::ptr_eq(&token, &self.0) => {
                     token = Arc::clone(parent)
@@ -92,9 +95,9 @@ impl CancelToken {
     pub(crate) async fn until_cancelled(&self) {
         let entry = pin!(WaitListEntry::default());
         poll_fn(|cx| {
-            note_wait(Wait::Token);
+            CANCEL_TOKEN.note();
             let is_waiting =
-                entry.as_ref().join(&self.0.members, Member::Waiter(cx.waker().clone()));
+                entry.as_ref().insert(&self.0.members, Member::Waiter(cx.waker().clone()));
             if is_waiting { Poll::Pending } else { Poll::Ready(()) }
         })
         .await;
@@ -102,7 +105,7 @@ impl CancelToken {
 
     /// Has `task` cancelled with the token, for as long as `entry` stays.
     pub(super) fn bind(&self, task: TaskRef, entry: Pin<&WaitListEntry<Member>>) {
-        if !entry.join(&self.0.members, Member::Task(task)) {
+        if !entry.insert(&self.0.members, Member::Task(task)) {
             let _ = task.cancel();
         }
     }

@@ -1,198 +1,77 @@
-//! The scheduler: type-erased task slots, ready queues, wakers and timers. It does no I/O.
+//! The scheduler: tasks, the run queue, wait queues and timers, for one thread. It does no I/O, and
+//! has no loop: `driver` takes tasks from it and has it poll them.
 //!
-//! # Who may touch what
+//! | folder | what |
+//! |---|---|
+//! | [`task`] | a task's memory, states and handles |
+//! | [`queue`] | the run queue: priorities, EDF and the starvation guard |
+//! | [`wait`] | the priority semaphore under every `sync` type, and priority inheritance |
+//! | [`time`] | the clock and the timing wheels |
+//! | [`alloc`] | memory for task bodies, growing or fixed |
 //!
-//! A [`Scheduler`] and its task [`Header`](header::Header)s are leaked, and recycled together by
-//! later runtimes. A header never changes scheduler and is never freed, so a waker is a bare
-//! pointer that needs no count. A stale wake is a spurious poll of the slot's next task.
+//! A task points back at its [`Scheduler`], which owns one of each of these. So they name each
+//! other's types, but each keeps its state private.
 //!
-//! - **Any thread, at any time:** a scheduler's `shared` part, and a header's `home`, `identity`
-//!   and inbox link. These are immutable, atomic or locked.
-//! - **The tenant only:** everything else, which is plain `Cell`s. The tenant is the thread that
-//!   took the scheduler with [`OwnedScheduler::new`]. It stays the tenant until the lease is dropped *and*
-//!   every slot is free; then the scheduler passes to the next tenant through a mutex.
-//!
-//! A [`Task`] is the tenant's view of a header. It is `!Send`, and is kept only by what also keeps
-//! the tenancy: the scheduler's own lists, a join handle, or a caller that borrows the lease.
-//! A claim in a wait queue keeps its task only until that ends.
-//! What may go further (`Waker`, [`TaskRef`]) holds a `RemoteTask`, which shows only the shared parts.
-//!
-//! No user code runs while a `RefCell` here is borrowed or a lock is held.
+//! No user code runs while a `RefCell` here is borrowed or a lock is held. User code includes the
+//! waking, cloning and dropping of a waker that is not a task's.
 
-#[path = "../diagnostics/wait.rs"]
-mod awaited;
-#[path = "../util/notify.rs"]
-mod baton;
-#[path = "alloc/block_pool.rs"]
-mod blocks;
-#[path = "task/raw/storage.rs"]
-mod body;
-#[path = "alloc/limits.rs"]
-mod capacity;
-#[path = "queue/live_counts.rs"]
-mod census;
-#[path = "time/clock.rs"]
-mod clock;
-#[path = "task/raw/trailer_ptr.rs"]
-mod companion;
-#[path = "queue/deadline.rs"]
-mod deadline;
-#[path = "task/error.rs"]
-mod error;
-#[path = "time/estimate.rs"]
-mod estimate;
-#[path = "task/parent_link.rs"]
-mod family;
-#[path = "task/raw/header.rs"]
-mod header;
-#[path = "queue/edf_heap.rs"]
-mod heap;
-#[path = "task/raw/remote_wakes.rs"]
-mod inbox;
-#[path = "wait/inheritance.rs"]
-mod inheritance;
-#[path = "task/inspect.rs"]
-mod inspect;
-#[path = "task/join.rs"]
-mod join;
-#[path = "queue/class.rs"]
-mod lane;
-#[path = "task/raw/arena.rs"]
-mod lease;
-#[path = "task/lifecycle.rs"]
-mod lifecycle;
-#[path = "wait/order.rs"]
-mod line;
-#[path = "../util/pinned_list.rs"]
-pub(crate) mod list;
-#[path = "wait/donations.rs"]
-mod loans;
-#[path = "task/locals.rs"]
-mod locals;
-#[path = "../util/mpmc.rs"]
-mod mailbox;
+mod alloc;
+mod cancel_token;
 mod observer;
-#[path = "alloc/pooled.rs"]
-mod pooled;
 mod priority;
-#[path = "queue/run_queue.rs"]
-mod ready;
-#[path = "task/remote_join.rs"]
-mod remote_join;
-#[path = "../util/bounded_queue.rs"]
-mod ring;
-#[path = "wait/capacity_waiters.rs"]
-mod room;
-#[path = "../util/shared_wait_list.rs"]
-mod roster;
-#[path = "alloc/header_pool.rs"]
-mod slots;
-#[cfg(feature = "tracing")]
-#[path = "task/spans.rs"]
-mod spans;
-#[path = "queue/starvation.rs"]
-mod starvation;
-#[path = "task/task_ref.rs"]
-mod task_ref;
-#[path = "wait/queue.rs"]
-mod ticket;
-#[path = "time/entry.rs"]
-mod timer;
-#[path = "cancel_token.rs"]
-mod token;
-#[path = "wait/semaphore.rs"]
-mod units;
-#[path = "task/priority_change.rs"]
-mod urgency;
-#[path = "task/raw/waker.rs"]
-mod waker;
-#[path = "time/wheel.rs"]
-mod wheel;
+mod queue;
+mod task;
+mod time;
+mod wait;
+mod wait_reason;
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::Cell;
+use std::io::{self, Write};
+use std::pin::Pin;
 use std::rc::Rc;
-use std::sync::atomic::AtomicU64;
+use std::task::Waker;
 
-pub use awaited::Wait;
-pub(crate) use baton::Notify;
-pub(crate) use blocks::{GRAIN, SizeClass};
-pub(crate) use body::{Async, Body, Outcome, bytes_of};
-pub(crate) use capacity::BYTES_PER_SLOT;
-pub use capacity::{Exhausted, Resource, Usage};
-pub use census::TaskCounts;
-pub(crate) use clock::{Clock, Time};
-pub(crate) use deadline::Deadline;
-pub use error::{JoinError, SpawnError, TaskError};
-pub(crate) use family::FinishedMembers;
-pub(crate) use header::Task;
-use inheritance::Urgency;
-pub use inspect::{Form, TaskState};
-pub use join::JoinHandle;
-pub(crate) use lane::{QueueClass, TimerClass};
-pub(crate) use lease::OwnedScheduler;
-pub(crate) use lifecycle::Options;
-pub use locals::AccessError;
-pub(crate) use mailbox::MpmcChannel;
-pub(crate) use observer::{Observer, Site};
-pub(crate) use pooled::PoolBox;
+use alloc::Allocator;
+pub use alloc::{Exhausted, Resource, Usage};
+pub(crate) use alloc::{GRAIN, PoolBox, SizeClass};
+pub(crate) use cancel_token::CANCEL_TOKEN;
+pub use cancel_token::CancelToken;
+use observer::ObserverSlot;
+pub(crate) use observer::{Observer, WaitMark};
 pub use priority::Priority;
-pub(crate) use remote_join::Promise;
-pub use remote_join::RemoteJoinHandle;
-pub(crate) use ring::{BoundedQueue, QueueError};
-pub(crate) use room::CapacityWaiters;
-pub(crate) use starvation::StarvationGuard;
-pub use task_ref::TaskRef;
-pub(crate) use timer::{Timer, TimerQueue};
-pub use token::CancelToken;
-pub(crate) use units::{Acquire, RawSemaphore};
-pub(crate) use waker::{LoopWaker, StoredWaker, is_task_waker, note_wait, wake_waiter};
+pub(crate) use queue::{Deadline, QueueClass, StarvationGuard, TimerClass, Urgency};
+use queue::{LiveCounts, RunQueue};
+use task::TaskLink;
+pub use task::{
+    AccessError, Form, JoinError, JoinHandle, RemoteJoinHandle, SpawnError, TaskCounts, TaskError,
+    TaskRef, TaskState,
+};
+pub(crate) use task::{
+    Body, CHILDREN, FinishedMembers, JOIN, LoopWaker, Options, Outcome, OwnedScheduler, Promise,
+    REMOTE_JOIN, Site, StoredWaker, Task, bytes_of, is_task_waker, with_current,
+};
+use time::Timers;
+pub(crate) use time::{Clock, TIMER, Time, Timer};
+use wait::FastPathLock;
+pub(crate) use wait::{Acquire, CAPACITY, CapacityWaiters, MUTEX, RawSemaphore};
+pub(crate) use wait_reason::{Subject, WaitKind, WaitReason};
 
-/// Hears of each panic that no join handle will deliver.
+use crate::util::unwind;
+
+/// The bytes that each task of a fixed capacity takes beside its block.
+pub(crate) const BYTES_PER_TASK: usize = task::BYTES_PER_TASK + RunQueue::BYTES_PER_TASK;
+
+/// Is given each panic that no join handle will deliver.
 pub(crate) type PanicHook = Rc<dyn Fn(JoinError)>;
 
-/// One runtime's tasks, and the order in which they run.
-pub(crate) struct Scheduler {
-    shared: Shared,
-    pub(crate) clock: Clock,
-    ready: ready::RunQueue,
-    census: census::LiveCounts,
-    slots: slots::HeaderPool,
-    blocks: blocks::BlockPool,
-    scratch: blocks::BlockPool,
-    /// With a fixed capacity: the producers that wait for a block.
-    room: RefCell<Option<CapacityWaiters>>,
-    /// The one lock that may have a waiter who lends it nothing and has no seat.
-    fast_path_lock: Cell<Option<RawSemaphore>>,
-    /// The task being polled.
-    current: Cell<Option<Task>>,
-    /// The slot that stands for the future of `block_on`, which its caller polls.
-    root: Cell<Option<Task>>,
-    phase: Cell<Phase>,
-    /// A header that is never a task, which other threads put in the inbox to be noticed.
-    signal: OnceCell<Task>,
-    /// Something may have changed in the sources of commands.
-    pub(crate) has_remote_work: Cell<bool>,
-    /// While a timer's waker runs: when the timer was due, which is when its job was released.
-    firing: Cell<Option<Time>>,
-    on_panic: RefCell<Option<PanicHook>>,
-    observer: RefCell<Option<Rc<dyn Observer>>>,
-    is_observed: Cell<bool>,
-    timer_has_woken: Cell<bool>,
-    /// The lane whose spawns and wakes take the short way: the normal one, or none under an observer.
-    plain_lane: Cell<QueueClass>,
-    /// The serial number of the last task of the tenants before this one.
-    earlier_serial: Cell<u64>,
-    /// Some task may have spans to enter again.
-    #[cfg(feature = "tracing")]
-    has_kept_spans: Cell<bool>,
-}
-
-/// The part of a scheduler that other threads use.
-struct Shared {
-    inbox: inbox::RemoteWakeQueue<header::RemoteTask>,
-    timers: TimerQueue,
-    /// The tenant's thread token, or zero.
-    tenant: AtomicU64,
+/// What a scheduler is built with.
+#[derive(Default)]
+pub(crate) struct SchedulerConfig {
+    pub(crate) virtual_clock: bool,
+    pub(crate) on_panic: Option<PanicHook>,
+    pub(crate) observer: Option<Rc<dyn Observer>>,
+    /// Shuffles equally urgent tasks. This needs an observer.
+    pub(crate) shuffle_seed: Option<u64>,
 }
 
 /// How far a scheduler is from its end.
@@ -201,6 +80,254 @@ pub(crate) enum Phase {
     Open,
     /// Spawns are refused.
     Closing,
-    /// Cancelled tasks are dropped, even those that asked to end by themselves.
+    /// Cancelled tasks are dropped, even fibers that have started.
     Abandoning,
+}
+
+/// One runtime's tasks, and the order in which they run. `task::lifecycle` has its transitions.
+pub(crate) struct Scheduler {
+    clock: Clock,
+    run_queue: RunQueue,
+    live: LiveCounts,
+    timers: Timers,
+    allocator: Allocator,
+    observer: ObserverSlot,
+    fast_path_lock: FastPathLock,
+    /// The task being polled.
+    current: TaskLink,
+    /// The task that stands for the future of `block_on`.
+    root: TaskLink,
+    /// The class whose spawns and wakes take the fast path: the normal one, or none while every wake
+    /// must be recorded. So one comparison tests both.
+    fast_class: Cell<QueueClass>,
+    phase: Cell<Phase>,
+    has_remote_work: Cell<bool>,
+    on_panic: Option<PanicHook>,
+    /// The serial number of the last task of the arena's earlier schedulers.
+    serial_base: u64,
+    /// Some task may have `tracing` spans to enter again.
+    #[cfg(feature = "tracing")]
+    has_saved_spans: Cell<bool>,
+}
+
+impl OwnedScheduler {
+    /// `unparker` is woken when a remote wake arrives while the loop is parked.
+    pub(crate) fn new(config: SchedulerConfig, unparker: Waker) -> Self {
+        let sched = Self::occupy(|timers, serial_base| Scheduler {
+            clock: Clock::new(config.virtual_clock),
+            run_queue: RunQueue::default(),
+            live: LiveCounts::default(),
+            timers: Timers::new(timers),
+            allocator: Allocator::new(),
+            observer: ObserverSlot::new(config.observer),
+            fast_path_lock: FastPathLock::default(),
+            current: TaskLink::default(),
+            root: TaskLink::default(),
+            fast_class: Cell::new(QueueClass::NORMAL),
+            phase: Cell::new(Phase::Open),
+            has_remote_work: Cell::new(false),
+            on_panic: config.on_panic,
+            serial_base,
+            #[cfg(feature = "tracing")]
+            has_saved_spans: Cell::new(false),
+        });
+        sched.track_timer_wakes(false);
+        sched.run_queue.shuffle_by(config.shuffle_seed);
+        sched.parking().set_unparker(Some(unparker));
+        sched
+    }
+
+    /// Fixes the capacity: allocates and touches all the memory that tasks will ever have. Each list
+    /// has classes and their counts, in order of size.
+    pub(crate) fn preallocate(
+        &self,
+        tasks: &[(SizeClass, usize)],
+        scratch: &[(SizeClass, usize)],
+        region: Option<&'static mut [u8]>,
+    ) -> io::Result<()> {
+        self.allocator.preallocate(tasks, scratch, region)?;
+        let with_root = tasks.iter().map(|&(_, count)| count).sum::<usize>() + 1;
+        self.preallocate_tasks(with_root)?;
+        self.run_queue.preallocate(with_root)
+    }
+
+    /// Follows the end of the last task. Join handles can keep the scheduler for longer, so this lets
+    /// go of what must end with the runtime.
+    pub(crate) fn close(&self) {
+        self.parking().set_unparker(None);
+        self.timers.clear();
+        self.allocator.notify_all_waiters();
+        drop(self.observer.take());
+    }
+}
+
+impl Scheduler {
+    #[inline]
+    pub(crate) fn clock(&self) -> &Clock {
+        &self.clock
+    }
+
+    #[inline]
+    pub(crate) fn timers(&self) -> &Timers {
+        &self.timers
+    }
+
+    #[inline]
+    pub(crate) fn allocator(&self) -> &Allocator {
+        &self.allocator
+    }
+
+    #[inline]
+    pub(crate) fn phase(&self) -> Phase {
+        self.phase.get()
+    }
+
+    pub(crate) fn set_phase(&self, phase: Phase) {
+        self.phase.set(phase);
+    }
+
+    #[inline]
+    fn check_open(&self) -> Result<(), SpawnError> {
+        if self.phase() == Phase::Open { Ok(()) } else { Err(SpawnError::ShuttingDown) }
+    }
+
+    /// Whether the loop should ask its injector for work that other threads have sent.
+    #[inline]
+    pub(crate) fn has_remote_work(&self) -> bool {
+        self.has_remote_work.get()
+    }
+
+    #[inline]
+    pub(crate) fn set_has_remote_work(&self, has_remote_work: bool) {
+        self.has_remote_work.set(has_remote_work);
+    }
+
+    // The running task.
+
+    #[inline]
+    pub(crate) fn current(&self) -> Option<Task<'_>> {
+        self.current.get()
+    }
+
+    #[inline]
+    pub(crate) fn current_class(&self) -> Option<QueueClass> {
+        self.current().map(Task::class)
+    }
+
+    /// The priority that a task spawned now gets by default: the running task's own.
+    #[inline]
+    pub(crate) fn spawn_priority(&self) -> Priority {
+        self.current().map(Task::base_priority).unwrap_or_default()
+    }
+
+    /// Whether a ready task is more urgent than the running one.
+    #[inline]
+    pub(crate) fn is_outranked(&self) -> bool {
+        self.current().is_some_and(|task| self.run_queue.outranks(task))
+    }
+
+    /// Has `timer` wake `waker`, from the wheel of the running task's class.
+    #[inline]
+    pub(crate) fn arm(&self, timer: Pin<&mut Timer>, waker: &Waker) {
+        self.note_wait(|| TIMER.on(Subject::Time(timer.due())));
+        let class = self.current_class().unwrap_or(QueueClass::NORMAL);
+        self.timers.arm(timer, class.timer_class(), waker);
+    }
+
+    // Choosing the next task.
+
+    /// The class of the most urgent ready task.
+    #[inline]
+    pub(crate) fn top(&self) -> Option<QueueClass> {
+        self.run_queue.classes().top()
+    }
+
+    /// Takes the next task of the [`top`](Self::top) class. The caller must then [run](Self::run) it.
+    #[inline]
+    pub(crate) fn pop(&self, top: QueueClass) -> Task<'_> {
+        self.run_queue.pop(top)
+    }
+
+    /// The fast path of a program that uses no priorities: with the class a constant, the next
+    /// task's address does not wait for any arithmetic.
+    #[inline(always)]
+    pub(crate) fn pop_if_all_normal(&self) -> Option<Task<'_>> {
+        if self.run_queue.classes().is_only_normal() && self.live.classes().is_only_normal() {
+            return Some(self.run_queue.pop(QueueClass::NORMAL));
+        }
+        None
+    }
+
+    /// Whether some live task could outrank a task of `class`. If `class` is the top one, such a task
+    /// is blocked, and its wake-up is worth polling for.
+    #[inline]
+    pub(crate) fn may_be_outranked(&self, class: QueueClass) -> bool {
+        self.live.classes().may_outrank(class)
+    }
+
+    /// As [`may_be_outranked`](Self::may_be_outranked), by a task that uses descriptors.
+    #[inline]
+    pub(crate) fn io_may_outrank(&self, class: QueueClass) -> bool {
+        self.live.io_classes().may_outrank(class)
+    }
+
+    /// Whether any task, or the root, has yet to end.
+    #[inline]
+    pub(crate) fn has_tasks(&self) -> bool {
+        self.live.classes().top().is_some()
+    }
+
+    /// How many tasks have yet to end, with the root.
+    #[inline]
+    pub(crate) fn live_count(&self) -> usize {
+        self.live.total()
+    }
+
+    // Diagnostics and panics.
+
+    #[inline]
+    pub(crate) fn is_observed(&self) -> bool {
+        self.observer.is_set()
+    }
+
+    pub(crate) fn observer(&self) -> Option<Rc<dyn Observer>> {
+        self.observer.get()
+    }
+
+    /// Notes that the running task waits for something.
+    #[inline]
+    pub(crate) fn note_wait(&self, reason: impl FnOnce() -> WaitReason) {
+        if self.is_observed()
+            && let Some(task) = self.current()
+        {
+            self.observer.on_wait(task, reason());
+        }
+    }
+
+    /// Notes that the running task has checked for more urgent work, and goes on.
+    #[inline]
+    pub(crate) fn note_checkpoint(&self) {
+        if self.is_observed() {
+            self.observer.on_checkpoint(self);
+        }
+    }
+
+    /// Tells the hook, or else stderr, of a panic that no join handle will deliver.
+    #[cold]
+    pub(crate) fn report(&self, panic: JoinError) {
+        if !panic.is_cancelled() {
+            unwind::contain(|| match &self.on_panic {
+                Some(hook) => hook(panic),
+                None => _ = writeln!(io::stderr(), "onbeat: detached {panic}"),
+            });
+        }
+    }
+
+    /// Runs user code that belongs to no task, and [reports](Self::report) any panic in it.
+    #[cold]
+    pub(crate) fn report_panic_in(&self, work: impl FnOnce()) {
+        if let Err(payload) = unwind::catch(work) {
+            self.report(JoinError::panicked(None, payload));
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! The fiber stacks of one size.
+//! The fiber stacks of one size. A stack is *warm* while its pages are resident, and *cold* otherwise.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -6,8 +6,8 @@ use std::io;
 use std::rc::Rc;
 
 use crate::sched::{CapacityWaiters, Usage};
-use crate::sys::reserve_touched;
 use crate::sys::stack::{self, Extent, Stack};
+use crate::util::reserve_touched;
 
 /// A class doubles, but by no more stacks or bytes at a time than these, to keep the pause short.
 const MAX_BATCH: usize = 32;
@@ -18,17 +18,17 @@ const KEPT_WARM: usize = 8;
 
 pub(crate) struct PooledStack {
     pub(crate) stack: Stack,
-    pub(crate) number: StackNumber,
+    pub(crate) id: StackId,
 }
 
-/// A stack's place in its class's register.
+/// Names a stack among those of its class.
 #[derive(Clone, Copy)]
-pub(crate) struct StackNumber(usize);
+pub(crate) struct StackId(usize);
 
 enum Growth {
     /// Tells the pool when this class has more warm stacks than it keeps.
     Growing(Rc<Cell<bool>>),
-    /// Where producers wait for a stack.
+    /// Where spawners wait for a stack.
     Fixed(CapacityWaiters),
 }
 
@@ -40,28 +40,28 @@ pub(super) struct StackClass {
     idle: RefCell<VecDeque<PooledStack>>,
     /// How many at the front of `idle` have no memory.
     cold: Cell<usize>,
-    /// How many at the front of `idle` have been there since `begin_watching`.
+    /// How many at the front of `idle` have been there since `begin_idle_period`.
     unused: Cell<usize>,
     /// Every stack, and its high-water mark from before its memory was last given back.
-    register: RefCell<Vec<(Extent, usize)>>,
+    stacks_by_id: RefCell<Vec<(Extent, usize)>>,
     total: Cell<usize>,
     /// Fibers that have a stack, or the right to take one.
-    promised: Cell<usize>,
+    reserved: Cell<usize>,
     peak: Cell<usize>,
 }
 
 impl StackClass {
     fn new(size: usize, growth: Growth) -> Self {
-        let [cold, unused, total, promised, peak] = Default::default();
+        let [cold, unused, total, reserved, peak] = Default::default();
         Self {
             size,
             growth,
             idle: RefCell::default(),
-            register: RefCell::default(),
+            stacks_by_id: RefCell::default(),
             cold,
             unused,
             total,
-            promised,
+            reserved,
             peak,
         }
     }
@@ -74,7 +74,7 @@ impl StackClass {
         size: usize,
         count: usize,
         region: Option<&mut &'static mut [u8]>,
-        room: CapacityWaiters,
+        waiters: CapacityWaiters,
     ) -> io::Result<Self> {
         let (mut stacks, mut idle) = (Vec::new(), Vec::new());
         reserve_touched(&mut idle, count)?;
@@ -83,7 +83,7 @@ impl StackClass {
             None => stack::map(size, count, &mut stacks)?,
         }
         stacks.iter_mut().try_for_each(stack::touch)?;
-        let class = Self::new(size, Growth::Fixed(room));
+        let class = Self::new(size, Growth::Fixed(waiters));
         class.idle.replace(idle.into());
         class.add(stacks);
         Ok(class)
@@ -93,7 +93,7 @@ impl StackClass {
         let count = self.total.get().min(MAX_BATCH).min(MAX_BATCH_BYTES / self.size).max(1);
         let in_use = self.total.get() - self.idle.borrow().len();
         self.idle.borrow_mut().try_reserve(in_use + count)?;
-        self.register.borrow_mut().try_reserve(count)?;
+        self.stacks_by_id.borrow_mut().try_reserve(count)?;
         let mut stacks = Vec::new();
         stacks.try_reserve(count)?;
         let mapped = stack::map(self.size, count, &mut stacks);
@@ -105,33 +105,33 @@ impl StackClass {
     }
 
     fn add(&self, stacks: Vec<Stack>) {
-        let (mut idle, mut register) = (self.idle.borrow_mut(), self.register.borrow_mut());
+        let (mut idle, mut stacks_by_id) = (self.idle.borrow_mut(), self.stacks_by_id.borrow_mut());
         for counter in [&self.total, &self.cold, &self.unused] {
             counter.set(counter.get() + stacks.len());
         }
         for stack in stacks {
-            register.push((stack::extent(&stack), 0));
-            idle.push_front(PooledStack { stack, number: StackNumber(register.len() - 1) });
+            stacks_by_id.push((stack::extent(&stack), 0));
+            idle.push_front(PooledStack { stack, id: StackId(stacks_by_id.len() - 1) });
         }
     }
 
     #[inline]
     pub(super) fn has_spare(&self) -> bool {
-        self.promised.get() < self.total.get()
+        self.reserved.get() < self.total.get()
     }
 
     #[inline]
-    pub(super) fn promise(&self) {
-        self.promised.set(self.promised.get() + 1);
-        self.peak.set(self.peak.get().max(self.promised.get()));
+    pub(super) fn reserve(&self) {
+        self.reserved.set(self.reserved.get() + 1);
+        self.peak.set(self.peak.get().max(self.reserved.get()));
     }
 
     #[inline]
     pub(super) fn release(&self) {
-        self.promised.set(self.promised.get() - 1);
+        self.reserved.set(self.reserved.get() - 1);
         match &self.growth {
             Growth::Growing(has_surplus) if self.has_surplus() => has_surplus.set(true),
-            Growth::Fixed(room) if self.has_spare() => room.offer(self.size),
+            Growth::Fixed(waiters) if self.has_spare() => waiters.notify_one(self.size),
             _ => {}
         }
     }
@@ -150,7 +150,7 @@ impl StackClass {
         self.idle.borrow_mut().push_back(stack);
     }
 
-    pub(super) fn write_off(&self) {
+    pub(super) fn forget_leaked(&self) {
         self.total.set(self.total.get() - 1);
     }
 
@@ -159,7 +159,7 @@ impl StackClass {
         self.idle.borrow().len() - self.cold.get() > KEPT_WARM
     }
 
-    pub(super) fn begin_watching(&self) {
+    pub(super) fn begin_idle_period(&self) {
         self.unused.set(self.idle.borrow().len());
     }
 
@@ -168,8 +168,8 @@ impl StackClass {
         if !self.has_surplus() || self.cold.get() >= self.unused.get() {
             return false;
         }
-        let PooledStack { stack, number } = &mut self.idle.borrow_mut()[self.cold.get()];
-        let (extent, mark) = &mut self.register.borrow_mut()[number.0];
+        let PooledStack { stack, id } = &mut self.idle.borrow_mut()[self.cold.get()];
+        let (extent, mark) = &mut self.stacks_by_id.borrow_mut()[id.0];
         *mark = extent.high_water().max(*mark);
         stack::discard(stack, self.size);
         *extent = stack::extent(stack);
@@ -179,10 +179,14 @@ impl StackClass {
 
     pub(super) fn usage(&self) -> Usage {
         let limit = matches!(self.growth, Growth::Fixed(_)).then(|| self.total.get());
-        Usage { in_use: self.promised.get(), peak: self.peak.get(), limit }
+        Usage { in_use: self.reserved.get(), peak: self.peak.get(), limit }
     }
 
     pub(super) fn high_waters(&self) -> Vec<usize> {
-        self.register.borrow().iter().map(|(extent, mark)| extent.high_water().max(*mark)).collect()
+        self.stacks_by_id
+            .borrow()
+            .iter()
+            .map(|(extent, mark)| extent.high_water().max(*mark))
+            .collect()
     }
 }

@@ -1,18 +1,20 @@
-//! The pool of fiber stacks.
-//!
-//! A spawn only reserves a stack. The fiber takes one when it first runs, and gets the one that was
-//! used last, so fibers that never wait all run on the same warm memory.
+//! Choosing a stack class for a spawn, and trimming idle stacks.
 
 use std::cell::{Cell, RefCell};
 use std::io;
 use std::rc::Rc;
+use std::time::Duration;
 
-use super::shelf::{PooledStack, StackClass};
-use crate::sched::{CapacityWaiters, Exhausted, Resource, SpawnError, Usage, Wait};
+use super::class::{PooledStack, StackClass};
+use crate::sched::{CapacityWaiters, Clock, Exhausted, Resource, SpawnError, Time, Usage};
 use crate::sys::{self, OverflowCheck};
 
 const MIN_STACK: usize = 16 * 1024;
 const DEFAULT_STACK: usize = 256 * 1024;
+
+/// How long a stack must go unused before its memory is given back, and about how long that takes.
+const IDLE_TIME: Duration = Duration::from_millis(200);
+const TRIM_TIME: Duration = Duration::from_micros(20);
 
 /// How much of one fiber stack has been used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,61 +28,64 @@ pub struct StackMark {
 
 pub(crate) struct StackPool {
     /// Sorted by size.
-    classes_by_size: RefCell<Vec<Rc<StackClass>>>,
-    /// With a fixed capacity: the producers that wait for a stack.
-    room: Option<CapacityWaiters>,
+    classes: RefCell<Vec<Rc<StackClass>>>,
+    /// With a fixed capacity: the spawners that wait for a stack.
+    waiters: Option<CapacityWaiters>,
     default_size: usize,
     /// Some class has more warm stacks than it keeps.
     has_surplus: Rc<Cell<bool>>,
+    /// When the stacks that have stayed idle are to give their memory back.
+    trim_at: Cell<Option<Time>>,
 }
 
 /// The right to one stack.
 pub(crate) struct StackReservation(Rc<StackClass>);
 
 /// The size that a stack of a fixed capacity gets.
-pub(super) fn fixed_size(bytes: usize) -> Option<usize> {
+pub(crate) fn fixed_size(bytes: usize) -> Option<usize> {
     bytes.max(MIN_STACK).checked_next_multiple_of(4096)
 }
 
 impl StackPool {
-    pub(super) fn growing(default_size: Option<usize>) -> Self {
+    pub(crate) fn growing(default_size: Option<usize>) -> Self {
         Self::new(Vec::new(), None, default_size.unwrap_or(DEFAULT_STACK))
     }
 
     fn new(
-        classes_by_size: Vec<Rc<StackClass>>,
-        room: Option<CapacityWaiters>,
+        classes: Vec<Rc<StackClass>>,
+        waiters: Option<CapacityWaiters>,
         default_size: usize,
     ) -> Self {
         Self {
-            classes_by_size: RefCell::new(classes_by_size),
-            room,
+            classes: RefCell::new(classes),
+            waiters,
             default_size,
             has_surplus: Rc::default(),
+            trim_at: Cell::new(None),
         }
     }
 
-    /// Makes and touches `classes`, which are sizes and counts in order of size, and never more.
-    pub(super) fn fixed(
+    /// Allocates and touches stacks of these sizes and `counts`, in order of size, and never more.
+    pub(crate) fn fixed(
         default_size: Option<usize>,
-        classes: &[(usize, usize)],
+        counts: &[(usize, usize)],
         mut region: Option<&'static mut [u8]>,
         check: OverflowCheck,
     ) -> io::Result<Self> {
-        let room = CapacityWaiters::new(classes.iter().map(|&(size, _)| size), &Wait::Capacity);
-        let mut classes_by_size = Vec::new();
-        for &(size, count) in classes {
+        let waiters = CapacityWaiters::new(counts.iter().map(|&(size, _)| size));
+        let mut classes = Vec::new();
+        for &(size, count) in counts {
             sys::catch_overflows(check)?;
-            classes_by_size.push(Rc::new(StackClass::fixed(
+            classes.push(Rc::new(StackClass::fixed(
                 size,
                 count,
                 region.as_mut(),
-                room.clone(),
+                waiters.clone(),
             )?));
         }
         let default_size =
-            default_size.or(classes.first().map(|&(size, _)| size)).unwrap_or(MIN_STACK);
-        Ok(Self::new(classes_by_size, Some(room), default_size))
+            default_size.or(counts.first().map(|&(size, _)| size)).unwrap_or(MIN_STACK);
+        Ok(Self::new(classes, Some(waiters), default_size))
     }
 
     #[inline]
@@ -95,12 +100,12 @@ impl StackPool {
         bytes: usize,
         check: OverflowCheck,
     ) -> Result<StackReservation, SpawnError> {
-        let class = match self.room {
+        let class = match self.waiters {
             _ if !sys::switch::IS_POSSIBLE => return Err(SpawnError::NoFibers),
             Some(_) => self.fixed_class(bytes)?,
             None => self.growing_class(bytes, check)?,
         };
-        class.promise();
+        class.reserve();
         Ok(StackReservation(class))
     }
 
@@ -112,7 +117,7 @@ impl StackPool {
     ) -> Result<Rc<StackClass>, SpawnError> {
         // Powers of two, so that stacks of nearly the same size can stand in for each other.
         let size = bytes.max(MIN_STACK).checked_next_power_of_two().unwrap_or(bytes);
-        let found = self.classes_by_size.borrow().iter().find(|class| class.size == size).cloned();
+        let found = self.classes.borrow().iter().find(|class| class.size == size).cloned();
         match found {
             Some(class) if class.has_spare() => Ok(class),
             found => {
@@ -134,62 +139,70 @@ impl StackPool {
         sys::catch_overflows(check)?;
         let class = Rc::new(StackClass::growing(size, Rc::clone(&self.has_surplus)));
         class.grow()?;
-        let mut classes_by_size = self.classes_by_size.borrow_mut();
-        classes_by_size.push(Rc::clone(&class));
-        classes_by_size.sort_by_key(|class| class.size);
+        let mut classes = self.classes.borrow_mut();
+        classes.push(Rc::clone(&class));
+        classes.sort_by_key(|class| class.size);
         Ok(class)
     }
 
     fn fixed_class(&self, bytes: usize) -> Result<Rc<StackClass>, Exhausted> {
-        let classes_by_size = self.classes_by_size.borrow();
-        let found = classes_by_size.iter().find(|class| class.size >= bytes && class.has_spare());
+        let classes = self.classes.borrow();
+        let found = classes.iter().find(|class| class.size >= bytes && class.has_spare());
         found.cloned().ok_or_else(|| {
-            Exhausted::new(
-                Resource::Stacks,
-                bytes,
-                classes_by_size.last().map_or(0, |class| class.size),
-            )
+            Exhausted::new(Resource::Stacks, bytes, classes.last().map_or(0, |class| class.size))
         })
     }
 
     /// Why a stack of `bytes` could not be reserved now, and where to wait for one.
     pub(crate) fn shortage(&self, bytes: usize) -> Option<(Exhausted, CapacityWaiters)> {
-        self.room.clone().and_then(|room| Some((self.fixed_class(bytes).err()?, room)))
+        self.waiters.clone().and_then(|waiters| Some((self.fixed_class(bytes).err()?, waiters)))
     }
 
-    /// Wakes a producer whose stack would fit now.
-    pub(crate) fn offer_room(&self) {
-        let largest = self
-            .classes_by_size
-            .borrow()
-            .iter()
-            .rfind(|class| class.has_spare())
-            .map(|class| class.size);
-        if let (Some(room), Some(largest)) = (&self.room, largest) {
-            room.offer(largest);
+    /// Wakes a spawner whose stack would fit now.
+    pub(crate) fn notify_waiter(&self) {
+        let largest =
+            self.classes.borrow().iter().rfind(|class| class.has_spare()).map(|class| class.size);
+        if let (Some(waiters), Some(largest)) = (&self.waiters, largest) {
+            waiters.notify_one(largest);
         }
     }
 
+    /// For an idle loop: gives back the memory of one stack, if any has stayed idle since a burst and
+    /// `next_timer` is not near, and then calls `on_trimmed`. Returns when to call again.
     #[inline]
-    pub(super) fn has_surplus(&self) -> bool {
-        self.has_surplus.get()
-    }
-
-    /// Begins a period, after which the stacks that stayed idle throughout can be trimmed.
-    pub(super) fn begin_watching(&self) {
-        self.classes_by_size.borrow().iter().for_each(|class| class.begin_watching());
+    pub(crate) fn trim(&self, clock: &Clock, next_timer: Time, on_trimmed: impl FnOnce()) -> Time {
+        if !self.has_surplus.get() || clock.is_virtual() {
+            self.trim_at.set(None);
+            return Time::NEVER;
+        }
+        match self.trim_at.get() {
+            Some(trim_at) if clock.last() < trim_at => trim_at,
+            Some(_) if clock.last() + TRIM_TIME >= next_timer => Time::NEVER,
+            Some(trim_at) if self.trim_one() => {
+                on_trimmed();
+                trim_at
+            }
+            _ => {
+                for class in &*self.classes.borrow() {
+                    class.begin_idle_period();
+                }
+                let trim_at = clock.now() + IDLE_TIME;
+                self.trim_at.set(Some(trim_at));
+                trim_at
+            }
+        }
     }
 
     /// Gives back the memory of one stack that has stayed idle. False if there is none.
-    pub(super) fn trim_one(&self) -> bool {
-        let classes_by_size = self.classes_by_size.borrow();
-        let trimmed = classes_by_size.iter().any(|class| class.trim_one());
-        self.has_surplus.set(classes_by_size.iter().any(|class| class.has_surplus()));
+    fn trim_one(&self) -> bool {
+        let classes = self.classes.borrow();
+        let trimmed = classes.iter().any(|class| class.trim_one());
+        self.has_surplus.set(classes.iter().any(|class| class.has_surplus()));
         trimmed
     }
 
     pub(crate) fn usage(&self) -> Vec<(usize, Usage)> {
-        self.classes_by_size.borrow().iter().map(|class| (class.size, class.usage())).collect()
+        self.classes.borrow().iter().map(|class| (class.size, class.usage())).collect()
     }
 
     pub(crate) fn marks(&self) -> Vec<StackMark> {
@@ -197,13 +210,15 @@ impl StackPool {
             let size = class.size;
             class.high_waters().into_iter().map(move |high_water| StackMark { size, high_water })
         };
-        self.classes_by_size.borrow().iter().flat_map(marks).collect()
+        self.classes.borrow().iter().flat_map(marks).collect()
     }
 }
 
 impl Drop for StackPool {
     fn drop(&mut self) {
-        self.room.iter().for_each(CapacityWaiters::dismiss_all);
+        if let Some(waiters) = &self.waiters {
+            waiters.notify_all();
+        }
     }
 }
 
@@ -212,7 +227,7 @@ impl StackReservation {
         self.0.size
     }
 
-    /// Takes the stack. It must be given back or [written off](Self::write_off).
+    /// Takes the stack. It must be given back or [leaked](Self::forget_leaked).
     #[inline]
     pub(crate) fn take(&self) -> PooledStack {
         self.0.take()
@@ -224,8 +239,8 @@ impl StackReservation {
     }
 
     /// Says that the stack will never come back.
-    pub(crate) fn write_off(&self) {
-        self.0.write_off();
+    pub(crate) fn forget_leaked(&self) {
+        self.0.forget_leaked();
     }
 }
 

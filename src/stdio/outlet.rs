@@ -1,12 +1,13 @@
 //! Relayed writes. A write is done once it is queued, which is what makes it safe to cancel.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll};
 use std::{io, mem};
 
 use super::relay::{CAPACITY, Desk, Relay};
 use crate::io::Monitor;
 use crate::sys::stdio::Output;
+use crate::util::Unpoison;
 
 pub(super) struct Outlet(Relay<Outbound>);
 
@@ -162,6 +163,6 @@ impl Tap {
     }
 
     fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+        self.memory.lock().unpoison()
     }
 }

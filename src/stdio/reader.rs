@@ -9,7 +9,7 @@ use std::{fmt, io};
 use futures_io::AsyncRead;
 
 use super::{Inlet, Route};
-use crate::driver::budget;
+use crate::driver::coop;
 use crate::io::{Interest, stream_methods};
 
 /// Standard input, from [`stdin`](super::stdin). It has no buffer: for lines, wrap it in one.
@@ -41,7 +41,7 @@ impl Reader {
 
     fn poll_read_shared(&self, cx: &Context<'_>, buf: &mut [u8]) -> Poll<io::Result<usize>> {
         match &self.route {
-            _ if buf.is_empty() => budget::poll_spend(&mut false, cx).map(|()| Ok(0)),
+            _ if buf.is_empty() => coop::poll_spend(&coop::Deferred::default(), cx).map(|()| Ok(0)),
             Route::Direct(source) => source.poll_io(Interest::Read, cx, |direct| direct.read(buf)),
             Route::Relayed(inlet) => inlet.poll_read(cx, buf),
         }

@@ -7,8 +7,9 @@ use std::{io, mem};
 use super::Step;
 use super::context::{Context, Reasons};
 use super::waits::Waits;
-use crate::driver::{self, Driver};
+use crate::driver::{self, Driver, coop};
 use crate::sched::{Body, Form, Outcome, Task, Time, Timer};
+use crate::task::{Spawnable, no_resources};
 
 pin_project_lite::pin_project! {
     pub(crate) struct StepTask<F> {
@@ -20,9 +21,13 @@ pin_project_lite::pin_project! {
     }
 }
 
-impl<F> StepTask<F> {
+impl<F: FnMut(&mut Context<'_>) -> io::Result<Step>> Spawnable for StepTask<F> {
+    type Work = F;
+
+    no_resources!();
+
     #[inline]
-    pub(crate) fn new(step: F) -> Self {
+    fn new(step: F, (): ()) -> Self {
         Self { step, waits: Waits::default(), timer: Timer::new(Time::NEVER) }
     }
 }
@@ -33,7 +38,7 @@ impl<F: FnMut(&mut Context<'_>) -> io::Result<Step>> Body for StepTask<F> {
     const FORM: Form = Form::Step;
 
     #[inline]
-    fn poll(self: Pin<&mut Self>, task: Task) -> Poll<Outcome<io::Result<()>>> {
+    fn poll(self: Pin<&mut Self>, task: Task<'_>) -> Poll<Outcome<io::Result<()>>> {
         let this = self.project();
         driver::with_or_panic("a step task", |driver| {
             loop {
@@ -51,7 +56,7 @@ impl<F: FnMut(&mut Context<'_>) -> io::Result<Step>> Body for StepTask<F> {
                 this.waits.is_waiting = answer == Step::Wait;
                 match answer {
                     Step::Done => return Poll::Ready(Ok(())),
-                    Step::Yield => driver.sched.wake(task),
+                    Step::Yield => driver.scheduler().wake(task),
                     Step::Wait if completes_at_once(driver, task, this.waits) => continue,
                     Step::Wait => arm(driver, task, this.waits, this.timer),
                 }
@@ -65,23 +70,23 @@ impl<F: FnMut(&mut Context<'_>) -> io::Result<Step>> Body for StepTask<F> {
 /// Starts the future that the step waits on, if the step could be called with its output now. An
 /// output that lay until a later turn would be lost to a cancel in between.
 #[inline]
-fn completes_at_once(driver: &Driver, task: Task, waits: &mut Waits) -> bool {
+fn completes_at_once(driver: &Driver, task: Task<'_>, waits: &mut Waits) -> bool {
     let Some(operation) = &mut waits.operation else { return false };
-    if task.is_cancelled() || !driver.may_proceed() {
-        driver.sched.wake(task);
+    if task.is_cancelled() || !coop::has_budget(driver) {
+        driver.scheduler().wake(task);
         return false;
     }
     let is_complete = operation.poll(task);
     if is_complete {
-        driver.spend();
+        coop::spend(driver);
     }
     is_complete
 }
 
 /// Finds out why the step is to be called. False after a stale wake.
 #[inline(always)]
-fn is_due(driver: &Driver, task: Task, waits: &mut Waits, reasons: &mut Reasons) -> bool {
-    reasons.was_woken = task.take_nudge();
+fn is_due(driver: &Driver, task: Task<'_>, waits: &mut Waits, reasons: &mut Reasons) -> bool {
+    reasons.was_woken = task.take_woken_by_ref();
     if waits.next_time() != Time::NEVER {
         check_times(driver, waits, reasons);
     }
@@ -101,7 +106,7 @@ fn is_due(driver: &Driver, task: Task, waits: &mut Waits, reasons: &mut Reasons)
 }
 
 fn check_times(driver: &Driver, waits: &mut Waits, reasons: &mut Reasons) {
-    let now = *reasons.now.get_or_init(|| driver.sched.clock.now());
+    let now = *reasons.now.get_or_init(|| driver.clock().now());
     reasons.timed_out = waits.until <= now;
     if let Some(ticker) = waits.ticker.as_mut().filter(|ticker| ticker.next <= now) {
         ticker.ask(driver);
@@ -110,13 +115,13 @@ fn check_times(driver: &Driver, waits: &mut Waits, reasons: &mut Reasons) {
 }
 
 #[inline]
-fn arm(driver: &Driver, task: Task, waits: &mut Waits, mut timer: Pin<&mut Timer>) {
+fn arm(driver: &Driver, task: Task<'_>, waits: &mut Waits, mut timer: Pin<&mut Timer>) {
     if let Some(ticker) = &mut waits.ticker {
         ticker.ask(driver);
     }
     let due = waits.next_time();
     timer.as_mut().reset(due);
     if due != Time::NEVER {
-        driver.sched.arm(timer, &task.waker());
+        driver.scheduler().arm(timer, &task.waker());
     }
 }

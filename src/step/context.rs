@@ -23,7 +23,7 @@ pub(super) struct Reasons {
     pub(super) was_woken: bool,
     pub(super) timed_out: bool,
     pub(super) tick: Option<Tick>,
-    /// The driver's list of ready descriptors is this call's.
+    /// The reactor's list of ready descriptors is this call's.
     pub(super) has_descriptors: bool,
     pub(super) completed: Option<Operation>,
 }
@@ -41,7 +41,7 @@ impl Reasons {
 /// first of them happens. They hold for one wait, so a step asks again in each call.
 pub struct Context<'a> {
     driver: &'a Driver,
-    task: Task,
+    task: Task<'a>,
     waits: &'a mut Waits,
     reasons: &'a mut Reasons,
 }
@@ -50,7 +50,7 @@ impl<'a> Context<'a> {
     #[inline]
     pub(super) fn new(
         driver: &'a Driver,
-        task: Task,
+        task: Task<'a>,
         waits: &'a mut Waits,
         reasons: &'a mut Reasons,
     ) -> Self {
@@ -221,13 +221,13 @@ impl<'a> Context<'a> {
     /// Whether the last call waited for this descriptor and interest, and it is ready.
     pub fn is_ready(&self, descriptor: RawDescriptor, interest: Interest) -> bool {
         self.reasons.has_descriptors
-            && self.driver.ready_descriptors.borrow().binary_search(&(descriptor, interest)).is_ok()
+            && self.driver.reactor().ready().binary_search(&(descriptor, interest)).is_ok()
     }
 
     /// The descriptor waits of the last call that are ready, in order of their numbers.
     pub fn ready(&self) -> impl Iterator<Item = (RawDescriptor, Interest)> + use<'a> {
-        let ready = Some(&self.driver.ready_descriptors).filter(|_| self.reasons.has_descriptors);
-        (0..).map_while(move |index| ready?.borrow().get(index).copied())
+        let reactor = Some(self.driver.reactor()).filter(|_| self.reasons.has_descriptors);
+        (0..).map_while(move |index| reactor?.ready().get(index).copied())
     }
 
     /// Whether the time that the last call waited for has come.
@@ -247,7 +247,7 @@ impl<'a> Context<'a> {
 
     #[inline]
     fn time(&self) -> Time {
-        *self.reasons.now.get_or_init(|| self.driver.sched.clock.now())
+        *self.reasons.now.get_or_init(|| self.driver.clock().now())
     }
 }
 

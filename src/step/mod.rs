@@ -36,7 +36,7 @@ use std::io;
 pub(crate) use body::StepTask;
 pub use context::Context;
 
-use crate::task::{Builder, JoinHandle, SpawnError, when_room};
+use crate::task::{Builder, JoinHandle, SpawnError};
 
 /// A step's answer, unless that is an error, which ends the task and goes to its handle. Like any
 /// output, it is dropped if the task is detached.
@@ -74,7 +74,7 @@ impl Builder {
         mut self,
         step: impl FnMut(&mut Context<'_>) -> io::Result<Step> + 'static,
     ) -> Result<JoinHandle<io::Result<()>>, SpawnError> {
-        self.spawn_body(|_| Ok(|| StepTask::new(step)))
+        self.spawn_as::<StepTask<_>>(step)
     }
 
     /// As [`spawn_step`](Self::spawn_step), waiting for room as
@@ -90,6 +90,6 @@ impl Builder {
     where
         F: FnMut(&mut Context<'_>) -> io::Result<Step> + 'static,
     {
-        when_room::<StepTask<F>, _>(None, || self.spawn_step(step)).await
+        self.spawn_as_when_room::<StepTask<F>>(step).await
     }
 }

@@ -18,14 +18,14 @@ trait Erased {
 }
 
 pin_project_lite::pin_project! {
-    struct Kept<F: Future> {
+    struct MaybeDone<F: Future> {
         #[pin]
         future: Option<F>,
         output: Option<F::Output>,
     }
 }
 
-impl<F: Future + 'static> Erased for Kept<F> {
+impl<F: Future + 'static> Erased for MaybeDone<F> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> bool {
         let mut this = self.project();
         if let Some(Poll::Ready(output)) =
@@ -44,14 +44,16 @@ impl<F: Future + 'static> Erased for Kept<F> {
 
 impl Operation {
     pub(super) fn new(driver: &Driver, future: impl Future + 'static) -> Result<Self, Exhausted> {
-        driver
-            .sched
-            .pooled::<_, dyn Erased>(Kept { future: Some(future), output: None }, |kept| kept)
-            .map(Self)
+        PoolBox::<dyn Erased>::new::<MaybeDone<_>>(
+            driver.scheduler(),
+            MaybeDone { future: Some(future), output: None },
+            |it| it,
+        )
+        .map(Self)
     }
 
     /// True once the future has completed.
-    pub(super) fn poll(&mut self, task: Task) -> bool {
+    pub(super) fn poll(&mut self, task: Task<'_>) -> bool {
         self.0.as_mut().poll(&mut Context::from_waker(&task.waker()))
     }
 

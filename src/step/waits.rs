@@ -56,7 +56,7 @@ impl Descriptors {
     pub(super) fn add(
         &mut self,
         driver: &Driver,
-        task: Task,
+        task: Task<'_>,
         descriptor: RawDescriptor,
         interest: Interest,
     ) -> io::Result<()> {
@@ -68,15 +68,10 @@ impl Descriptors {
         )
     }
 
-    /// If any has fired, or `regardless`: ends the waits, puts the ready ones in the driver's list,
-    /// sorted, and returns true.
+    /// If any has fired, or `regardless`: ends the waits, has the reactor list the ready ones,
+    /// and returns true.
     pub(super) fn collect(&self, driver: &Driver, regardless: bool) -> bool {
-        let mut ready = driver.ready_descriptors.borrow_mut();
-        ready.clear();
-        let is_over = driver.reactor.collect(&self.0, regardless, &mut ready);
-        ready.sort_unstable();
-        ready.dedup();
-        is_over
+        driver.reactor().collect(&self.0, regardless)
     }
 }
 
@@ -85,7 +80,7 @@ impl Drop for Descriptors {
     fn drop(&mut self) {
         if !self.is_empty() {
             driver::with_or_panic("a step task", |driver| {
-                driver.reactor.release(mem::take(&mut self.0))
+                driver.reactor().release(mem::take(&mut self.0))
             });
         }
     }

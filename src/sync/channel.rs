@@ -1,4 +1,4 @@
-//! A bounded channel with any number of senders and receivers.
+//! A bounded MPMC channel for one thread.
 //!
 //! Messages stay in one buffer. What waiters are handed is the right to a place in it, or to its
 //! next message, so a cancelled waiter has nothing to put back and order is kept.
@@ -8,10 +8,11 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::rc::Rc;
 
-use super::end::debug_ends;
+use super::end::channel_end;
+use super::wait_kinds::{MESSAGE, ROOM};
 use super::{RecvError, SendError, TryRecvError, TrySendError};
-use crate::driver::wait;
-use crate::sched::{RawSemaphore, Wait};
+use crate::driver::acquire::{acquire, try_acquire};
+use crate::sched::RawSemaphore;
 
 /// Makes a channel that holds up to `capacity` messages, allocating their room now.
 ///
@@ -31,6 +32,7 @@ use crate::sched::{RawSemaphore, Wait};
 /// # Panics
 ///
 /// If `capacity` is zero.
+#[doc(alias("mpsc", "mpmc"))]
 #[track_caller]
 pub fn channel<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
     assert!(capacity > 0, "a channel needs a capacity of at least one message");
@@ -39,8 +41,8 @@ pub fn channel<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
     let _ = buffer.try_reserve_exact(capacity);
     let channel = Rc::new(Channel {
         buffer: RefCell::new(buffer),
-        places: RawSemaphore::new(capacity, capacity, &Wait::Room),
-        messages: RawSemaphore::new(0, capacity, &Wait::Message),
+        places: RawSemaphore::new(capacity, capacity, &ROOM),
+        messages: RawSemaphore::new(0, capacity, &MESSAGE),
         capacity,
         permits: Cell::new(0),
         senders: Cell::new(1),
@@ -63,29 +65,49 @@ struct Channel<T> {
 }
 
 impl<T> Channel<T> {
+    fn add_sender(&self) {
+        self.senders.update(|senders| senders + 1);
+    }
+
+    fn add_receiver(&self) {
+        self.receivers.update(|receivers| receivers + 1);
+    }
+
+    fn is_closed(&self) -> bool {
+        self.is_closed.get()
+    }
+
+    fn len(&self) -> usize {
+        self.buffer.borrow().len()
+    }
+
+    fn capacity(&self) -> usize {
+        self.capacity
+    }
+
     /// Whether no receiver can get another message.
     #[inline]
-    fn is_spent(&self) -> bool {
+    fn is_exhausted(&self) -> bool {
         self.is_closed.get() && self.permits.get() == 0 && self.buffer.borrow().is_empty()
     }
 
     #[inline]
-    fn dismiss_receivers_if_spent(&self) {
-        if self.is_spent() {
-            self.messages.dismiss_all();
+    fn notify_receivers_if_exhausted(&self) {
+        if self.is_exhausted() {
+            self.messages.notify_all();
         }
     }
 
     fn close(&self) {
         self.is_closed.set(true);
-        self.places.dismiss_all();
-        self.dismiss_receivers_if_spent();
+        self.places.notify_all();
+        self.notify_receivers_if_exhausted();
     }
 
     /// Waits for a place, and tells `then` whether it has one or the channel is closed.
     #[inline(always)]
     fn take_place<R>(&self, then: impl FnOnce(bool) -> R) -> impl Future<Output = R> {
-        wait::take(
+        acquire(
             &self.places,
             1,
             || self.is_closed.get(),
@@ -98,22 +120,23 @@ impl<T> Channel<T> {
         if self.is_closed.get() {
             return Err(TrySendError::Closed(()));
         }
-        wait::try_take(&self.places, 1).then_some(()).ok_or(TrySendError::Full(()))
+        try_acquire(&self.places, 1).then_some(()).ok_or(TrySendError::Full(()))
     }
 
     /// The caller has a place.
     #[inline(always)]
     fn push(&self, message: T) {
         self.buffer.borrow_mut().push_back(message);
-        self.messages.give(1);
+        self.messages.release(1);
     }
 
     /// The caller has the right to a message.
     #[inline(always)]
     fn pop(&self) -> T {
-        let message = self.buffer.borrow_mut().pop_front().expect("each unit stands for a message");
-        self.places.give(1);
-        self.dismiss_receivers_if_spent();
+        let message =
+            self.buffer.borrow_mut().pop_front().expect("each permit stands for a message");
+        self.places.release(1);
+        self.notify_receivers_if_exhausted();
         message
     }
 }
@@ -198,8 +221,8 @@ impl<T> SendPermit<'_, T> {
 impl<T> Drop for SendPermit<'_, T> {
     fn drop(&mut self) {
         self.0.permits.set(self.0.permits.get() - 1);
-        self.0.places.give(1);
-        self.0.dismiss_receivers_if_spent();
+        self.0.places.release(1);
+        self.0.notify_receivers_if_exhausted();
     }
 }
 
@@ -218,10 +241,10 @@ impl<T> Receiver<T> {
     #[inline]
     pub fn recv(&self) -> impl Future<Output = Result<T, RecvError>> {
         let channel = &*self.0;
-        wait::take(
+        acquire(
             &channel.messages,
             1,
-            || channel.is_spent(),
+            || channel.is_exhausted(),
             #[inline(always)]
             move |taken| if taken { Ok(channel.pop()) } else { Err(RecvError) },
         )
@@ -230,10 +253,10 @@ impl<T> Receiver<T> {
     /// Takes a message if that needs no wait.
     #[inline]
     pub fn try_recv(&self) -> Result<T, TryRecvError> {
-        if wait::try_take(&self.0.messages, 1) {
+        if try_acquire(&self.0.messages, 1) {
             return Ok(self.0.pop());
         }
-        Err(if self.0.is_spent() { TryRecvError::Closed } else { TryRecvError::Empty })
+        Err(if self.0.is_exhausted() { TryRecvError::Closed } else { TryRecvError::Empty })
     }
 }
 
@@ -255,44 +278,4 @@ impl<T> Drop for Receiver<T> {
     }
 }
 
-macro_rules! end {
-    ($name:ident, $count:ident) => {
-        impl<T> $name<T> {
-            /// Closes the channel for all senders. Receivers still get what it holds.
-            pub fn close(&self) {
-                self.0.close();
-            }
-
-            /// Whether the channel is closed.
-            pub fn is_closed(&self) -> bool {
-                self.0.is_closed.get()
-            }
-
-            /// How many messages it holds.
-            pub fn len(&self) -> usize {
-                self.0.buffer.borrow().len()
-            }
-
-            /// Whether it holds no message.
-            pub fn is_empty(&self) -> bool {
-                self.len() == 0
-            }
-
-            /// How many messages it can hold.
-            pub fn capacity(&self) -> usize {
-                self.0.capacity
-            }
-        }
-
-        impl<T> Clone for $name<T> {
-            fn clone(&self) -> Self {
-                self.0.$count.set(self.0.$count.get() + 1);
-                Self(Rc::clone(&self.0))
-            }
-        }
-    };
-}
-
-end!(Sender, senders);
-end!(Receiver, receivers);
-debug_ends!(Sender, Receiver);
+channel_end!(len: "How many messages it holds.", is_empty: "Whether it holds no message.");

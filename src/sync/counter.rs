@@ -4,8 +4,9 @@ use std::cell::Cell;
 use std::fmt;
 use std::rc::Rc;
 
-use crate::driver::wait;
-use crate::sched::{RawSemaphore, Wait};
+use super::wait_kinds::COUNTER;
+use crate::driver::acquire::notified;
+use crate::sched::RawSemaphore;
 
 /// Counts work in progress, so that tasks can wait until there is none. Clones share the count.
 ///
@@ -41,7 +42,7 @@ impl Counter {
     pub fn new(value: usize) -> Self {
         Self(Rc::new(Shared {
             value: Cell::new(value),
-            waiters: RawSemaphore::new(0, 0, &Wait::Counter),
+            waiters: RawSemaphore::new(0, 0, &COUNTER),
         }))
     }
 
@@ -69,7 +70,7 @@ impl Counter {
     pub fn sub(&self, count: usize) {
         self.0.value.set(self.value().checked_sub(count).expect("the counter went below zero"));
         if self.value() == 0 {
-            self.0.waiters.dismiss_all();
+            self.0.waiters.notify_all();
         }
     }
 
@@ -85,7 +86,7 @@ impl Counter {
     ///
     /// It changes nothing.
     pub async fn wait_zero(&self) {
-        wait::until(&self.0.waiters, || self.value() == 0).await;
+        notified(&self.0.waiters, || self.value() == 0).await;
     }
 }
 

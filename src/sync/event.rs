@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use crate::driver::wait;
-use crate::sched::{RawSemaphore, Wait};
+use super::wait_kinds::EVENT;
+use crate::driver::acquire::{NEVER_GRANTED, acquire, try_acquire};
+use crate::sched::RawSemaphore;
 
 /// A flag that tasks wait to see set.
 ///
@@ -20,40 +21,40 @@ use crate::sched::{RawSemaphore, Wait};
 /// ```
 pub struct Event {
     /// One unit while the event is set.
-    units: RawSemaphore,
+    raw: RawSemaphore,
     is_manual: bool,
 }
 
 impl Event {
     /// An event that wakes every waiter, and stays set until it is [reset](Self::reset).
     pub fn manual() -> Self {
-        Self { units: RawSemaphore::new(0, 1, &Wait::Event), is_manual: true }
+        Self { raw: RawSemaphore::new(0, 1, &EVENT), is_manual: true }
     }
 
     /// An event that lets one waiter through, the most urgent, and so resets itself. With no waiter
     /// it stays set for the next; setting it twice then is the same as once.
     pub fn auto_reset() -> Self {
-        Self { units: RawSemaphore::new(0, 1, &Wait::Event), is_manual: false }
+        Self { raw: RawSemaphore::new(0, 1, &EVENT), is_manual: false }
     }
 
     /// Sets the event. Those that it wakes go on, even if it is reset before they run.
     #[inline]
     pub fn set(&self) {
-        self.units.give(1);
+        self.raw.release(1);
         if self.is_manual {
-            self.units.dismiss_all();
+            self.raw.notify_all();
         }
     }
 
     /// Clears the event.
     pub fn reset(&self) {
-        self.units.clear();
+        self.raw.clear();
     }
 
     /// Whether the event is set.
     #[inline]
     pub fn is_set(&self) -> bool {
-        self.units.available() > 0
+        self.raw.available() > 0
     }
 
     /// Waits until the event is set.
@@ -63,14 +64,14 @@ impl Event {
     /// If it is cancelled, an auto-reset event that it was handed goes to the next waiter.
     #[inline]
     pub async fn wait(&self) {
-        let amount = if self.is_manual { wait::UNREACHABLE } else { 1 };
-        wait::take(&self.units, amount, || self.is_manual && self.is_set(), drop).await;
+        let amount = if self.is_manual { NEVER_GRANTED } else { 1 };
+        acquire(&self.raw, amount, || self.is_manual && self.is_set(), drop).await;
     }
 
     /// As [`wait`](Self::wait), but gives false where that would wait.
     #[must_use = "the event may not have been set"]
     pub fn try_wait(&self) -> bool {
-        if self.is_manual { self.is_set() } else { wait::try_take(&self.units, 1) }
+        if self.is_manual { self.is_set() } else { try_acquire(&self.raw, 1) }
     }
 }
 

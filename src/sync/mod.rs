@@ -21,6 +21,7 @@ mod mutex;
 pub mod oneshot;
 pub mod remote;
 mod semaphore;
+pub(crate) mod wait_kinds;
 pub mod watch;
 
 pub use channel::{Receiver, SendPermit, Sender, channel};

@@ -16,9 +16,10 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker, ready};
 
+use super::wait_kinds;
 use super::{RecvError, SendError, TryRecvError};
-use crate::driver::budget;
-use crate::sched::{Wait, note_wait, wake_waiter};
+use crate::driver::coop;
+use crate::util::wake;
 
 /// Makes a channel for one value.
 pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
@@ -27,7 +28,7 @@ pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
         is_over: Cell::new(false),
         wakers: Default::default(),
     });
-    (Sender(Rc::clone(&shared)), Receiver { shared, has_yielded: false })
+    (Sender(Rc::clone(&shared)), Receiver { shared, deferred: coop::Deferred::default() })
 }
 
 const RECEIVER: usize = 0;
@@ -43,14 +44,17 @@ struct Shared<T> {
 impl<T> Shared<T> {
     fn end(&self) {
         self.is_over.set(true);
-        self.wakers.iter().filter_map(Cell::take).for_each(wake_waiter);
+        for waker in self.wakers.iter().filter_map(Cell::take) {
+            wake(waker);
+        }
     }
 
     fn poll_over(&self, end: usize, cx: &Context<'_>) -> Poll<()> {
         if self.is_over.get() {
             return Poll::Ready(());
         }
-        note_wait(if end == RECEIVER { Wait::Message } else { Wait::Receiver });
+        let kind = if end == RECEIVER { &wait_kinds::MESSAGE } else { &wait_kinds::RECEIVER };
+        kind.note();
         self.wakers[end].set(Some(cx.waker().clone()));
         Poll::Pending
     }
@@ -66,7 +70,7 @@ pub struct Sender<T>(Rc<Shared<T>>);
 /// Awaiting `&mut receiver` can be given up at any time: the value stays for the next try.
 pub struct Receiver<T> {
     shared: Rc<Shared<T>>,
-    has_yielded: bool,
+    deferred: coop::Deferred,
 }
 
 impl<T> Sender<T> {
@@ -90,7 +94,7 @@ impl<T> Sender<T> {
     ///
     /// It changes nothing.
     pub async fn closed(&mut self) {
-        budget::proceed().await;
+        coop::proceed().await;
         poll_fn(|cx| self.0.poll_over(SENDER, cx)).await;
     }
 }
@@ -114,9 +118,9 @@ impl<T> Receiver<T> {
 impl<T> Future for Receiver<T> {
     type Output = Result<T, RecvError>;
 
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         ready!(self.shared.poll_over(RECEIVER, cx));
-        ready!(budget::poll_spend(&mut self.has_yielded, cx));
+        ready!(coop::poll_spend(&self.deferred, cx));
         Poll::Ready(self.shared.value.take().ok_or(RecvError))
     }
 }

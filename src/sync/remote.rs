@@ -1,4 +1,4 @@
-//! A bounded channel between runtimes and plain threads.
+//! A bounded MPMC channel between runtimes and plain threads.
 //!
 //! Both ends are `Send + Sync` and can be cloned. Each has an async form, a blocking form for plain
 //! threads, and a `try` form. Messages keep their order. Waiters take turns, whatever their priority.
@@ -19,11 +19,13 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
 
-use super::end::debug_ends;
+use super::end::channel_end;
+use super::wait_kinds::{MESSAGE, ROOM};
 use super::{RecvError, SendError, TryRecvError, TrySendError};
-use crate::driver::{self, budget, park_on};
-use crate::sched::{MpmcChannel, QueueError};
+use crate::driver::{self, block_thread_on, coop};
+use crate::sched::WaitKind;
 use crate::time;
+use crate::util::{MpmcChannel, QueueError};
 
 /// Makes a channel that holds up to `capacity` messages, allocating and touching their room now.
 ///
@@ -36,36 +38,60 @@ use crate::time;
 pub fn channel<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
     assert!(capacity > 0, "a channel needs a capacity of at least one message");
     let channel = Arc::new(Channel {
-        mailbox: MpmcChannel::new(capacity).expect("no memory for a channel of this capacity"),
+        inner: MpmcChannel::new(capacity).expect("no memory for a channel of this capacity"),
         senders: AtomicUsize::new(1),
         receivers: AtomicUsize::new(1),
-        silent_senders: AtomicUsize::new(0),
+        realtime_senders: AtomicUsize::new(0),
         recheck_nanos: AtomicU64::new(u64::MAX),
     });
     (Sender(Arc::clone(&channel)), Receiver(channel))
 }
 
 struct Channel<T> {
-    mailbox: MpmcChannel<T>,
+    inner: MpmcChannel<T>,
     senders: AtomicUsize,
     receivers: AtomicUsize,
     /// How many `RealtimeSender`s there are, and the shortest period that any has asked for.
-    silent_senders: AtomicUsize,
+    realtime_senders: AtomicUsize,
     recheck_nanos: AtomicU64,
 }
 
 impl<T> Channel<T> {
-    /// How soon a waiter must look again by itself.
+    fn add_sender(&self) {
+        self.senders.fetch_add(1, Relaxed);
+    }
+
+    fn add_receiver(&self) {
+        self.receivers.fetch_add(1, Relaxed);
+    }
+
+    fn close(&self) {
+        self.inner.close();
+    }
+
+    fn is_closed(&self) -> bool {
+        self.inner.queue.is_closed()
+    }
+
+    fn len(&self) -> usize {
+        self.inner.queue.len()
+    }
+
+    fn capacity(&self) -> usize {
+        self.inner.queue.capacity()
+    }
+
+    /// How soon a waiter must check again by itself.
     fn recheck(&self) -> Option<Duration> {
-        (self.silent_senders.load(Acquire) > 0)
+        (self.realtime_senders.load(Acquire) > 0)
             .then(|| Duration::from_nanos(self.recheck_nanos.load(Relaxed)))
     }
 
-    /// Polls `future` also each time that a silent send may have happened.
-    async fn rechecking<F: Future>(&self, future: F) -> F::Output {
+    /// Polls `future` also each time that a real-time send, which wakes nobody, may have happened.
+    async fn rechecking<F: Future>(&self, kind: &'static WaitKind, future: F) -> F::Output {
         let (mut future, mut timer) = (pin!(future), pin!(None));
         poll_fn(|cx| {
-            let polled = future.as_mut().poll(cx);
+            let polled = kind.note_if_pending(future.as_mut().poll(cx));
             if polled.is_pending()
                 && let Some(period) = self.recheck()
             {
@@ -91,8 +117,8 @@ pub struct Receiver<T>(Arc<Channel<T>>);
 /// A sender for a hard real-time thread, such as an audio callback. See [`Sender::into_realtime`].
 pub struct RealtimeSender<T>(Sender<T>);
 
-fn refusal<T>((stall, message): (QueueError, T)) -> TrySendError<T> {
-    match stall {
+fn refusal<T>((error, message): (QueueError, T)) -> TrySendError<T> {
+    match error {
         QueueError::WouldBlock => TrySendError::Full(message),
         QueueError::Closed => TrySendError::Closed(message),
     }
@@ -106,10 +132,10 @@ impl<T> Sender<T> {
     /// If it is cancelled, the message was not sent, and is dropped with the future.
     #[inline]
     pub async fn send(&self, message: T) -> Result<(), SendError<T>> {
-        budget::proceed().await;
+        coop::proceed().await;
         match self.try_send(message) {
             Err(TrySendError::Full(message)) => {
-                self.0.rechecking(self.0.mailbox.send(message)).await.map_err(SendError)
+                self.0.rechecking(&ROOM, self.0.inner.send(message)).await.map_err(SendError)
             }
             sent => sent.map_err(|error| SendError(error.into_inner())),
         }
@@ -122,10 +148,11 @@ impl<T> Sender<T> {
     /// If it has to wait inside a task.
     #[inline]
     #[track_caller]
+    #[doc(alias = "blocking_send")]
     pub fn send_blocking(&self, message: T) -> Result<(), SendError<T>> {
         match self.try_send(message) {
             Err(TrySendError::Full(message)) => {
-                park_on("send_blocking", self.0.mailbox.send(message), || self.0.recheck())
+                block_thread_on("send_blocking", self.0.inner.send(message), || self.0.recheck())
                     .map_err(SendError)
             }
             sent => sent.map_err(|error| SendError(error.into_inner())),
@@ -136,7 +163,7 @@ impl<T> Sender<T> {
     /// lock and a system call.
     #[inline]
     pub fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
-        self.0.mailbox.push(message).map(drop).map_err(refusal)
+        self.0.inner.push(message).map(drop).map_err(refusal)
     }
 
     /// Turns this into a sender that never locks, allocates or makes a system call.
@@ -149,8 +176,8 @@ impl<T> Sender<T> {
         // A waiter that is always due would keep a virtual clock from moving.
         let period = period.max(Duration::from_micros(1));
         self.0.recheck_nanos.fetch_min(period.as_nanos().try_into().unwrap_or(u64::MAX), Relaxed);
-        self.0.silent_senders.fetch_add(1, AcqRel);
-        self.0.mailbox.wake_everybody();
+        self.0.realtime_senders.fetch_add(1, AcqRel);
+        self.0.inner.notify_all();
         RealtimeSender(self)
     }
 }
@@ -160,14 +187,14 @@ impl<T> RealtimeSender<T> {
     /// here. It never waits for another thread. Dropping the sender is not real-time safe.
     #[inline]
     pub fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
-        self.0.0.mailbox.ring.push(message).map(|_found_by_recheck| ()).map_err(refusal)
+        self.0.0.inner.queue.push(message).map(|_found_by_recheck| ()).map_err(refusal)
     }
 }
 
 impl<T> Drop for RealtimeSender<T> {
     fn drop(&mut self) {
-        self.0.0.silent_senders.fetch_sub(1, AcqRel);
-        self.0.0.mailbox.wake_everybody();
+        self.0.0.realtime_senders.fetch_sub(1, AcqRel);
+        self.0.0.inner.notify_all();
     }
 }
 
@@ -185,10 +212,10 @@ impl<T> Receiver<T> {
     /// If it is cancelled, no message was taken.
     #[inline]
     pub async fn recv(&self) -> Result<T, RecvError> {
-        budget::proceed().await;
+        coop::proceed().await;
         match self.try_recv() {
             Err(TryRecvError::Empty) => {
-                self.0.rechecking(self.0.mailbox.recv()).await.ok_or(RecvError)
+                self.0.rechecking(&MESSAGE, self.0.inner.recv()).await.ok_or(RecvError)
             }
             received => received.map_err(|_| RecvError),
         }
@@ -201,10 +228,11 @@ impl<T> Receiver<T> {
     /// If it has to wait inside a task.
     #[inline]
     #[track_caller]
+    #[doc(alias = "blocking_recv")]
     pub fn recv_blocking(&self) -> Result<T, RecvError> {
         match self.try_recv() {
             Err(TryRecvError::Empty) => {
-                park_on("recv_blocking", self.0.mailbox.recv(), || self.0.recheck())
+                block_thread_on("recv_blocking", self.0.inner.recv(), || self.0.recheck())
                     .ok_or(RecvError)
             }
             received => received.map_err(|_| RecvError),
@@ -214,7 +242,7 @@ impl<T> Receiver<T> {
     /// Takes a message if there is one.
     #[inline]
     pub fn try_recv(&self) -> Result<T, TryRecvError> {
-        self.0.mailbox.pop().map_err(|stall| match stall {
+        self.0.inner.pop().map_err(|error| match error {
             QueueError::WouldBlock => TryRecvError::Empty,
             QueueError::Closed => TryRecvError::Closed,
         })
@@ -233,49 +261,9 @@ impl<T> Drop for Receiver<T> {
     fn drop(&mut self) {
         if self.0.receivers.fetch_sub(1, AcqRel) == 1 {
             // A message may hold what someone waits for, such as the sender of a reply.
-            self.0.mailbox.drain(drop);
+            self.0.inner.drain(drop);
         }
     }
 }
 
-macro_rules! end {
-    ($name:ident, $count:ident) => {
-        impl<T> $name<T> {
-            /// Closes the channel for all senders. Receivers still get what it holds.
-            pub fn close(&self) {
-                self.0.mailbox.close();
-            }
-
-            /// Whether the channel is closed.
-            pub fn is_closed(&self) -> bool {
-                self.0.mailbox.ring.is_closed()
-            }
-
-            /// About how many messages it holds.
-            pub fn len(&self) -> usize {
-                self.0.mailbox.ring.len()
-            }
-
-            /// Whether it seems to hold no message.
-            pub fn is_empty(&self) -> bool {
-                self.len() == 0
-            }
-
-            /// How many messages it can hold.
-            pub fn capacity(&self) -> usize {
-                self.0.mailbox.ring.capacity()
-            }
-        }
-
-        impl<T> Clone for $name<T> {
-            fn clone(&self) -> Self {
-                self.0.$count.fetch_add(1, Relaxed);
-                Self(Arc::clone(&self.0))
-            }
-        }
-    };
-}
-
-end!(Sender, senders);
-end!(Receiver, receivers);
-debug_ends!(Sender, Receiver);
+channel_end!(len: "About how many messages it holds.", is_empty: "Whether it seems to hold no message.");

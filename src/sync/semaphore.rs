@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use crate::driver::wait;
-use crate::sched::{RawSemaphore, Wait};
+use super::wait_kinds::SEMAPHORE;
+use crate::driver::acquire::{acquire, try_acquire};
+use crate::sched::RawSemaphore;
 
 /// A count of units, which tasks wait to take.
 ///
@@ -28,19 +29,19 @@ use crate::sched::{RawSemaphore, Wait};
 ///
 /// A wait that is cancelled has taken nothing, and loses its place in line.
 pub struct Semaphore {
-    units: RawSemaphore,
+    raw: RawSemaphore,
 }
 
 impl Semaphore {
     /// A semaphore with `value` units.
     pub fn new(value: usize) -> Self {
-        Self { units: RawSemaphore::new(value, usize::MAX, &Wait::Semaphore) }
+        Self { raw: RawSemaphore::new(value, usize::MAX, &SEMAPHORE) }
     }
 
     /// The units that are free now. Those that were handed to a waiter are not.
     #[inline]
     pub fn value(&self) -> usize {
-        self.units.available()
+        self.raw.available()
     }
 
     /// Adds `count` units, and wakes the waiters that they satisfy.
@@ -52,7 +53,7 @@ impl Semaphore {
     #[track_caller]
     pub fn signal(&self, count: usize) {
         assert!(self.value().checked_add(count).is_some(), "the semaphore's value overflowed");
-        self.units.give(count);
+        self.raw.release(count);
     }
 
     /// Waits for `count` units, and uses them up.
@@ -62,14 +63,14 @@ impl Semaphore {
     /// If it is cancelled, it has taken nothing.
     #[inline]
     pub fn consume(&self, count: usize) -> impl Future<Output = ()> {
-        wait::take(&self.units, count, || false, drop)
+        acquire(&self.raw, count, || false, drop)
     }
 
     /// Uses up `count` units if they are free, and no waiter is as urgent as the caller.
     #[inline]
     #[must_use = "it may have taken nothing"]
     pub fn try_consume(&self, count: usize) -> bool {
-        wait::try_take(&self.units, count)
+        try_acquire(&self.raw, count)
     }
 
     /// Waits for one unit.
@@ -89,7 +90,7 @@ impl Semaphore {
     /// If it is cancelled, it has taken nothing.
     #[inline]
     pub fn acquire_many(&self, count: usize) -> impl Future<Output = Permit<'_>> {
-        wait::take(&self.units, count, || false, move |_| Permit { units: &self.units, count })
+        acquire(&self.raw, count, || false, move |_| Permit { raw: &self.raw, count })
     }
 
     /// Takes one unit, if that needs no wait.
@@ -101,7 +102,7 @@ impl Semaphore {
     /// Takes `count` units, if that needs no wait.
     #[inline]
     pub fn try_acquire_many(&self, count: usize) -> Option<Permit<'_>> {
-        self.try_consume(count).then(|| Permit { units: &self.units, count })
+        self.try_consume(count).then(|| Permit { raw: &self.raw, count })
     }
 
     /// Waits for one unit, with a permit that borrows nothing.
@@ -119,10 +120,10 @@ impl Semaphore {
     ///
     /// If it is cancelled, it has taken nothing.
     pub fn acquire_many_owned(&self, count: usize) -> impl Future<Output = OwnedPermit> + use<> {
-        let units = self.units.clone();
+        let raw = self.raw.clone();
         async move {
-            wait::take(&units, count, || false, drop).await;
-            OwnedPermit { units, count }
+            acquire(&raw, count, || false, drop).await;
+            OwnedPermit { raw, count }
         }
     }
 
@@ -133,7 +134,7 @@ impl Semaphore {
 
     /// Takes `count` units if that needs no wait, with a permit that borrows nothing.
     pub fn try_acquire_many_owned(&self, count: usize) -> Option<OwnedPermit> {
-        self.try_consume(count).then(|| OwnedPermit { units: self.units.clone(), count })
+        self.try_consume(count).then(|| OwnedPermit { raw: self.raw.clone(), count })
     }
 }
 
@@ -144,11 +145,11 @@ impl fmt::Debug for Semaphore {
 }
 
 macro_rules! permit {
-    ($(#[$doc:meta])* $name:ident $(<$life:lifetime>)?, $units:ty) => {
+    ($(#[$doc:meta])* $name:ident $(<$life:lifetime>)?, $raw:ty) => {
         $(#[$doc])*
         #[must_use = "the units go back as soon as the permit is dropped"]
         pub struct $name $(<$life>)? {
-            units: $units,
+            raw: $raw,
             count: usize,
         }
 
@@ -167,7 +168,7 @@ macro_rules! permit {
         impl $(<$life>)? Drop for $name $(<$life>)? {
             #[inline]
             fn drop(&mut self) {
-                self.units.give(self.count);
+                self.raw.release(self.count);
             }
         }
 

@@ -15,9 +15,10 @@ use std::cell::{Cell, Ref, RefCell};
 use std::fmt;
 use std::rc::Rc;
 
+use super::wait_kinds::CHANGE;
 use super::{RecvError, SendError};
-use crate::driver::wait;
-use crate::sched::{RawSemaphore, Wait};
+use crate::driver::acquire::notified;
+use crate::sched::RawSemaphore;
 
 /// Makes a channel whose first value, which counts as seen, is `value`.
 pub fn channel<T>(value: T) -> (Sender<T>, Receiver<T>) {
@@ -25,7 +26,7 @@ pub fn channel<T>(value: T) -> (Sender<T>, Receiver<T>) {
         value: RefCell::new(value),
         version: Cell::new(0),
         senders: Cell::new(1),
-        waiters: RawSemaphore::new(0, 0, &Wait::Change),
+        waiters: RawSemaphore::new(0, 0, &CHANGE),
     }));
     let receiver = sender.subscribe();
     (sender, receiver)
@@ -40,12 +41,12 @@ struct Shared<T> {
 
 /// Tells the receivers of a change as it is dropped, so also of one that a panic cut short. That
 /// wakes them, so the borrow of the value must end first.
-struct Announcement<'a, T>(&'a Shared<T>);
+struct NotifyOnDrop<'a, T>(&'a Shared<T>);
 
-impl<T> Drop for Announcement<'_, T> {
+impl<T> Drop for NotifyOnDrop<'_, T> {
     fn drop(&mut self) {
         self.0.version.set(self.0.version.get() + 1);
-        self.0.waiters.dismiss_all();
+        self.0.waiters.notify_all();
     }
 }
 
@@ -83,7 +84,7 @@ impl<T> Sender<T> {
         let _announcement;
         let value = self.0.value.try_borrow_mut();
         let mut value = value.expect("a watched value was set while it was borrowed");
-        _announcement = Announcement(&self.0);
+        _announcement = NotifyOnDrop(&self.0);
         modify(&mut value)
     }
 
@@ -127,7 +128,7 @@ impl<T> Receiver<T> {
     ///
     /// If it is cancelled, no value was counted as seen.
     pub async fn changed(&mut self) -> Result<(), RecvError> {
-        wait::until(&self.shared.waiters, || self.has_changed() || self.shared.senders.get() == 0)
+        notified(&self.shared.waiters, || self.has_changed() || self.shared.senders.get() == 0)
             .await;
         self.has_changed().then(|| self.seen = self.shared.version.get()).ok_or(RecvError)
     }
@@ -143,7 +144,7 @@ impl<T> Clone for Sender<T> {
 impl<T> Drop for Sender<T> {
     fn drop(&mut self) {
         if self.0.senders.replace(self.0.senders.get() - 1) == 1 {
-            self.0.waiters.dismiss_all();
+            self.0.waiters.notify_all();
         }
     }
 }

@@ -43,8 +43,6 @@ mod alarm;
 #[cfg(not(any(target_os = "linux", target_os = "android", windows)))]
 mod kqueue;
 mod prefetch;
-#[path = "../util/sync.rs"]
-pub(crate) mod sync;
 mod ticks;
 
 #[cfg_attr(any(target_os = "linux", target_os = "android"), path = "mmsg_batch/mod.rs")]
@@ -120,12 +118,3 @@ pub(crate) enum Output {
 /// Called in a fault handler, with the faulting address if it is known. If the running fiber has
 /// overflowed its stack, it passes the last words to its second argument, which does not return.
 pub(crate) type OverflowCheck = fn(Option<usize>, fn(fmt::Arguments<'_>) -> !);
-
-/// Makes room for `len` items in all, and has the system back that room with memory now.
-pub(crate) fn reserve_touched<T>(vec: &mut Vec<T>, len: usize) -> std::io::Result<()> {
-    vec.try_reserve_exact(len.saturating_sub(vec.len()))?;
-    let spare = std::hint::black_box(vec.spare_capacity_mut());
-    spare.fill_with(std::mem::MaybeUninit::zeroed);
-    std::hint::black_box(spare);
-    Ok(())
-}

@@ -1,10 +1,13 @@
-//! Waiting for a fixed capacity to have room for a task.
+//! Backpressure on spawns: waiting for a fixed capacity to have room for a task.
 
 use std::cell::Cell;
 
+use super::form::{AsyncTask, Spawnable};
 use super::{Builder, JoinHandle, SpawnError, yield_now};
-use crate::driver::{self, Driver, budget, wait};
-use crate::sched::{Async, Body, bytes_of};
+use crate::capacity;
+use crate::driver::acquire::acquire;
+use crate::driver::{self, coop};
+use crate::sched::bytes_of;
 
 impl Builder {
     /// As [`spawn`](Self::spawn), but if a [fixed capacity](crate::runtime::Capacity) is all in
@@ -21,59 +24,57 @@ impl Builder {
         self,
         future: F,
     ) -> Result<JoinHandle<F::Output>, SpawnError> {
-        when_room::<Async<F>, _>(None, || self.spawn(future)).await
+        self.spawn_as_when_room::<AsyncTask<F>>(future).await
+    }
+
+    pub(crate) async fn spawn_as_when_room<B: Spawnable + 'static>(
+        mut self,
+        work: B::Work,
+    ) -> Result<JoinHandle<B::Output>, SpawnError> {
+        let asked = self.stack_size;
+        let shortage = || {
+            driver::with(|driver| {
+                capacity::shortage(driver?, bytes_of::<B>(), || B::stack_bytes(driver?, asked))
+            })
+        };
+        if WAITING.get() > 0 && shortage().is_none() {
+            // One of them may have been woken for this room, and goes first if it is as urgent.
+            yield_now().await;
+        } else {
+            coop::proceed().await;
+        }
+        let mut waiting = None;
+        while let Some((short, waiters)) = shortage()
+            && let Some((queue, sequence)) = waiters.queue_for(short.bytes())
+        {
+            // It may have been woken for the one resource, and now lack the other.
+            waiting = Some(Waiting::new());
+            acquire(&queue, sequence, || false, drop).await;
+        }
+        let spawned = self.spawn_as::<B>(work);
+        drop(waiting);
+        spawned
     }
 }
 
 thread_local! {
-    /// The producers that are in line, or have been woken and have yet to run.
+    /// The spawners that are queued, or have been woken and have yet to run.
     static WAITING: Cell<usize> = const { Cell::new(0) };
 }
 
-/// A producer's wait. However that ends, it wakes the next producers that fit.
-struct PassOn(());
+/// A spawner's wait. However that ends, it wakes the next spawners that fit.
+struct Waiting(());
 
-impl PassOn {
+impl Waiting {
     fn new() -> Self {
         WAITING.set(WAITING.get() + 1);
         Self(())
     }
 }
 
-impl Drop for PassOn {
+impl Drop for Waiting {
     fn drop(&mut self) {
         WAITING.set(WAITING.get() - 1);
-        driver::with(|driver| {
-            driver.inspect(|driver| {
-                driver.sched.offer_room();
-                driver.stacks.offer_room();
-            });
-        });
+        driver::with(|driver| driver.map(capacity::notify_waiters));
     }
-}
-
-/// Calls `spawn` once there is room for a `B`, and for a stack of the size that `stack` gives.
-pub(crate) async fn when_room<B: Body, R>(
-    stack: Option<&dyn Fn(&Driver) -> usize>,
-    spawn: impl FnOnce() -> R,
-) -> R {
-    let shortage =
-        |driver: &Driver| driver.shortage(bytes_of::<B>(), || stack.map(|bytes| bytes(driver)));
-    if WAITING.get() > 0 && driver::with(|driver| shortage(driver?)).is_none() {
-        // The room may have been offered to one of them, which goes first if it is as urgent.
-        yield_now().await;
-    } else {
-        budget::proceed().await;
-    }
-    let mut pass_on = None;
-    while let Some((short, room)) = driver::with(|driver| shortage(driver?))
-        && let Some((line, arrival)) = room.line_for(short.bytes())
-    {
-        // It may have been woken for the one resource, and now lack the other.
-        pass_on = Some(PassOn::new());
-        wait::take(&line, arrival, || false, drop).await;
-    }
-    let spawned = spawn();
-    drop(pass_on);
-    spawned
 }

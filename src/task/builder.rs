@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::panic::Location;
 use std::time::{Duration, Instant};
 
-use crate::driver::{self, Driver};
-use crate::sched::{Async, Body, CancelToken, JoinHandle, Options, Priority, SpawnError};
+use super::form::{AsyncTask, Spawnable};
+use crate::driver;
+use crate::sched::{CancelToken, JoinHandle, Options, Priority, SpawnError};
 
 /// Sets a task's options, and spawns it as an async task, a fiber or a step task.
 ///
@@ -45,9 +46,7 @@ impl Builder {
     #[inline]
     #[track_caller]
     pub fn new() -> Self {
-        let mut options = Options::default();
-        options.site = Some(Location::caller());
-        Self { options, stack_size: None }
+        Self { options: Options::at(Location::caller()), stack_size: None }
     }
 
     /// Names the task, for [diagnostics](crate::diagnostics) and the reports of a panic or a stack
@@ -114,20 +113,20 @@ impl Builder {
         mut self,
         future: F,
     ) -> Result<JoinHandle<F::Output>, SpawnError> {
-        self.spawn_body(|_| Ok(|| Async { future }))
+        self.spawn_as::<AsyncTask<F>>(future)
     }
 
-    /// `prepare` takes what the body needs from the runtime, and returns what assembles it.
     #[inline(always)]
-    pub(crate) fn spawn_body<B: Body + 'static, M: FnOnce() -> B>(
+    pub(crate) fn spawn_as<B: Spawnable + 'static>(
         &mut self,
-        prepare: impl FnOnce(&Driver) -> Result<M, SpawnError>,
+        work: B::Work,
     ) -> Result<JoinHandle<B::Output>, SpawnError> {
         driver::with(
             #[inline(always)]
             |driver| {
                 let driver = driver.ok_or(SpawnError::NoRuntime)?;
-                driver.sched.spawn(&mut self.options, prepare(driver)?)
+                let resources = B::reserve(driver, self.stack_size)?;
+                driver.scheduler().spawn(&mut self.options, || B::new(work, resources))
             },
         )
     }

@@ -8,8 +8,8 @@ use std::{fmt, mem};
 use slab::Slab;
 
 use super::{Builder, Failure, Failures, JoinError, JoinHandle, SpawnError, TaskRef};
-use crate::driver::budget;
-use crate::sched::{FinishedMembers, Wait, note_wait};
+use crate::driver::coop;
+use crate::sched::{CHILDREN, FinishedMembers};
 
 /// Owns tasks of any form that have the same output type.
 ///
@@ -34,10 +34,11 @@ use crate::sched::{FinishedMembers, Wait, note_wait};
 ///
 /// Every wait here takes its results out only in the poll that returns them. If it is cancelled,
 /// they all stay in the group.
+#[doc(alias = "JoinSet")]
 pub struct Group<T> {
     /// With the order in which they were spawned.
     members: Slab<(u64, JoinHandle<T>)>,
-    endings: Rc<FinishedMembers>,
+    finished: Rc<FinishedMembers>,
     spawned: u64,
     limit: usize,
 }
@@ -45,7 +46,7 @@ pub struct Group<T> {
 impl<T> Group<T> {
     /// An empty group with no limit.
     pub fn new() -> Self {
-        Self { members: Slab::new(), endings: Rc::default(), spawned: 0, limit: usize::MAX }
+        Self { members: Slab::new(), finished: Rc::default(), spawned: 0, limit: usize::MAX }
     }
 
     /// An empty group in which at most `limit` tasks run at once. As long as results are taken as
@@ -78,7 +79,7 @@ impl<T> Group<T> {
 
     /// How many of its tasks have yet to end.
     pub fn running(&self) -> usize {
-        self.len() - self.endings.members.borrow().len()
+        self.len() - self.finished.members.borrow().len()
     }
 
     /// Starts an async task in the group.
@@ -117,7 +118,7 @@ impl<T> Group<T> {
         let task = handle.task();
         self.reserve(self.len() + 1);
         self.spawned += 1;
-        task.report_end_to(&self.endings, self.members.insert((self.spawned, handle)));
+        task.report_end_to(&self.finished, self.members.insert((self.spawned, handle)));
         Ok(task)
     }
 
@@ -131,13 +132,16 @@ impl<T> Group<T> {
     }
 
     /// Cancels every task. They stay in the group, and their results can be taken.
+    #[doc(alias = "abort_all")]
     pub fn cancel(&self) {
-        self.members.iter().for_each(|(_, (_, handle))| handle.cancel());
+        for (_, (_, handle)) in &self.members {
+            handle.cancel();
+        }
     }
 
     /// Takes the result of the task that ended first, if any has.
     pub fn try_join_next(&mut self) -> Option<Result<T, JoinError>> {
-        let member = self.endings.members.borrow_mut().pop_front()?;
+        let member = self.finished.members.borrow_mut().pop_front()?;
         Some(outcome_of(self.members.remove(member).1))
     }
 
@@ -158,7 +162,7 @@ impl<T> Group<T> {
     /// If it is cancelled, no result was taken.
     pub async fn join_all(&mut self) -> Vec<Result<T, JoinError>> {
         self.until_all_have_ended().await;
-        self.endings.members.borrow_mut().clear();
+        self.finished.members.borrow_mut().clear();
         let mut members: Vec<_> = self.members.drain().collect();
         members.sort_unstable_by_key(|&(order, _)| order);
         members.into_iter().map(|(_, handle)| outcome_of(handle)).collect()
@@ -172,7 +176,7 @@ impl<T> Group<T> {
     /// If it is cancelled, no result was taken, though the rest may have been cancelled.
     pub async fn first(&mut self) -> Option<Result<T, JoinError>> {
         self.until_one_has_ended().await;
-        let winner = self.endings.members.borrow().front().copied()?;
+        let winner = self.finished.members.borrow().front().copied()?;
         Some(self.cancel_all_but(winner).await)
     }
 
@@ -181,7 +185,7 @@ impl<T> Group<T> {
         self.cancel();
         self.until_all_have_ended().await;
         let outcome = outcome_of(self.members.remove(member).1);
-        self.endings.members.borrow_mut().clear();
+        self.finished.members.borrow_mut().clear();
         self.members.clear();
         outcome
     }
@@ -195,7 +199,7 @@ impl<T> Group<T> {
     }
 
     async fn until(&self, is_met: impl Fn(&Self) -> bool) {
-        budget::proceed().await;
+        coop::proceed().await;
         poll_fn(|cx| self.poll_until(cx, &is_met)).await;
     }
 
@@ -204,15 +208,15 @@ impl<T> Group<T> {
         if is_met(self) {
             return Poll::Ready(());
         }
-        note_wait(Wait::Children);
-        self.endings.waker.set(Some(cx.waker().clone()));
+        CHILDREN.note();
+        self.finished.waker.set(Some(cx.waker().clone()));
         Poll::Pending
     }
 
     /// Makes room for `members` in all, so that a task's end needs no memory.
     fn reserve(&mut self, members: usize) {
         self.members.reserve(members - self.len());
-        let mut ended = self.endings.members.borrow_mut();
+        let mut ended = self.finished.members.borrow_mut();
         let additional = members - ended.len();
         ended.reserve(additional);
     }
@@ -243,7 +247,7 @@ impl<T, E> Group<Result<T, E>> {
     pub async fn try_join_all(&mut self) -> Result<Vec<T>, Failure<E>> {
         let mut checked = 0;
         let failed = poll_fn(|cx| {
-            let ended = self.endings.members.borrow();
+            let ended = self.finished.members.borrow();
             let has_failed =
                 |&member: &usize| !matches!(self.members[member].1.peek(), Some(Ok(Ok(_))));
             let failed =
@@ -276,9 +280,11 @@ impl<T> Default for Group<T> {
 
 impl<T> Drop for Group<T> {
     fn drop(&mut self) {
-        self.endings.waker.take();
+        self.finished.waker.take();
         self.cancel();
-        self.members.iter().for_each(|(_, (_, handle))| handle.task().outlast());
+        for (_, (_, handle)) in &self.members {
+            handle.task().make_child_of_current();
+        }
     }
 }
 

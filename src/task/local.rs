@@ -64,7 +64,7 @@ impl<T: 'static> LocalKey<T> {
     /// [scratch](crate::runtime::Capacity::scratch) for the value.
     pub fn try_with<R>(&'static self, work: impl FnOnce(&T) -> R) -> Result<R, AccessError> {
         driver::with(|driver| {
-            driver.ok_or(AccessError::NoTask)?.sched.with_local(
+            driver.ok_or(AccessError::NoTask)?.scheduler().with_local(
                 ptr::from_ref(self).addr(),
                 self.init,
                 work,

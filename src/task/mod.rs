@@ -1,11 +1,11 @@
-//! Async tasks, and what all three task forms share: options, handles and ways to give way.
+//! Async tasks, and what all three task forms share: options, handles and ways to yield.
 
+mod backpressure;
 mod builder;
 mod failure;
+mod form;
 mod group;
 mod local;
-#[path = "backpressure.rs"]
-mod room;
 mod scope;
 mod token;
 mod yielding;
@@ -14,17 +14,17 @@ use std::time::Instant;
 
 pub use builder::Builder;
 pub use failure::{Failure, Failures};
+pub(crate) use form::{AsyncTask, Spawnable, no_resources};
 pub use group::Group;
 pub use local::LocalKey;
-pub(crate) use room::when_room;
 pub use scope::{Scope, scope};
 pub use yielding::{checkpoint, yield_now};
 
 use crate::driver;
+use crate::sched::Time;
 pub use crate::sched::{
     AccessError, CancelToken, JoinError, JoinHandle, SpawnError, TaskError, TaskRef,
 };
-use crate::sched::{Task, Time};
 
 /// Starts an async task on the current runtime, at the spawning task's priority.
 ///
@@ -34,6 +34,7 @@ use crate::sched::{Task, Time};
 /// # Errors
 ///
 /// If this thread is not inside a runtime, or that is shutting down.
+#[doc(alias = "spawn_local")]
 #[inline]
 #[track_caller]
 pub fn spawn<F: Future + 'static>(future: F) -> Result<JoinHandle<F::Output>, SpawnError> {
@@ -54,7 +55,7 @@ pub fn spawn<F: Future + 'static>(future: F) -> Result<JoinHandle<F::Output>, Sp
 /// # std::io::Result::Ok(())
 /// ```
 pub fn current() -> Option<TaskRef> {
-    running().map(TaskRef::new)
+    driver::with(|driver| driver?.current_task().map(TaskRef::new))
 }
 
 /// Cancels every task of the current runtime, the caller too, but not the future of `block_on`.
@@ -65,7 +66,7 @@ pub fn current() -> Option<TaskRef> {
 /// Outside a runtime.
 #[track_caller]
 pub fn cancel_all() {
-    driver::with_or_panic("`task::cancel_all`", |driver| driver.sched.cancel_all());
+    driver::with_or_panic("`task::cancel_all`", |driver| driver.scheduler().cancel_all());
 }
 
 /// Gives the running task an absolute deadline, or with `None` takes it away.
@@ -78,14 +79,10 @@ pub fn cancel_all() {
 /// Outside a task.
 #[track_caller]
 pub fn set_deadline(deadline: Option<Instant>) {
-    let task = running().expect("`task::set_deadline` was called outside a task");
-    driver::with_or_panic("`task::set_deadline`", |driver| {
-        let now = driver.sched.clock.now();
-        driver.sched.edit_deadline(task, |job| job.set_absolute(deadline.map(Time::from), now));
+    let is_set = driver::with(|driver| {
+        let (task, now) = (driver?.current_task()?, driver?.clock().now());
+        task.edit_deadline(|job| job.set_absolute(deadline.map(Time::from), now));
+        Some(())
     });
-}
-
-#[inline]
-fn running() -> Option<Task> {
-    driver::with(|driver| driver?.sched.current())
+    is_set.expect("`task::set_deadline` was called outside a task");
 }

@@ -10,8 +10,8 @@ use std::task::{Poll, Waker};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use crate::sched::wake_waiter;
 use crate::sync::oneshot;
+use crate::util::wake;
 
 type Child<'env> = Pin<Box<dyn Future<Output = ()> + 'env>>;
 
@@ -61,25 +61,25 @@ type Child<'env> = Pin<Box<dyn Future<Output = ()> + 'env>>;
 ///
 /// If it is cancelled, `body` and the children are dropped where they wait.
 pub async fn scope<'env, R>(body: impl AsyncFnOnce(Scope<'env>) -> R) -> R {
-    let arrivals = Rc::new(Arrivals::default());
+    let spawned = Rc::new(Spawned::default());
     let mut children = FuturesUnordered::new();
-    let (mut body, mut output) = (pin!(body(Scope(Rc::downgrade(&arrivals)))), None);
+    let (mut body, mut output) = (pin!(body(Scope(Rc::downgrade(&spawned)))), None);
     poll_fn(|cx| {
-        arrivals.waker.take();
+        spawned.waker.take();
         if output.is_none()
             && let Poll::Ready(done) = body.as_mut().poll(cx)
         {
             output = Some(done);
         }
-        children.extend(arrivals.children.borrow_mut().drain(..));
+        children.extend(spawned.children.borrow_mut().drain(..));
         while let Poll::Ready(Some(())) = children.poll_next_unpin(cx) {}
 
-        if !arrivals.children.borrow().is_empty() {
+        if !spawned.children.borrow().is_empty() {
             cx.waker().wake_by_ref();
         } else if let Some(output) = output.take_if(|_| children.is_empty()) {
             return Poll::Ready(output);
         }
-        arrivals.waker.set(Some(cx.waker().clone()));
+        spawned.waker.set(Some(cx.waker().clone()));
         Poll::Pending
     })
     .await
@@ -87,23 +87,25 @@ pub async fn scope<'env, R>(body: impl AsyncFnOnce(Scope<'env>) -> R) -> R {
 
 /// Children that have yet to be polled.
 #[derive(Default)]
-struct Arrivals<'env> {
+struct Spawned<'env> {
     children: RefCell<Vec<Child<'env>>>,
     waker: Cell<Option<Waker>>,
 }
 
 /// Starts the children of a [`scope`]. A clone lets a child start more.
 #[derive(Clone)]
-pub struct Scope<'env>(Weak<Arrivals<'env>>);
+pub struct Scope<'env>(Weak<Spawned<'env>>);
 
 impl<'env> Scope<'env> {
     /// Starts a child. Await the receiver for its output, or drop it: the child runs either way.
     /// If the scope is over, the child is dropped and the receiver fails.
     pub fn spawn<T: 'env>(&self, future: impl Future<Output = T> + 'env) -> oneshot::Receiver<T> {
         let (sender, receiver) = oneshot::channel();
-        if let Some(arrivals) = self.0.upgrade() {
-            arrivals.children.borrow_mut().push(Box::pin(async { _ = sender.send(future.await) }));
-            arrivals.waker.take().into_iter().for_each(wake_waiter);
+        if let Some(spawned) = self.0.upgrade() {
+            spawned.children.borrow_mut().push(Box::pin(async { _ = sender.send(future.await) }));
+            if let Some(waker) = spawned.waker.take() {
+                wake(waker);
+            }
         }
         receiver
     }

@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::task::Poll;
 
 use super::CancelToken;
-use crate::driver::budget;
+use crate::driver::coop;
 
 impl CancelToken {
     /// Waits until the token is cancelled. This works on any executor.
@@ -14,7 +14,7 @@ impl CancelToken {
     ///
     /// It changes nothing.
     pub async fn cancelled(&self) {
-        budget::proceed().await;
+        coop::proceed().await;
         self.until_cancelled().await;
     }
 
@@ -26,7 +26,7 @@ impl CancelToken {
     /// As `future`'s.
     pub async fn run_until_cancelled<F: IntoFuture>(&self, future: F) -> Option<F::Output> {
         if self.is_cancelled() {
-            budget::proceed().await;
+            coop::proceed().await;
             return None;
         }
         let (mut future, mut cancelled) =

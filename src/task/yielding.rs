@@ -3,7 +3,7 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::driver::{self, Driver};
+use crate::driver::{self, coop};
 use crate::sched::StoredWaker;
 
 /// Goes to the back of this task's priority level.
@@ -27,9 +27,10 @@ pub fn yield_now() -> impl Future<Output = ()> + Send + Sync + Unpin {
 /// # Cancel safety
 ///
 /// It changes nothing.
+#[doc(alias = "consume_budget")]
 #[inline]
 pub fn checkpoint() -> impl Future<Output = ()> + Send + Sync + Unpin {
-    Yield(Some(|| driver::with(|driver| driver.is_some_and(Driver::should_yield))))
+    Yield(Some(|| driver::with(|driver| driver.is_some_and(coop::should_yield))))
 }
 
 /// Gives way once, if its test says so.

@@ -80,6 +80,6 @@ impl Interval {
         const CALL: &str = "`Interval::tick`";
         driver::with_or_panic(CALL, |driver| self.ticker.ask(driver));
         Sleep::until(self.ticker.next).with_slack(self.slack).await;
-        driver::with_or_panic(CALL, |driver| self.ticker.take(driver, driver.sched.clock.now()))
+        driver::with_or_panic(CALL, |driver| self.ticker.take(driver, driver.clock().now()))
     }
 }

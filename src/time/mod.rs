@@ -36,7 +36,7 @@ pub fn now() -> Instant {
 #[track_caller]
 pub fn advance(span: Duration) {
     driver::with_or_panic("`time::advance`", |driver| {
-        let clock = &driver.sched.clock;
+        let clock = driver.clock();
         assert!(clock.is_virtual(), "`time::advance` needs a runtime built with `virtual_clock`");
         clock.advance_to(clock.last() + span);
         driver.end_batch();
@@ -45,7 +45,7 @@ pub fn advance(span: Duration) {
 
 #[inline]
 pub(crate) fn read_clock() -> Time {
-    driver::with(|driver| driver.map_or_else(Time::real_now, |driver| driver.sched.clock.now()))
+    driver::with(|driver| driver.map_or_else(Time::real_now, |driver| driver.clock().now()))
 }
 
 /// A time that is at least `duration` from now.
@@ -53,7 +53,7 @@ pub(crate) fn read_clock() -> Time {
 pub(crate) fn after(duration: Duration) -> Time {
     // Beside a millisecond the estimate's error is nothing, and most long timers never fire.
     let now = driver::with(|driver| match driver {
-        Some(driver) if duration >= Duration::from_millis(1) => driver.sched.clock.now_or_later(),
+        Some(driver) if duration >= Duration::from_millis(1) => driver.clock().now_or_later(),
         _ => read_clock(),
     });
     now + duration

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use crate::driver;
+use crate::driver::{self, coop};
 use crate::sched::{Time, Timer};
 
 /// Waits for `duration`, counted from this call.
@@ -82,12 +82,12 @@ impl Future for Sleep {
         driver::with_or_panic("a timer", |driver| {
             let due = timer.due();
             // A task that is out of budget arms even a timer that is due, and so gives way.
-            if due <= driver.sched.clock.last() && driver.may_proceed() {
-                driver.spend();
+            if due <= driver.clock().last() && coop::has_budget(driver) {
+                coop::spend(driver);
                 timer.reset(due);
                 return Poll::Ready(());
             }
-            driver.sched.arm(timer, cx.waker());
+            driver.scheduler().arm(timer, cx.waker());
             Poll::Pending
         })
     }

@@ -15,6 +15,7 @@ use crate::sched::{Deadline, TaskRef, Time};
 /// | `Burst` | 10, 20, 30, 40 | 0 missed |
 /// | `Delay` | 30, 45, 55 | 2 missed |
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[doc(alias = "MissedTickBehavior")]
 pub enum MissedTicks {
     /// Gives the latest tick that is due, and stays on the beat.
     #[default]
@@ -50,25 +51,25 @@ pub(crate) struct Ticker {
     pub(crate) period: Duration,
     pub(super) policy: MissedTicks,
     /// The task whose deadline follows these ticks.
-    paces: Option<TaskRef>,
+    task: Option<TaskRef>,
 }
 
 impl Ticker {
     pub(crate) fn new(first: Time, period: Duration) -> Self {
-        Self { next: first, period, policy: MissedTicks::default(), paces: None }
+        Self { next: first, period, policy: MissedTicks::default(), task: None }
     }
 
     /// Gives up the next tick, and the job that it would have released, for one a period from `now`.
     pub(super) fn restart(&mut self, now: Time) {
         self.next = now + self.period;
-        self.hand_over(None);
+        self.set_task(None);
     }
 
     /// The running task asks for the next tick, which ends its job.
     #[inline]
     pub(crate) fn ask(&mut self, driver: &Driver) {
         let next = self.next;
-        self.pace(driver, |job| job.await_tick(next, driver.sched.clock.now()));
+        self.edit_deadline(driver, |job| job.await_tick(next, driver.clock().now()));
     }
 
     /// Gives the running task the tick that is due, and moves on to the next.
@@ -87,22 +88,20 @@ impl Ticker {
         };
         let restarts = self.policy == MissedTicks::Delay && tick.missed > 0;
         self.next = if restarts { now } else { tick.due } + period;
-        self.pace(driver, |job| job.on_tick(tick.due, tick.missed, period, now));
+        self.edit_deadline(driver, |job| job.on_tick(tick.due, tick.missed, period, now));
         tick
     }
 
     #[inline]
-    fn pace(&mut self, driver: &Driver, edit: impl FnOnce(&mut Deadline)) {
-        if let Some(task) = driver.sched.current().filter(|task| task.deadline().is_set()) {
-            self.hand_over(Some(TaskRef::new(task)));
-            driver.sched.edit_deadline(task, edit);
+    fn edit_deadline(&mut self, driver: &Driver, edit: impl FnOnce(&mut Deadline)) {
+        if let Some(task) = driver.current_task().filter(|task| task.deadline().is_set()) {
+            self.set_task(Some(TaskRef::new(task)));
+            task.edit_deadline(edit);
         }
     }
 
-    fn hand_over(&mut self, heir: Option<TaskRef>) {
-        if let Some(task) =
-            std::mem::replace(&mut self.paces, heir).filter(|&old| Some(old) != heir)
-        {
+    fn set_task(&mut self, new: Option<TaskRef>) {
+        if let Some(task) = std::mem::replace(&mut self.task, new).filter(|&old| Some(old) != new) {
             task.leave_ticks();
         }
     }
@@ -110,6 +109,6 @@ impl Ticker {
 
 impl Drop for Ticker {
     fn drop(&mut self) {
-        self.hand_over(None);
+        self.set_task(None);
     }
 }

@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use super::{Sleep, sleep, sleep_until};
-use crate::driver;
+use crate::sched::WaitMark;
 
 /// Runs `future` for at most `duration`, counted from this call.
 ///
@@ -69,11 +69,11 @@ impl<F: Future> Future for Timeout<F> {
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        let others = driver::with(|driver| driver.map_or(0, |it| it.sched.waits_noted()));
+        let mark = WaitMark::now();
         match this.future.poll(cx) {
             Poll::Ready(output) => Poll::Ready(Ok(output)),
             Poll::Pending => this.sleep.poll(cx).map(|()| {
-                driver::with(|driver| driver.map(|it| it.sched.forget_waits(others)));
+                mark.forget_later_waits();
                 Err(Elapsed(()))
             }),
         }

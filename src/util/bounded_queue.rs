@@ -1,12 +1,16 @@
-//! A bounded queue for many producers and consumers, in which nobody ever waits for anybody.
+//! A bounded MPMC queue in which no thread ever waits for another.
 //!
-//! `crossbeam`'s `ArrayQueue` yields until a preempted thread has finished its push or pop, which a
-//! real-time thread cannot afford. Here a slot that is still being written counts as empty, and one
-//! that is still being read as full.
+//! This is Dmitry Vyukov's bounded MPMC queue, with two changes:
+//!
+//! - A slot that is still being written counts as empty, and one that is still being read as full.
+//!   crossbeam's `ArrayQueue` yields until a preempted thread has finished there, which a real-time
+//!   thread cannot afford.
+//! - A caller that is about to wait *subscribes*: it sets a bit in the stamp of the slot that it
+//!   needs. The operation that changes that stamp finds the bit, and tells its caller to notify. So
+//!   going to sleep needs no fence on the fast path.
 //!
 //! A position is a lap and an index. A slot's stamp is the position that may write it next, plus one
-//! while it holds that position's value. Whoever would wait for a slot leaves a [mark](Marks) in its
-//! stamp, and whoever changes the stamp finds it, so going to sleep needs no fence on the fast path.
+//! while it holds that position's value.
 #![allow(unsafe_code)]
 
 use std::collections::TryReserveError;
@@ -15,11 +19,11 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use crossbeam_utils::CachePadded;
 
-use crate::sys::sync::{AtomicBool, AtomicU64, UnsafeCell};
+use super::sync::{AtomicBool, AtomicU64, UnsafeCell};
 
-/// In the tail.
+/// A bit of the tail.
 const CLOSED: u64 = 1 << 63;
-/// In a stamp.
+/// The bits of a stamp.
 const CONSUMER_WAITS: u64 = 1 << 63;
 const PRODUCER_WAITS: u64 = 1 << 62;
 const POSITION: u64 = PRODUCER_WAITS - 1;
@@ -27,21 +31,21 @@ const POSITION: u64 = PRODUCER_WAITS - 1;
 /// Who was waiting for the slot that an operation changed. The caller must wake them.
 #[derive(Clone, Copy)]
 #[must_use]
-pub(crate) struct Marks(u64);
+pub(crate) struct Subscribers(u64);
 
-impl Marks {
+impl Subscribers {
     #[inline]
-    pub(crate) fn consumer_waits(self) -> bool {
+    pub(crate) fn has_consumer(self) -> bool {
         self.0 & CONSUMER_WAITS != 0
     }
 
     #[inline]
-    pub(crate) fn producer_waits(self) -> bool {
+    pub(crate) fn has_producer(self) -> bool {
         self.0 & PRODUCER_WAITS != 0
     }
 }
 
-/// Why a ring did not take or give a value.
+/// Why a queue did not take or give a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 // A byte would split a value that shares its `Result` at an odd offset, and each copy would stall.
 #[repr(usize)]
@@ -60,7 +64,7 @@ struct Slot<T> {
 pub(crate) struct BoundedQueue<T> {
     head: CachePadded<AtomicU64>,
     tail: CachePadded<AtomicU64>,
-    /// Set before the tail is closed, so that a consumer with nothing to do can leave its line alone.
+    /// Set before the tail is closed, so that a consumer with nothing to do need not read the tail's cache line.
     is_closing: AtomicBool,
     /// A power of two above the capacity.
     lap: u64,
@@ -112,12 +116,12 @@ impl<T> BoundedQueue<T> {
             if stamp & POSITION <= (position & POSITION) + ready {
                 return (position, stamp);
             }
-            crate::sys::sync::spin_loop();
+            super::sync::spin_loop();
         }
     }
 
     #[inline(always)]
-    pub(crate) fn push(&self, value: T) -> Result<Marks, (QueueError, T)> {
+    pub(crate) fn push(&self, value: T) -> Result<Subscribers, (QueueError, T)> {
         loop {
             let (tail, stamp) = self.peek(&self.tail, 0);
             if tail & CLOSED != 0 {
@@ -128,17 +132,17 @@ impl<T> BoundedQueue<T> {
                 let slot = self.slot(tail);
                 // SAFETY: the stamp said that the slot is empty, and we have claimed its position.
                 slot.value.with_mut(|place| unsafe { place.write(MaybeUninit::new(value)) });
-                return Ok(Marks(slot.stamp.swap(tail + 1, AcqRel)));
+                return Ok(Subscribers(slot.stamp.swap(tail + 1, AcqRel)));
             }
         }
     }
 
     #[inline(always)]
-    pub(crate) fn pop(&self) -> Result<(T, Marks), QueueError> {
+    pub(crate) fn pop(&self) -> Result<(T, Subscribers), QueueError> {
         loop {
             let (head, stamp) = self.peek(&self.head, 1);
             if stamp & POSITION != head + 1 {
-                return Err(if self.is_spent(head) {
+                return Err(if self.is_exhausted(head) {
                     QueueError::Closed
                 } else {
                     QueueError::WouldBlock
@@ -147,39 +151,41 @@ impl<T> BoundedQueue<T> {
                 let slot = self.slot(head);
                 // SAFETY: the stamp said that the slot is full, and we have claimed its position.
                 let value = slot.value.with_mut(|place| unsafe { (*place).assume_init_read() });
-                return Ok((value, Marks(slot.stamp.swap(head + self.lap, AcqRel))));
+                return Ok((value, Subscribers(slot.stamp.swap(head + self.lap, AcqRel))));
             }
         }
     }
 
-    /// Has the operation that lets `pop` go on find a mark. False if it can go on now.
-    pub(crate) fn mark_consumer(&self) -> bool {
+    /// Subscribes to the operation that will let `pop` go on. False if it can go on now.
+    pub(crate) fn subscribe_consumer(&self) -> bool {
         let (head, stamp) = self.peek(&self.head, 1);
         stamp & POSITION != head + 1
-            && !self.is_spent(head)
-            && self.mark(head, stamp, CONSUMER_WAITS)
+            && !self.is_exhausted(head)
+            && self.subscribe(head, stamp, CONSUMER_WAITS)
     }
 
-    /// Has the operation that lets `push` go on find a mark. False if it can go on now.
-    pub(crate) fn mark_producer(&self) -> bool {
+    /// Subscribes to the operation that will let `push` go on. False if it can go on now.
+    pub(crate) fn subscribe_producer(&self) -> bool {
         let (tail, stamp) = self.peek(&self.tail, 0);
-        tail & CLOSED == 0 && stamp & POSITION != tail && self.mark(tail, stamp, PRODUCER_WAITS)
+        tail & CLOSED == 0
+            && stamp & POSITION != tail
+            && self.subscribe(tail, stamp, PRODUCER_WAITS)
     }
 
-    /// Has the next push, or an operation near it, find a consumer's mark. Gives the length.
-    pub(crate) fn mark_next_push(&self) -> usize {
+    /// Subscribes a consumer to the next push, or an operation near it. Returns the length.
+    pub(crate) fn subscribe_to_next_push(&self) -> usize {
         self.slot(self.tail.load(Acquire) & POSITION).stamp.fetch_or(CONSUMER_WAITS, AcqRel);
         self.len()
     }
 
-    /// Has the next pop, or an operation near it, find a producer's mark. Gives the free room.
-    pub(crate) fn mark_next_pop(&self) -> usize {
+    /// Subscribes a producer to the next pop, or an operation near it. Returns the free room.
+    pub(crate) fn subscribe_to_next_pop(&self) -> usize {
         self.slot(self.head.load(Acquire)).stamp.fetch_or(PRODUCER_WAITS, AcqRel);
         self.capacity() - self.len()
     }
 
-    fn mark(&self, position: u64, stamp: u64, mark: u64) -> bool {
-        self.slot(position).stamp.compare_exchange(stamp, stamp | mark, AcqRel, Acquire).is_ok()
+    fn subscribe(&self, position: u64, stamp: u64, bit: u64) -> bool {
+        self.slot(position).stamp.compare_exchange(stamp, stamp | bit, AcqRel, Acquire).is_ok()
     }
 
     /// Refuses later pushes. The caller must wake everybody.
@@ -192,7 +198,7 @@ impl<T> BoundedQueue<T> {
         self.tail.load(Acquire) & CLOSED != 0
     }
 
-    fn is_spent(&self, head: u64) -> bool {
+    fn is_exhausted(&self, head: u64) -> bool {
         self.is_closing.load(Relaxed) && self.tail.load(Acquire) == head | CLOSED
     }
 

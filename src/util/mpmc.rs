@@ -1,51 +1,48 @@
-//! A ring with waiters at both ends: what cross-thread channels and command queues are made of.
+//! A bounded MPMC channel with backpressure: the core of cross-thread channels and command queues.
 
 use std::collections::TryReserveError;
 
-use super::Wait;
-use super::baton::Notify;
-use super::ring::{BoundedQueue, Marks, QueueError};
+use super::bounded_queue::{BoundedQueue, QueueError, Subscribers};
+use super::notify::Notify;
 
+/// A [`BoundedQueue`] at both ends of which a caller can wait.
 pub(crate) struct MpmcChannel<T> {
-    pub(crate) ring: BoundedQueue<T>,
+    pub(crate) queue: BoundedQueue<T>,
     pub(crate) producers: Notify,
-    pub(crate) consumers: Notify,
+    consumers: Notify,
 }
 
 impl<T> MpmcChannel<T> {
     pub(crate) fn new(capacity: usize) -> Result<Self, TryReserveError> {
-        Ok(Self {
-            ring: BoundedQueue::new(capacity)?,
-            producers: Notify::default(),
-            consumers: Notify::default(),
-        })
+        let (producers, consumers) = Default::default();
+        Ok(Self { queue: BoundedQueue::new(capacity)?, producers, consumers })
     }
 
-    /// Also says whether a consumer had left a mark.
+    /// Also returns whether a consumer had subscribed.
     #[inline(always)]
     pub(crate) fn push(&self, value: T) -> Result<bool, (QueueError, T)> {
-        self.ring.push(value).map(|marks| self.wake(marks))
+        self.queue.push(value).map(|subscribers| self.notify(subscribers))
     }
 
     #[inline(always)]
     pub(crate) fn pop(&self) -> Result<T, QueueError> {
-        let (value, marks) = self.ring.pop()?;
-        self.wake(marks);
+        let (value, subscribers) = self.queue.pop()?;
+        self.notify(subscribers);
         Ok(value)
     }
 
     #[inline]
-    fn wake(&self, marks: Marks) -> bool {
-        if marks.producer_waits() {
-            self.producers.pass_and_mark(|| self.ring.mark_next_pop());
+    fn notify(&self, subscribers: Subscribers) -> bool {
+        if subscribers.has_producer() {
+            self.producers.notify_and_subscribe(|| self.queue.subscribe_to_next_pop());
         }
-        if marks.consumer_waits() {
-            self.consumers.pass_and_mark(|| self.ring.mark_next_push());
+        if subscribers.has_consumer() {
+            self.consumers.notify_and_subscribe(|| self.queue.subscribe_to_next_push());
         }
-        marks.consumer_waits()
+        subscribers.has_consumer()
     }
 
-    /// Waits for room. If the mailbox is closed, gives the value back.
+    /// Waits for room. If the channel is closed, gives the value back.
     pub(crate) async fn send(&self, value: T) -> Result<(), T> {
         let mut value = Some(value);
         let attempt = || match self.push(value.take()?) {
@@ -56,36 +53,36 @@ impl<T> MpmcChannel<T> {
                 None
             }
         };
-        self.producers.until(Wait::Room, attempt, || self.ring.mark_producer()).await
+        self.producers.wait_until(attempt, || self.queue.subscribe_producer()).await
     }
 
-    /// Waits for a value. `None` once the mailbox is closed and empty.
+    /// Waits for a value. `None` once the channel is closed and empty.
     pub(crate) async fn recv(&self) -> Option<T> {
         let attempt = || match self.pop() {
             Err(QueueError::WouldBlock) => None,
             popped => Some(popped.ok()),
         };
-        self.consumers.until(Wait::Message, attempt, || self.ring.mark_consumer()).await
+        self.consumers.wait_until(attempt, || self.queue.subscribe_consumer()).await
     }
 
-    pub(crate) fn wake_everybody(&self) {
-        self.producers.pass_to_all();
-        self.consumers.pass_to_all();
+    pub(crate) fn notify_all(&self) {
+        self.producers.notify_all();
+        self.consumers.notify_all();
     }
 
     pub(crate) fn close(&self) {
-        self.ring.close();
-        self.wake_everybody();
+        self.queue.close();
+        self.notify_all();
     }
 
-    /// Closes the mailbox and empties it, also of what is being pushed right now.
+    /// Closes the channel and empties it, also of what is being pushed right now.
     pub(crate) fn drain(&self, mut discard: impl FnMut(T)) {
         self.close();
         loop {
             match self.pop() {
                 Ok(value) => discard(value),
                 Err(QueueError::Closed) => return,
-                Err(QueueError::WouldBlock) => crate::sys::sync::let_others_run(),
+                Err(QueueError::WouldBlock) => super::sync::let_others_run(),
             }
         }
     }

@@ -1,73 +1,74 @@
-//! Waiting, from any thread, for something that another thread will make possible.
-//!
-//! A change wakes only the first waiter, and each waiter wakes the next as it leaves. So a change
-//! costs one wake however many wait, and one that is cancelled loses nobody's turn.
+//! Waiting, from any thread, for a condition that another thread will make true.
 
 use std::future::poll_fn;
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use super::roster::{SharedWaitList, WaitListEntry};
-use super::{Wait, note_wait, wake_waiter};
+use super::shared_wait_list::{SharedWaitList, WaitListEntry};
+use super::unwind::{Finally, wake};
 
+/// An async condition variable. Unlike tokio's `Notify`, it stores no permit.
+///
+/// Wake-ups are chained: a change wakes only the first waiter, and each waiter wakes the next as it
+/// leaves. So a change costs one wake however many wait, and a cancelled waiter loses no wake-up.
 #[derive(Default)]
 pub(crate) struct Notify(Arc<SharedWaitList<Waker>>);
 
 impl Notify {
-    /// Wakes the first waiter.
     #[cold]
-    pub(crate) fn pass(&self) {
-        self.0.pop().into_iter().for_each(wake_waiter);
+    pub(crate) fn notify_one(&self) {
+        if let Some(waker) = self.0.pop() {
+            wake(waker);
+        }
+    }
+
+    /// Wakes everyone who waits now.
+    pub(crate) fn notify_all(&self) {
+        for _ in 0..self.0.len() {
+            self.notify_one();
+        }
     }
 
     pub(crate) fn has_waiters(&self) -> bool {
         !self.0.is_empty()
     }
 
-    /// Wakes the first waiter, and sees that the others do not depend on how soon it runs. `mark`
-    /// has the next change pass again, and says how many waiters could go on now.
+    /// Wakes as many waiters as can go on, so that none depends on how soon the first one runs.
+    /// `subscribe` has the next change notify again, and returns how many can go on now.
     #[cold]
-    pub(crate) fn pass_and_mark(&self, mark: impl FnOnce() -> usize) {
-        self.pass();
+    pub(crate) fn notify_and_subscribe(&self, subscribe: impl FnOnce() -> usize) {
+        self.notify_one();
         if self.has_waiters() {
-            (1..mark()).take_while(|_| self.has_waiters()).for_each(|_| self.pass());
-        }
-    }
-
-    /// Wakes everyone who waits now.
-    pub(crate) fn pass_to_all(&self) {
-        (0..self.0.len()).for_each(|_| self.pass());
-    }
-
-    /// Waits until `attempt` gives something. `mark` arranges for a later change to
-    /// [`pass`](Self::pass), or returns false if one has come since the attempt.
-    pub(crate) async fn until<R>(
-        &self,
-        wait: Wait,
-        mut attempt: impl FnMut() -> Option<R>,
-        mark: impl Fn() -> bool,
-    ) -> R {
-        struct Leave<'a>(&'a Notify, Pin<&'a WaitListEntry<Waker>>);
-
-        impl Drop for Leave<'_> {
-            fn drop(&mut self) {
-                self.1.leave();
-                self.0.pass();
+            for _ in (1..subscribe()).take_while(|_| self.has_waiters()) {
+                self.notify_one();
             }
         }
+    }
 
+    /// Waits until `attempt` gives something. `subscribe` arranges for a later change to call
+    /// [`notify_one`](Self::notify_one), or returns false if a change has come since the attempt.
+    pub(crate) async fn wait_until<R>(
+        &self,
+        mut attempt: impl FnMut() -> Option<R>,
+        subscribe: impl Fn() -> bool,
+    ) -> R {
         let entry = pin!(WaitListEntry::default());
-        let mut leave = None;
+        let entry = entry.into_ref();
+        let mut wake_next = None;
         poll_fn(|cx| {
             loop {
                 if let Some(result) = attempt() {
                     return Poll::Ready(result);
                 }
-                leave.get_or_insert_with(|| Leave(self, entry.as_ref()));
-                entry.as_ref().join(&self.0, cx.waker().clone());
-                if mark() {
-                    note_wait(wait);
+                wake_next.get_or_insert_with(|| {
+                    Finally(move || {
+                        entry.remove();
+                        self.notify_one();
+                    })
+                });
+                entry.insert(&self.0, cx.waker().clone());
+                if subscribe() {
                     return Poll::Pending;
                 }
             }

@@ -1,13 +1,17 @@
-//! An intrusive list whose nodes live inside pinned futures, so that waiting needs no memory.
+//! An intrusive list whose nodes live inside pinned futures, so that waiting allocates nothing.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
 use std::marker::PhantomPinned;
 use std::ptr::NonNull;
 
+use super::linked_list::{Link, LinkedList};
+
+type Pointer<T> = Option<NonNull<Node<T>>>;
+
 pub(crate) struct Node<T> {
-    next: Cell<NonNull<Self>>,
-    prev: Cell<NonNull<Self>>,
+    next: Cell<Pointer<T>>,
+    prev: Cell<Pointer<T>>,
     pub(crate) value: T,
     _pinned: PhantomPinned,
 }
@@ -15,32 +19,56 @@ pub(crate) struct Node<T> {
 impl<T> Node<T> {
     #[inline]
     pub(crate) const fn new(value: T) -> Self {
-        Self {
-            next: Cell::new(NonNull::dangling()),
-            prev: Cell::new(NonNull::dangling()),
-            value,
-            _pinned: PhantomPinned,
+        Self { next: Cell::new(None), prev: Cell::new(None), value, _pinned: PhantomPinned }
+    }
+}
+
+pub(crate) struct PinnedList<T>(Ends<T>);
+
+/// Private, as its safe methods follow raw pointers.
+struct Ends<T>(Pointer<T>, Pointer<T>);
+
+impl<T> LinkedList for Ends<T> {
+    type Node = NonNull<Node<T>>;
+
+    #[inline]
+    fn link(&self, link: Link<Self::Node>) -> Pointer<T> {
+        // SAFETY: the algorithm names only nodes of this list, and the one that is being added.
+        // `push_back`'s contract keeps those alive.
+        unsafe {
+            match link {
+                Link::Head => self.0,
+                Link::Tail => self.1,
+                Link::Prev(node) => node.as_ref().prev.get(),
+                Link::Next(node) => node.as_ref().next.get(),
+            }
+        }
+    }
+
+    #[inline]
+    fn set_link(&mut self, link: Link<Self::Node>, to: Pointer<T>) {
+        // SAFETY: as in `link`.
+        unsafe {
+            match link {
+                Link::Head => self.0 = to,
+                Link::Tail => self.1 = to,
+                Link::Prev(node) => node.as_ref().prev.set(to),
+                Link::Next(node) => node.as_ref().next.set(to),
+            }
         }
     }
 }
 
-/// A ring, known by its first node.
-pub(crate) struct List<T>(Option<NonNull<Node<T>>>);
-
-impl<T> List<T> {
-    pub(crate) const EMPTY: Self = Self(None);
+impl<T> PinnedList<T> {
+    pub(crate) const EMPTY: Self = Self(Ends(None, None));
 
     #[inline]
-    pub(crate) fn first(&self) -> Option<NonNull<Node<T>>> {
-        self.0
+    pub(crate) fn first(&self) -> Pointer<T> {
+        self.0.0
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = NonNull<Node<T>>> {
-        // SAFETY: the nodes of this list are alive, by `push_back`'s contract.
-        let next = |node: &NonNull<Node<T>>| unsafe { node.as_ref() }.next.get();
-        std::iter::successors(self.0, move |node| {
-            Some(next(node)).filter(|&next| Some(next) != self.0)
-        })
+        self.0.nodes()
     }
 
     /// # Safety
@@ -49,31 +77,16 @@ impl<T> List<T> {
     /// only through this list.
     #[inline]
     pub(crate) unsafe fn push_back(&mut self, node: NonNull<Node<T>>) {
-        // SAFETY: `node` and the nodes of this list are alive, by this function's contract.
-        unsafe {
-            let (first, last) = match self.0 {
-                Some(first) => (first, first.as_ref().prev.replace(node)),
-                None => (*self.0.insert(node), node),
-            };
-            last.as_ref().next.set(node);
-            node.as_ref().next.set(first);
-            node.as_ref().prev.set(last);
-        }
+        self.0.push_back(node);
     }
 
+    /// Returns whether the list is now empty.
+    ///
     /// # Safety
     ///
     /// `node` is in this list.
     #[inline]
-    pub(crate) unsafe fn remove(&mut self, node: NonNull<Node<T>>) {
-        // SAFETY: the nodes of this list are alive, by `push_back`'s contract.
-        unsafe {
-            let (prev, next) = (node.as_ref().prev.get(), node.as_ref().next.get());
-            prev.as_ref().next.set(next);
-            next.as_ref().prev.set(prev);
-            if self.0 == Some(node) {
-                self.0 = (next != node).then_some(next);
-            }
-        }
+    pub(crate) unsafe fn remove(&mut self, node: NonNull<Node<T>>) -> bool {
+        self.0.remove(node)
     }
 }

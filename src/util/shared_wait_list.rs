@@ -1,70 +1,67 @@
-//! A list that any thread can join, leave or empty, without allocating.
+//! An intrusive FIFO list behind a mutex, which any thread can use without allocating.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
 use std::pin::Pin;
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, PoisonError};
 
-use super::list::{List, Node};
-use crate::sys::sync::{AtomicBool, Mutex, MutexGuard};
+use super::pinned_list::{Node, PinnedList};
+use super::sync::{AtomicBool, Mutex};
+use super::unwind::Unpoison;
 
 /// A node is in the list exactly while its cell holds a value. Both belong to the lock's holder.
-type Seat<T> = Cell<Option<T>>;
+type Value<T> = Cell<Option<T>>;
 
 pub(crate) struct SharedWaitList<T> {
-    seats: Mutex<List<Seat<T>>>,
+    nodes: Mutex<PinnedList<Value<T>>>,
     is_closed: AtomicBool,
 }
 
-/// One place on a roster, which is given up when this is dropped.
+/// One place in a list. Dropping it removes it.
 pub(crate) struct WaitListEntry<T> {
-    node: Node<Seat<T>>,
-    /// The roster that it last joined.
-    roster: Mutex<Option<Arc<SharedWaitList<T>>>>,
+    node: Node<Value<T>>,
+    /// The list that it was last inserted in.
+    list: Mutex<Option<Arc<SharedWaitList<T>>>>,
 }
 
-// SAFETY: nodes are touched only under the roster's lock, and values only move.
+// SAFETY: nodes are touched only under the list's lock, and values only move.
 unsafe impl<T: Send> Send for SharedWaitList<T> {}
 // SAFETY: as for `Send`.
 unsafe impl<T: Send> Sync for SharedWaitList<T> {}
-// SAFETY: the node is touched only under the lock of the roster that `roster` names.
+// SAFETY: the node is touched only under the lock of the list that `list` names.
 unsafe impl<T: Send> Send for WaitListEntry<T> {}
 // SAFETY: as for `Send`.
 unsafe impl<T: Send> Sync for WaitListEntry<T> {}
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl<T> Default for SharedWaitList<T> {
     fn default() -> Self {
-        Self { seats: Mutex::new(List::EMPTY), is_closed: AtomicBool::new(false) }
+        Self { nodes: Mutex::new(PinnedList::EMPTY), is_closed: AtomicBool::new(false) }
     }
 }
 
 impl<T> SharedWaitList<T> {
-    /// Takes the oldest value off the roster.
+    /// Takes the oldest value.
     pub(crate) fn pop(&self) -> Option<T> {
-        let mut seats = lock(&self.seats);
-        let node = seats.first()?;
+        let mut nodes = self.nodes.lock().unpoison();
+        let node = nodes.first()?;
         // SAFETY: the node is in this list, and its entry cannot finish dropping without the lock.
         unsafe {
-            seats.remove(node);
+            nodes.remove(node);
             node.as_ref().value.take()
         }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        lock(&self.seats).first().is_none()
+        self.nodes.lock().unpoison().first().is_none()
     }
 
     pub(crate) fn len(&self) -> usize {
-        lock(&self.seats).iter().count()
+        self.nodes.lock().unpoison().iter().count()
     }
 
-    /// Refuses all later joins. Whoever closes a roster then empties it.
+    /// Refuses all later insertions. The caller then empties the list.
     pub(crate) fn close(&self) {
         self.is_closed.store(true, Release);
     }
@@ -76,44 +73,45 @@ impl<T> SharedWaitList<T> {
 
 impl<T> Default for WaitListEntry<T> {
     fn default() -> Self {
-        Self { node: Node::new(Cell::new(None)), roster: Mutex::new(None) }
+        Self { node: Node::new(Cell::new(None)), list: Mutex::new(None) }
     }
 }
 
 impl<T> WaitListEntry<T> {
-    /// Puts `value` at the back of `roster`, in place of whatever this entry held. False if the
-    /// roster is closed.
-    pub(crate) fn join(self: Pin<&Self>, roster: &Arc<SharedWaitList<T>>, value: T) -> bool {
+    /// Appends `value` to `list`, in place of whatever this entry held. False if that is closed.
+    pub(crate) fn insert(self: Pin<&Self>, list: &Arc<SharedWaitList<T>>, value: T) -> bool {
         // Declared first, so that they are dropped after the locks are released.
-        let (_old, mut value) = (Cell::new(None), Some(value));
-        let mut joined = lock(&self.roster);
-        _old.set(self.leave_locked(&mut joined));
-        let mut seats = lock(&roster.seats);
-        if roster.is_closed() {
+        let (old, mut value) = (Cell::new(None), Some(value));
+        let mut current = self.list.lock().unpoison();
+        old.set(self.remove_from(&mut current));
+        let mut nodes = list.nodes.lock().unpoison();
+        if list.is_closed() {
             return false;
         }
-        *joined = Some(Arc::clone(roster));
+        *current = Some(Arc::clone(list));
         self.node.value.set(value.take());
         // SAFETY: the node is in no list. It is pinned, and `drop` takes it out.
-        unsafe { seats.push_back(NonNull::from(&self.node)) };
+        unsafe { nodes.push_back(NonNull::from(&self.node)) };
         true
     }
 
-    /// Leaves the roster, and returns the value unless it was popped.
-    pub(crate) fn leave(&self) -> Option<T> {
-        self.leave_locked(&mut lock(&self.roster))
+    /// Leaves the list, and returns the value unless it was popped.
+    pub(crate) fn remove(&self) -> Option<T> {
+        self.remove_from(&mut self.list.lock().unpoison())
     }
 
-    fn leave_locked(&self, joined: &mut Option<Arc<SharedWaitList<T>>>) -> Option<T> {
-        let roster = joined.take()?;
-        let mut seats = lock(&roster.seats);
-        // SAFETY: a node with a value is in the list that it last joined.
-        self.node.value.take().inspect(|_| unsafe { seats.remove(NonNull::from(&self.node)) })
+    fn remove_from(&self, current: &mut Option<Arc<SharedWaitList<T>>>) -> Option<T> {
+        let list = current.take()?;
+        let mut nodes = list.nodes.lock().unpoison();
+        let value = self.node.value.take()?;
+        // SAFETY: a node with a value is in the list that it was last inserted in.
+        unsafe { nodes.remove(NonNull::from(&self.node)) };
+        Some(value)
     }
 }
 
 impl<T> Drop for WaitListEntry<T> {
     fn drop(&mut self) {
-        self.leave();
+        self.remove();
     }
 }

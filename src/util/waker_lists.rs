@@ -1,198 +1,287 @@
-//! Wait records: lists of wakers, linked by index through one slab.
+//! FIFO lists of wakers that share one slab, for waiters that have no pinned future to live in.
 
 use std::collections::VecDeque;
-use std::io;
+use std::sync::{Mutex, MutexGuard};
 use std::task::Waker;
+use std::{io, ptr};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use slab::Slab;
 
-use super::limits::touched_slab;
-use crate::sys::reserve_touched;
+use super::linked_list::{Link, LinkedList};
+use super::prefault::{reserve_touched, touched_slab};
+use super::unwind::{Unpoison, wake};
 
-/// Names one record. A record is freed as it fires, so a key that is not found has fired.
+/// How many [evictable](WakerLists::push_evictable) wakers one list keeps.
+const MAX_EVICTABLE: usize = 32;
+
+/// Names one waiter. That is freed as it fires, so a key that is not found has fired.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct WaitKey {
-    index: usize,
+pub struct WaitKey {
+    index: u32,
     serial: u64,
 }
 
-/// The waiters of one direction of one descriptor, oldest first.
-#[derive(Default)]
-pub(super) struct WaitList {
-    ends: Option<(usize, usize)>,
+/// One list, oldest first. Its nodes are in a [`WakerLists`].
+#[derive(Debug, Default)]
+pub struct WakerList {
+    head: Option<u32>,
+    tail: Option<u32>,
 }
 
-impl WaitList {
+impl WakerList {
+    /// Whether nobody waits.
     #[inline]
-    pub(super) fn is_empty(&self) -> bool {
-        self.ends.is_none()
+    pub fn is_empty(&self) -> bool {
+        self.head.is_none()
     }
 }
 
-/// Whose a record is. Only a future has a key, as poll-style calls have nowhere to keep one.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Owner {
-    Future {
+/// How a waiter was added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Keyed {
         serial: u64,
     },
-    /// A task that found the list empty, and so stays at its head.
-    FirstTask,
-    LaterTask {
+    /// Found the list empty, so it is at the head, where a duplicate is seen without hashing.
+    UniqueAtHead,
+    /// It is in [`WakerLists::unique`], under the list's number.
+    Unique {
         list: usize,
     },
-    Foreign,
+    Evictable,
 }
 
-pub(super) struct Record {
+#[derive(Debug)]
+struct Waiter {
     waker: Waker,
-    owner: Owner,
-    prev: Option<usize>,
-    next: Option<usize>,
+    kind: Kind,
+    prev: Option<u32>,
+    next: Option<u32>,
 }
 
-#[derive(Default)]
-pub(super) struct Waiters {
-    records: Slab<Record>,
-    /// Wakers to wake once the table is unlocked.
+/// The nodes of any number of [`WakerList`]s.
+///
+/// Wakers are user code, so none is woken or dropped here. Firing only moves them to a queue, which
+/// needs no memory, and the owner empties that once it has unlocked.
+#[derive(Debug, Default)]
+pub struct WakerLists {
+    waiters: Slab<Waiter>,
     fired: VecDeque<Waker>,
-    /// The list and the waker's address of each [`Owner::LaterTask`].
-    later_tasks: FxHashSet<(usize, usize)>,
+    unique: FxHashSet<Identity>,
+    serial: u64,
 }
 
-/// How many wakers of other executors one list keeps for poll-style calls, which never say that
-/// they gave up.
-const FOREIGN_POLLERS: usize = 32;
+/// A list's number, and the two addresses that [`Waker::will_wake`] compares.
+type Identity = [usize; 3];
 
-impl Waiters {
-    /// With touched room for `waits` records.
-    pub(super) fn touched(waits: usize) -> io::Result<Self> {
-        let filler = || Record {
+fn identity(list: usize, waker: &Waker) -> Identity {
+    [list, waker.data().addr(), ptr::from_ref(waker.vtable()).addr()]
+}
+
+impl WakerLists {
+    /// Its keys count up from `serial`. Two that start far apart never accept each other's keys.
+    pub const fn new(serial: u64) -> Self {
+        let unique = FxHashSet::with_hasher(FxBuildHasher);
+        Self { waiters: Slab::new(), fired: VecDeque::new(), unique, serial }
+    }
+
+    /// About how many bytes [`preallocate`](Self::preallocate) takes for each waiter.
+    pub(crate) const BYTES_PER_WAITER: usize = 2 * size_of::<Waiter>() + 3 * size_of::<Identity>();
+
+    /// Allocates and touches all that `waiters` can need. There must be none yet.
+    pub(crate) fn preallocate(&mut self, waiters: usize) -> io::Result<()> {
+        let mut fired = Vec::new();
+        reserve_touched(&mut fired, 2 * waiters)?;
+        self.fired = fired.into();
+        // A set that is at most half full clears its tombstones in place.
+        self.unique.try_reserve(2 * waiters + 2)?;
+        self.unique.extend((0..self.unique.capacity()).map(|list| [list, 0, 0]));
+        self.unique.clear();
+        self.waiters = touched_slab(waiters, || Waiter {
             waker: Waker::noop().clone(),
-            owner: Owner::Foreign,
+            kind: Kind::Evictable,
             prev: None,
             next: None,
-        };
-        let mut fired = Vec::new();
-        reserve_touched(&mut fired, 2 * waits)?;
-        // A set that is at most half full clears its tombstones in place.
-        let mut later_tasks = FxHashSet::default();
-        later_tasks.try_reserve(2 * waits + 2)?;
-        later_tasks.extend((0..later_tasks.capacity()).map(|list| (list, 0)));
-        later_tasks.clear();
-        Ok(Self { records: touched_slab(waits, filler)?, fired: fired.into(), later_tasks })
+        })?;
+        Ok(())
     }
 
+    /// Makes room for this many more keyed waiters.
+    pub fn reserve(&mut self, waiters: usize) {
+        self.waiters.reserve(waiters);
+        self.fired.reserve(self.waiters.capacity());
+    }
+
+    /// How many wait, in all lists.
     #[inline]
-    pub(super) fn len(&self) -> usize {
-        self.records.len()
+    pub fn len(&self) -> usize {
+        self.waiters.len()
     }
 
+    /// Whether nobody waits in any list.
     #[inline]
-    pub(super) fn push(&mut self, list: &mut WaitList, waker: Waker, serial: u64) -> WaitKey {
-        WaitKey { index: self.link(list, waker, Owner::Future { serial }), serial }
+    pub fn is_empty(&self) -> bool {
+        self.waiters.is_empty()
     }
 
-    /// Adds a record that stays until it fires, unless the task of `waker` has one. `number` is one
-    /// that no other list has.
+    /// Adds a waiter that can be [cancelled](Self::cancel).
     #[inline]
-    pub(super) fn push_task(&mut self, list: &mut WaitList, number: usize, waker: Waker) {
-        let Some((first, _)) = list.ends else {
-            self.link(list, waker, Owner::FirstTask);
-            return;
-        };
-        let first = &self.records[first];
-        let is_first = first.owner == Owner::FirstTask && first.waker.will_wake(&waker);
-        if !is_first && self.later_tasks.insert((number, waker.data().addr())) {
-            self.link(list, waker, Owner::LaterTask { list: number });
-        }
+    pub fn push_keyed(&mut self, list: &mut WakerList, waker: Waker) -> WaitKey {
+        self.serial += 1;
+        let serial = self.serial;
+        WaitKey { index: self.link(list, waker, Kind::Keyed { serial }), serial }
     }
 
-    /// As [`push_task`](Self::push_task), for another executor's waker, which is given back if it has
-    /// a record. Those hold resources, so the oldest is fired to make room.
-    pub(super) fn push_foreign(&mut self, list: &mut WaitList, waker: Waker) -> Option<Waker> {
-        let (mut oldest, mut count) = (None, 0);
-        let indices =
-            std::iter::successors(list.ends.map(|ends| ends.0), |&index| self.records[index].next);
-        for index in indices.filter(|&index| self.records[index].owner == Owner::Foreign) {
-            if self.records[index].waker.will_wake(&waker) {
+    /// Adds a waiter that stays until it fires. Gives `waker` back if the list has it already.
+    /// `number` tells the list from all others.
+    #[inline]
+    pub(crate) fn push_unique(
+        &mut self,
+        list: &mut WakerList,
+        number: usize,
+        waker: Waker,
+    ) -> Option<Waker> {
+        let kind = match list.head.map(|head| &self.waiters[head as usize]) {
+            None => Kind::UniqueAtHead,
+            Some(head) if head.kind == Kind::UniqueAtHead && head.waker.will_wake(&waker) => {
                 return Some(waker);
             }
-            oldest.get_or_insert(index);
-            count += 1;
-        }
-        if let Some(oldest) = oldest.filter(|_| count >= FOREIGN_POLLERS) {
-            let evicted = self.unlink(list, oldest);
-            self.fired.push_back(evicted);
-        }
-        self.link(list, waker, Owner::Foreign);
+            Some(_) if !self.unique.insert(identity(number, &waker)) => return Some(waker),
+            Some(_) => Kind::Unique { list: number },
+        };
+        self.link(list, waker, kind);
         None
     }
 
-    #[inline]
-    pub(super) fn is_waiting(&self, key: WaitKey) -> bool {
-        self.records
-            .get(key.index)
-            .is_some_and(|record| record.owner == Owner::Future { serial: key.serial })
+    /// As [`push_unique`](Self::push_unique), for a waker that holds resources. A `poll_*` caller
+    /// never says that it gave up, so the oldest such waker is fired once there are too many.
+    pub(crate) fn push_evictable(&mut self, list: &mut WakerList, waker: Waker) -> Option<Waker> {
+        let (mut oldest, mut count) = (None, 0);
+        let view = View { ends: list, waiters: &mut self.waiters };
+        for index in view.nodes() {
+            let waiter = &view.waiters[index as usize];
+            if waiter.kind == Kind::Evictable {
+                if waiter.waker.will_wake(&waker) {
+                    return Some(waker);
+                }
+                oldest.get_or_insert(index);
+                count += 1;
+            }
+        }
+        if let Some(oldest) = oldest.filter(|_| count >= MAX_EVICTABLE) {
+            self.fire(list, oldest);
+        }
+        self.link(list, waker, Kind::Evictable);
+        None
     }
 
-    pub(super) fn will_wake(&self, key: WaitKey, waker: &Waker) -> bool {
-        self.is_waiting(key) && self.records[key.index].waker.will_wake(waker)
+    /// Whether the waiter has neither fired nor been cancelled.
+    #[inline]
+    pub(crate) fn is_waiting(&self, key: WaitKey) -> bool {
+        let waiter = self.waiters.get(key.index as usize);
+        waiter.is_some_and(|waiter| waiter.kind == Kind::Keyed { serial: key.serial })
     }
 
-    /// Removes a record of `list` that has not fired.
+    pub(crate) fn will_wake(&self, key: WaitKey, waker: &Waker) -> bool {
+        self.is_waiting(key) && self.waiters[key.index as usize].waker.will_wake(waker)
+    }
+
+    /// Removes a waiter of `list` that has not fired, and returns its waker.
     #[inline]
-    pub(super) fn cancel(&mut self, list: &mut WaitList, key: WaitKey) -> Option<Waker> {
+    pub fn cancel(&mut self, list: &mut WakerList, key: WaitKey) -> Option<Waker> {
         self.is_waiting(key).then(|| self.unlink(list, key.index))
     }
 
+    /// Empties `list`, and queues its wakers to be woken.
     #[inline]
-    pub(super) fn fire_all(&mut self, list: &mut WaitList) {
-        while let Some((first, _)) = list.ends {
-            let waker = self.unlink(list, first);
-            self.fired.push_back(waker);
+    pub fn fire_all(&mut self, list: &mut WakerList) {
+        while let Some(head) = list.head {
+            self.fire(list, head);
         }
     }
 
-    pub(super) fn has_fired(&self) -> bool {
+    #[inline]
+    pub(crate) fn has_fired(&self) -> bool {
         !self.fired.is_empty()
     }
 
-    /// The next waker to wake, and whether it is the last.
+    /// The next waker to wake.
     #[inline]
-    pub(super) fn next_fired(&mut self) -> Option<(Waker, bool)> {
-        self.fired.pop_front().map(|waker| (waker, self.fired.is_empty()))
+    pub fn pop_fired(&mut self) -> Option<Waker> {
+        self.fired.pop_front()
     }
 
     #[inline]
-    fn link(&mut self, list: &mut WaitList, waker: Waker, owner: Owner) -> usize {
-        let prev = list.ends.map(|(_, last)| last);
-        let index = self.records.insert(Record { waker, owner, prev, next: None });
-        // Firing must need no memory.
-        self.fired.reserve(self.records.len());
-        if let Some(prev) = prev {
-            self.records[prev].next = Some(index);
-        }
-        list.ends = Some((list.ends.map_or(index, |(first, _)| first), index));
+    fn fire(&mut self, list: &mut WakerList, index: u32) {
+        let waker = self.unlink(list, index);
+        self.fired.push_back(waker);
+    }
+
+    #[inline]
+    fn link(&mut self, list: &mut WakerList, waker: Waker, kind: Kind) -> u32 {
+        let index = self.waiters.insert(Waiter { waker, kind, prev: None, next: None });
+        let index = index.try_into().expect("fewer than 2^32 waiters");
+        self.fired.reserve(self.waiters.len());
+        View { ends: list, waiters: &mut self.waiters }.push_back(index);
         index
     }
 
     #[inline]
-    fn unlink(&mut self, list: &mut WaitList, index: usize) -> Waker {
-        let Record { waker, owner, prev, next } = self.records.remove(index);
-        if let Owner::LaterTask { list } = owner {
-            self.later_tasks.remove(&(list, waker.data().addr()));
+    fn unlink(&mut self, list: &mut WakerList, index: u32) -> Waker {
+        View { ends: list, waiters: &mut self.waiters }.remove(index);
+        let Waiter { waker, kind, .. } = self.waiters.remove(index as usize);
+        if let Kind::Unique { list } = kind {
+            self.unique.remove(&identity(list, &waker));
         }
-        let (mut first, mut last) = list.ends.unzip();
-        match prev {
-            Some(prev) => self.records[prev].next = next,
-            None => first = next,
-        }
-        match next {
-            Some(next) => self.records[next].prev = prev,
-            None => last = prev,
-        }
-        list.ends = first.zip(last);
         waker
+    }
+}
+
+/// Unlocks `mutex`, and wakes what has fired in the lists that it guards.
+#[inline]
+pub(crate) fn wake_fired<'a, S>(
+    mutex: &'a Mutex<S>,
+    mut guard: MutexGuard<'a, S>,
+    lists: impl Fn(&mut S) -> &mut WakerLists,
+) {
+    while let Some(waker) = lists(&mut guard).pop_fired() {
+        let is_last = !lists(&mut guard).has_fired();
+        drop(guard);
+        wake(waker);
+        if is_last {
+            return;
+        }
+        guard = mutex.lock().unpoison();
+    }
+}
+
+/// One list, together with the slab that holds its links.
+struct View<'a> {
+    ends: &'a mut WakerList,
+    waiters: &'a mut Slab<Waiter>,
+}
+
+impl LinkedList for View<'_> {
+    type Node = u32;
+
+    #[inline]
+    fn link(&self, link: Link<u32>) -> Option<u32> {
+        match link {
+            Link::Head => self.ends.head,
+            Link::Tail => self.ends.tail,
+            Link::Prev(index) => self.waiters[index as usize].prev,
+            Link::Next(index) => self.waiters[index as usize].next,
+        }
+    }
+
+    #[inline]
+    fn set_link(&mut self, link: Link<u32>, to: Option<u32>) {
+        match link {
+            Link::Head => self.ends.head = to,
+            Link::Tail => self.ends.tail = to,
+            Link::Prev(index) => self.waiters[index as usize].prev = to,
+            Link::Next(index) => self.waiters[index as usize].next = to,
+        }
     }
 }

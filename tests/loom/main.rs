@@ -5,15 +5,7 @@
 mod pool;
 mod sched;
 
-mod sys {
-    pub mod sync {
-        pub use loom::cell::UnsafeCell;
-        pub use loom::hint::spin_loop;
-        pub use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, fence};
-        pub use loom::sync::{Mutex, MutexGuard};
-        pub use loom::thread::yield_now as let_others_run;
-    }
-}
+mod util;
 
 /// Explores every execution with at most `preemptions` forced switches. A lost wake-up shows as a
 /// deadlock.
@@ -23,29 +15,29 @@ fn check(preemptions: usize, model: impl Fn() + Send + Sync + 'static) {
     builder.check(model);
 }
 
-/// Stands in for an eventfd: a ring is kept until somebody waits.
+/// Stands in for an eventfd: an unpark is kept until somebody parks.
 #[derive(Default)]
-struct Bell {
-    is_rung: loom::sync::Mutex<bool>,
+struct Unparker {
+    is_unparked: loom::sync::Mutex<bool>,
     changed: loom::sync::Condvar,
 }
 
-impl Bell {
-    fn ring(&self) {
-        *self.is_rung.lock().unwrap() = true;
+impl Unparker {
+    fn unpark(&self) {
+        *self.is_unparked.lock().unwrap() = true;
         self.changed.notify_one();
     }
 
-    fn wait(&self) {
-        let mut is_rung = self.is_rung.lock().unwrap();
-        while !std::mem::take(&mut *is_rung) {
-            is_rung = self.changed.wait(is_rung).unwrap();
+    fn park(&self) {
+        let mut is_unparked = self.is_unparked.lock().unwrap();
+        while !std::mem::take(&mut *is_unparked) {
+            is_unparked = self.changed.wait(is_unparked).unwrap();
         }
     }
 }
 
-impl std::task::Wake for Bell {
+impl std::task::Wake for Unparker {
     fn wake(self: std::sync::Arc<Self>) {
-        self.ring();
+        self.unpark();
     }
 }

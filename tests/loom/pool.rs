@@ -1,35 +1,36 @@
 //! A pool's workers going to sleep, stealing and shutting down.
 
 #[path = "../../src/pool/local_queue.rs"]
-mod backlog;
+mod local_queue;
 #[path = "../../src/pool/stealer.rs"]
-mod board;
+mod stealer;
 
 use std::sync::Arc;
 
-use backlog::{LocalQueue, Origin, Pick};
+use local_queue::{LocalQueue, Origin, Pick};
 use loom::thread;
 
 use crate::sched::Priority;
-use crate::{Bell, check};
+use crate::{Unparker, check};
 
 const PRIORITY: Priority = Priority::NORMAL;
 
-type Stealer = board::Stealer<u32, Box<dyn Fn() + Send + Sync>>;
+type Stealer = stealer::Stealer<u32, Box<dyn Fn() + Send + Sync>>;
 
-fn two_workers(capacity: usize) -> (Arc<Stealer>, [Arc<Bell>; 2]) {
-    let bells: [Arc<Bell>; 2] = Default::default();
-    let workers =
-        bells.clone().map(|bell| (LocalQueue::new(capacity), Box::new(move || bell.ring()) as _));
-    (Arc::new(Stealer::new(workers)), bells)
+fn two_workers(capacity: usize) -> (Arc<Stealer>, [Arc<Unparker>; 2]) {
+    let unparkers: [Arc<Unparker>; 2] = Default::default();
+    let workers = unparkers
+        .clone()
+        .map(|unparker| (LocalQueue::new(capacity), Box::new(move || unparker.unpark()) as _));
+    (Arc::new(Stealer::new(workers)), unparkers)
 }
 
 /// Sleeps until the worker finds work.
-fn next_work(board: &Stealer, me: usize, bell: &Bell) -> u32 {
+fn next_work(stealer: &Stealer, me: usize, unparker: &Unparker) -> u32 {
     loop {
-        match board.find(me, |_| true) {
+        match stealer.find(me, |_| true) {
             Some((_, work)) => return work,
-            None => bell.wait(),
+            None => unparker.park(),
         }
     }
 }
@@ -37,24 +38,24 @@ fn next_work(board: &Stealer, me: usize, bell: &Bell) -> u32 {
 #[test]
 fn an_idle_worker_takes_what_a_stuck_one_has_spawned() {
     check(3, || {
-        let (board, bells) = two_workers(2);
-        let stuck = Arc::clone(&board);
-        thread::spawn(move || stuck.push(0, PRIORITY, Origin::Own, 7).unwrap());
-        assert_eq!(next_work(&board, 1, &bells[1]), 7);
+        let (stealer, unparkers) = two_workers(2);
+        let stuck = Arc::clone(&stealer);
+        thread::spawn(move || stuck.push(0, PRIORITY, Origin::Local, 7).unwrap());
+        assert_eq!(next_work(&stealer, 1, &unparkers[1]), 7);
     });
 }
 
 #[test]
 fn work_behind_a_worker_that_wakes_and_gets_stuck_is_taken() {
     check(2, || {
-        let (board, [first_bell, second_bell]) = two_workers(2);
-        assert_eq!(board.find(0, |_| true), None);
-        let (placer, first) = (Arc::clone(&board), Arc::clone(&board));
+        let (stealer, [first_unparker, second_unparker]) = two_workers(2);
+        assert_eq!(stealer.find(0, |_| true), None);
+        let (placer, first) = (Arc::clone(&stealer), Arc::clone(&stealer));
         thread::spawn(move || {
-            (1..=2).for_each(|work| placer.push(0, PRIORITY, Origin::Placed, work).unwrap())
+            (1..=2).for_each(|work| placer.push(0, PRIORITY, Origin::Remote, work).unwrap())
         });
-        let first = thread::spawn(move || next_work(&first, 0, &first_bell));
-        let second = next_work(&board, 1, &second_bell);
+        let first = thread::spawn(move || next_work(&first, 0, &first_unparker));
+        let second = next_work(&stealer, 1, &second_unparker);
         assert_eq!(first.join().unwrap() + second, 3);
     });
 }
@@ -62,29 +63,27 @@ fn work_behind_a_worker_that_wakes_and_gets_stuck_is_taken() {
 #[test]
 fn a_sender_that_waits_for_room_hears_of_a_take() {
     check(3, || {
-        let (board, _) = two_workers(1);
-        (1..=2).for_each(|work| board.place(PRIORITY, work).unwrap());
-        let worker = Arc::clone(&board);
-        thread::spawn(move || assert!(worker.take(0, PRIORITY, Pick::Hottest, |_| true).is_some()));
-        let sent = board.room(PRIORITY).until(
-            crate::sched::Wait::Room,
-            || board.place(PRIORITY, 3).ok(),
-            || board.ask_for_room(PRIORITY),
-        );
+        let (stealer, _) = two_workers(1);
+        (1..=2).for_each(|work| stealer.place(PRIORITY, work).unwrap());
+        let worker = Arc::clone(&stealer);
+        thread::spawn(move || assert!(worker.take(0, PRIORITY, Pick::Next, |_| true).is_some()));
+        let sent = stealer
+            .room(PRIORITY)
+            .wait_until(|| stealer.place(PRIORITY, 3).ok(), || stealer.subscribe_to_room(PRIORITY));
         loom::future::block_on(sent);
-        assert!(board.workers[0].backlog.is_full(PRIORITY));
+        assert!(stealer.workers[0].local_queue.is_full(PRIORITY));
     });
 }
 
 #[test]
 fn work_that_races_with_shutdown_is_either_refused_or_drained() {
     check(3, || {
-        let (board, _) = two_workers(1);
-        let placer = Arc::clone(&board);
+        let (stealer, _) = two_workers(1);
+        let placer = Arc::clone(&stealer);
         let placer = thread::spawn(move || placer.place(PRIORITY, 1).is_err());
-        board.close();
+        stealer.close();
         let drained = (0..2)
-            .filter_map(|worker| board.take(worker, PRIORITY, Pick::Hottest, |_| true))
+            .filter_map(|worker| stealer.take(worker, PRIORITY, Pick::Next, |_| true))
             .count();
         assert_eq!(drained + usize::from(placer.join().unwrap()), 1);
     });

@@ -1,20 +1,10 @@
 //! The remote wake, going to sleep, the command queue and its shutdown.
 #![allow(unsafe_code)]
 
-#[path = "../../src/util/notify.rs"]
-mod baton;
-#[path = "../../src/sched/task/raw/remote_wakes.rs"]
-mod inbox;
-#[path = "../../src/util/pinned_list.rs"]
-mod list;
-#[path = "../../src/util/mpmc.rs"]
-mod mailbox;
 #[path = "../../src/sched/priority.rs"]
 mod priority;
-#[path = "../../src/util/bounded_queue.rs"]
-mod ring;
-#[path = "../../src/util/shared_wait_list.rs"]
-mod roster;
+#[path = "../../src/sched/task/raw/remote_wakes.rs"]
+mod remote_wakes;
 
 use std::pin::pin;
 use std::ptr::{self, NonNull};
@@ -22,30 +12,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Waker};
 
-pub(crate) use baton::Notify;
-use inbox::{Linked, RemoteWakeQueue};
 use loom::future::block_on;
 use loom::thread;
-use mailbox::MpmcChannel;
 pub(crate) use priority::Priority;
-pub(crate) use ring::QueueError;
+use remote_wakes::{Linked, RemoteWakeQueue};
 
-use crate::sys::sync::{AtomicBool, AtomicPtr, AtomicUsize};
-use crate::{Bell, check};
-
-/// A model makes no dump.
-#[derive(Clone, Copy)]
-pub(crate) enum Wait {
-    Room,
-    Message,
-}
-
-fn note_wait(_: Wait) {}
-
-/// No waker of a model panics.
-fn wake_waiter(waker: Waker) {
-    waker.wake();
-}
+use crate::util::sync::{AtomicBool, AtomicPtr, AtomicUsize};
+use crate::util::{MpmcChannel, QueueError};
+use crate::{Unparker, check};
 
 struct Header {
     queued: AtomicBool,
@@ -78,25 +52,25 @@ fn header() -> &'static Header {
 
 /// A loop that only sleeps and takes remote wakes.
 struct Loop {
-    inbox: RemoteWakeQueue<&'static Header>,
-    bell: Arc<Bell>,
+    wakes: RemoteWakeQueue<&'static Header>,
+    unparker: Arc<Unparker>,
 }
 
 impl Loop {
     fn new() -> Arc<Self> {
-        let (inbox, bell) = (RemoteWakeQueue::new(), Arc::<Bell>::default());
-        inbox.set_unparker(Some(Arc::clone(&bell).into()));
-        Arc::new(Self { inbox, bell })
+        let (wakes, unparker) = (RemoteWakeQueue::new(), Arc::<Unparker>::default());
+        wakes.0.set_unparker(Some(Arc::clone(&unparker).into()));
+        Arc::new(Self { wakes, unparker })
     }
 
     fn turn(&self, poll: impl FnMut(&'static Header)) {
-        if self.inbox.try_sleep() {
-            self.bell.wait();
+        if self.wakes.0.try_park() {
+            self.unparker.park();
         } else {
             thread::yield_now();
         }
-        self.inbox.awake();
-        self.inbox.drain(poll);
+        self.wakes.0.end_park();
+        self.wakes.drain(poll);
     }
 }
 
@@ -106,7 +80,7 @@ fn a_sleeping_loop_hears_every_remote_wake() {
         let (owner, tasks) = (Loop::new(), [header(), header()]);
         for task in tasks {
             let owner = Arc::clone(&owner);
-            thread::spawn(move || owner.inbox.push(task));
+            thread::spawn(move || owner.wakes.push(task));
         }
         let mut woken = Vec::new();
         while woken.len() < 2 {
@@ -124,7 +98,7 @@ fn a_task_sees_what_was_written_before_a_wake_that_found_it_queued() {
             let owner = Arc::clone(&owner);
             thread::spawn(move || {
                 task.data.fetch_add(1, Relaxed);
-                owner.inbox.push(task);
+                owner.wakes.push(task);
             });
         }
         let mut seen = 0;
@@ -139,35 +113,35 @@ fn a_wake_can_race_with_the_end_of_its_runtime() {
     check(3, || {
         let (owner, task) = (Loop::new(), header());
         let waker = Arc::clone(&owner);
-        let waker = thread::spawn(move || waker.inbox.push(task));
-        owner.inbox.try_sleep();
-        owner.inbox.awake();
-        owner.inbox.set_unparker(None);
+        let waker = thread::spawn(move || waker.wakes.push(task));
+        owner.wakes.0.try_park();
+        owner.wakes.0.end_park();
+        owner.wakes.0.set_unparker(None);
         waker.join().unwrap();
 
-        // The scheduler's next tenant finds the header, which can then be woken again.
+        // The arena's next owner finds the header, which can then be woken again.
         for _ in 0..2 {
             let mut found = 0;
-            owner.inbox.drain(|_| found += 1);
+            owner.wakes.drain(|_| found += 1);
             assert_eq!(found, 1);
-            owner.inbox.push(task);
+            owner.wakes.push(task);
         }
     });
 }
 
-fn mailbox<T>(capacity: usize) -> Arc<MpmcChannel<T>> {
+fn channel<T>(capacity: usize) -> Arc<MpmcChannel<T>> {
     Arc::new(MpmcChannel::new(capacity).unwrap())
 }
 
 #[test]
 fn commands_reach_a_loop_that_sleeps_between_them() {
     check(2, || {
-        let (owner, signal, queue) = (Loop::new(), header(), mailbox(2));
+        let (owner, signal, queue) = (Loop::new(), header(), channel(2));
         for command in [1, 2] {
             let (owner, queue) = (Arc::clone(&owner), Arc::clone(&queue));
             thread::spawn(move || {
                 if queue.push(command).unwrap() {
-                    owner.inbox.push(signal);
+                    owner.wakes.push(signal);
                 }
             });
         }
@@ -175,7 +149,7 @@ fn commands_reach_a_loop_that_sleeps_between_them() {
         while sum < 3 {
             match queue.pop() {
                 Ok(command) => sum += command,
-                Err(_) if queue.ring.mark_consumer() => owner.turn(drop),
+                Err(_) if queue.queue.subscribe_consumer() => owner.turn(drop),
                 Err(_) => thread::yield_now(),
             }
         }
@@ -186,7 +160,7 @@ fn commands_reach_a_loop_that_sleeps_between_them() {
 #[test]
 fn a_full_queue_wakes_its_sender_and_keeps_the_order() {
     check(2, || {
-        let queue = mailbox(1);
+        let queue = channel(1);
         let sender = Arc::clone(&queue);
         thread::spawn(move || {
             (0..2).for_each(|message| block_on(sender.send(message)).unwrap());
@@ -199,7 +173,7 @@ fn a_full_queue_wakes_its_sender_and_keeps_the_order() {
 #[test]
 fn a_receiver_that_gives_up_passes_its_wake_on() {
     check(2, || {
-        let queue = mailbox(1);
+        let queue = channel(1);
         let (patient, sender) = (Arc::clone(&queue), Arc::clone(&queue));
         {
             let hasty = pin!(queue.recv());
@@ -214,7 +188,7 @@ fn a_receiver_that_gives_up_passes_its_wake_on() {
 #[test]
 fn a_command_that_races_with_shutdown_is_either_refused_or_drained() {
     check(3, || {
-        let queue = mailbox(1);
+        let queue = channel(1);
         let senders = [1, 2].map(|command| {
             let queue = Arc::clone(&queue);
             thread::spawn(move || block_on(queue.send(command)).err().unwrap_or(0))

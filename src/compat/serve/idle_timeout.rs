@@ -31,7 +31,7 @@ impl IdleTimeout {
 
     /// Ready once `limit` has passed since the last restart.
     #[inline]
-    pub(super) fn poll_spent(
+    pub(super) fn poll_elapsed(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         limit: Duration,

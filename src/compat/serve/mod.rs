@@ -24,9 +24,8 @@ mod accept;
 mod builder;
 mod connection;
 mod error;
+mod idle_timeout;
 mod listener;
-#[path = "idle_timeout.rs"]
-mod patience;
 mod request;
 mod settings;
 mod supervisor;

@@ -6,7 +6,7 @@ use std::pin::{Pin, pin};
 use std::task::{Poll, ready};
 use std::time::Duration;
 
-use super::patience::IdleTimeout;
+use super::idle_timeout::IdleTimeout;
 use super::request::run_at;
 use super::settings::Server;
 use super::transport::Traffic;
@@ -85,7 +85,7 @@ impl<'a> Supervisor<'a> {
                 if self.awaited == Awaiting::Request {
                     run_at(priority);
                 }
-                ready!(patience.as_mut().poll_spent(cx, self.limit()));
+                ready!(patience.as_mut().poll_elapsed(cx, self.limit()));
                 self.time_out()?;
                 patience.as_mut().restart();
             }

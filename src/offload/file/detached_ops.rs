@@ -1,16 +1,19 @@
-//! A file's account of the operations that nobody waits for.
+//! The operations on one file that nobody waits for, as their callers were cancelled.
 
 use std::io::{self, Write};
-use std::mem;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::task::{Context, Poll, Waker, ready};
+use std::sync::{Mutex, MutexGuard};
+use std::task::{Context, Poll, ready};
 
-use crate::sched::{Wait, note_wait};
+use crate::sched::WaitKind;
+use crate::util::{Unpoison, WakerList, WakerLists, wake_fired};
 
-/// Keeps later operations behind a cancelled change, and keeps its error for them.
+pub(crate) static FILE: WaitKind = WaitKind::new("a file");
+
+/// Keeps later operations behind a detached *change* (a write, a truncation or a sync), and keeps
+/// its error for them.
 pub(crate) struct DetachedOps {
     path: Option<Box<Path>>,
     /// Whether `State::changes` is not zero, so that a read needs no lock.
@@ -20,12 +23,13 @@ pub(crate) struct DetachedOps {
 
 #[derive(Default)]
 struct State {
-    /// Operations under way, and how many of those change the file.
+    /// Operations under way, and how many of those are changes.
     operations: usize,
     changes: usize,
     /// The first failure that no caller has been told of.
     error: Option<io::Error>,
-    waiters: Vec<Waker>,
+    wakers: WakerLists,
+    waiters: WakerList,
 }
 
 impl DetachedOps {
@@ -39,16 +43,16 @@ impl DetachedOps {
 
     /// Waits until no change is under way.
     #[inline]
-    pub(crate) fn poll_settled(&self, cx: &Context<'_>) -> Poll<()> {
+    pub(crate) fn poll_changes_done(&self, cx: &Context<'_>) -> Poll<()> {
         if self.is_changing.load(Acquire) {
             return self.poll_until(cx, |state| state.changes == 0);
         }
         Poll::Ready(())
     }
 
-    /// As [`poll_settled`](Self::poll_settled), and takes the error of a change that failed.
+    /// As [`poll_changes_done`](Self::poll_changes_done), and takes the error of one that failed.
     pub(crate) fn poll_flushed(&self, cx: &Context<'_>) -> Poll<io::Result<()>> {
-        ready!(self.poll_settled(cx));
+        ready!(self.poll_changes_done(cx));
         Poll::Ready(self.lock().error.take().map_or(Ok(()), Err))
     }
 
@@ -57,51 +61,52 @@ impl DetachedOps {
         self.poll_until(cx, |state| state.operations == 0)
     }
 
-    pub(super) fn enter(&self, is_change: bool) {
+    pub(super) fn add(&self, is_change: bool) {
         let mut state = self.lock();
         state.operations += 1;
         state.changes += usize::from(is_change);
         self.is_changing.store(state.changes > 0, Release);
     }
 
-    /// Matches an [`enter`](Self::enter). The caller wakes the waiters, once it holds no lock.
-    #[must_use]
-    pub(super) fn leave(&self, is_change: bool) -> Vec<Waker> {
-        let mut state = self.lock();
+    /// Matches an [`add`](Self::add). The caller then calls [`wake_waiters`](Self::wake_waiters),
+    /// once it holds no lock.
+    pub(super) fn remove(&self, is_change: bool) {
+        let state = &mut *self.lock();
         state.operations -= 1;
         state.changes -= usize::from(is_change);
         self.is_changing.store(state.changes > 0, Release);
-        mem::take(&mut state.waiters)
+        state.wakers.fire_all(&mut state.waiters);
     }
 
-    pub(super) fn keep(&self, error: io::Error) {
+    pub(super) fn wake_waiters(&self) {
+        wake_fired(&self.state, self.lock(), |state| &mut state.wakers);
+    }
+
+    pub(super) fn keep_error(&self, error: io::Error) {
         self.lock().error.get_or_insert(error);
     }
 
     #[cold]
     fn poll_until(&self, cx: &Context<'_>, holds: fn(&State) -> bool) -> Poll<()> {
-        // If it is not used, it is dropped after the lock is released.
-        let waker = cx.waker().clone();
-        let mut state = self.lock();
-        if holds(&state) {
+        // Declared first, so that a waker that is not needed is dropped after the lock is released.
+        let (waker, _duplicate);
+        waker = cx.waker().clone();
+        let state = &mut *self.lock();
+        if holds(state) {
             return Poll::Ready(());
         }
-        if !state.waiters.iter().any(|waiter| waiter.will_wake(&waker)) {
-            state.waiters.push(waker);
-        }
-        note_wait(Wait::File);
-        Poll::Pending
+        _duplicate = state.wakers.push_unique(&mut state.waiters, 0, waker);
+        FILE.note_if_pending(Poll::Pending)
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().unpoison()
     }
 }
 
 impl Drop for DetachedOps {
     fn drop(&mut self) {
-        let state = self.state.get_mut().unwrap_or_else(PoisonError::into_inner);
-        if let Some(error) = state.error.take() {
+        if let Some(error) = self.state.get_mut().unpoison().error.take() {
             let path = self.path().unwrap_or(Path::new("a file")).display();
             let _nowhere_else = writeln!(
                 io::stderr(),

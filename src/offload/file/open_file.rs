@@ -5,20 +5,25 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::detached_ops::DetachedOps;
-use crate::driver::{self, Job, PoolKind};
-use crate::sched::wake_waiter;
 use crate::sys;
 
 pub(crate) struct OpenFile {
-    /// `None` only on the way out.
+    /// `None` only while it is being consumed.
     file: Option<File>,
-    /// Apart, because an operation lets go of the descriptor before it says that it has ended.
+    /// Separate, because an operation lets go of the descriptor before it says that it has ended.
     pub(crate) detached_ops: Arc<DetachedOps>,
+    drop_elsewhere: fn(ClosingFile),
 }
 
 impl OpenFile {
-    pub(crate) fn new(file: File, path: Option<Box<Path>>) -> Self {
-        Self { file: Some(file), detached_ops: Arc::new(DetachedOps::new(path)) }
+    /// A close can flush to a server, or free the blocks of a removed file. So dropping this hands
+    /// the descriptor to `drop_elsewhere`.
+    pub(crate) fn new(
+        file: File,
+        path: Option<Box<Path>>,
+        drop_elsewhere: fn(ClosingFile),
+    ) -> Self {
+        Self { file: Some(file), detached_ops: Arc::new(DetachedOps::new(path)), drop_elsewhere }
     }
 
     #[inline]
@@ -30,22 +35,30 @@ impl OpenFile {
         self.file.take().expect("a file is open until it is dropped")
     }
 
-    /// Closes it on this thread. The detached_ops gets any error.
+    /// Closes it on this thread. Its `detached_ops` gets any error.
     pub(crate) fn close(mut self) {
-        drop(Closing(self.file.take(), Arc::clone(&self.detached_ops)));
+        self.drop_elsewhere = drop;
     }
 
     /// Shares it with a job, which closing waits for.
-    pub(crate) fn lend(self: &Arc<Self>) -> FileRef {
-        self.detached_ops.enter(false);
-        FileRef { file: Arc::clone(self), _entry: Entry(Arc::clone(&self.detached_ops)) }
+    pub(crate) fn share(self: &Arc<Self>) -> FileRef {
+        self.detached_ops.add(false);
+        FileRef { file: Arc::clone(self), _counted: Counted(Arc::clone(&self.detached_ops)) }
     }
 }
 
-/// The file is let go of first.
+impl Drop for OpenFile {
+    fn drop(&mut self) {
+        if let Some(file) = self.file.take() {
+            (self.drop_elsewhere)(ClosingFile(Some(file), Arc::clone(&self.detached_ops)));
+        }
+    }
+}
+
 pub(crate) struct FileRef {
+    /// First, so that it is dropped before the waiters are told.
     file: Arc<OpenFile>,
-    _entry: Entry,
+    _counted: Counted,
 }
 
 impl FileRef {
@@ -54,42 +67,22 @@ impl FileRef {
     }
 }
 
-struct Entry(Arc<DetachedOps>);
+struct Counted(Arc<DetachedOps>);
 
-impl Drop for Entry {
+impl Drop for Counted {
     fn drop(&mut self) {
-        self.0.leave(false).into_iter().for_each(wake_waiter);
+        self.0.remove(false);
+        self.0.wake_waiters();
     }
 }
 
-impl Drop for OpenFile {
-    /// A close can flush to a server, or free the blocks of a removed file.
-    fn drop(&mut self) {
-        if let Some(file) = self.file.take() {
-            off_the_loop(Closing(Some(file), Arc::clone(&self.detached_ops)));
-        }
-    }
-}
+/// Closes a file when it is dropped, and keeps any error.
+pub(crate) struct ClosingFile(Option<File>, Arc<DetachedOps>);
 
-struct Closing(Option<File>, Arc<DetachedOps>);
-
-impl Drop for Closing {
+impl Drop for ClosingFile {
     fn drop(&mut self) {
         if let Some(Err(error)) = self.0.take().map(sys::file::close) {
-            self.1.keep(error);
+            self.1.keep_error(error);
         }
     }
-}
-
-/// Drops `value` on a file thread, or here if this is no runtime's thread or none can start.
-pub(crate) fn off_the_loop<T: Send + Sync + 'static>(value: T) {
-    struct Disposal<T>(T);
-
-    impl<T: Send + Sync> Job for Disposal<T> {
-        fn run(self: Arc<Self>) {}
-    }
-
-    driver::with(|driver| {
-        driver.map(|driver| driver.submit(PoolKind::File, Arc::new(Disposal(value))))
-    });
 }

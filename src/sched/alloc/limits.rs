@@ -1,10 +1,6 @@
-//! Limits: what can run out, how much of it is in use, and a scheduler that never grows.
+//! What can run out, and how much of it is in use.
 
 use std::{fmt, io};
-
-use super::blocks::SizeClass;
-use super::header::{Header, Trailer};
-use super::{CapacityWaiters, OwnedScheduler, Scheduler, Wait};
 
 /// Something that a runtime has a limited amount of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,56 +83,4 @@ pub struct Usage {
     pub peak: usize,
     /// How many there are, if the capacity is fixed.
     pub limit: Option<usize>,
-}
-
-/// The bytes that each task takes beside its block: its header, extras and place in the heap.
-pub(crate) const BYTES_PER_SLOT: usize =
-    size_of::<Header>() + size_of::<Trailer>() + super::heap::ENTRY_BYTES;
-
-impl OwnedScheduler {
-    /// Makes and touches all the memory that tasks will ever have. Both lists are as `BlockPool::fix`
-    /// takes them.
-    pub(crate) fn fix(
-        &self,
-        tasks: &[(SizeClass, usize)],
-        scratch: &[(SizeClass, usize)],
-        mut region: Option<&'static mut [u8]>,
-    ) -> io::Result<()> {
-        self.blocks.fix(tasks, region.as_mut())?;
-        self.scratch.fix(scratch, region.as_mut())?;
-        // One more for the future of `block_on`.
-        let slots = tasks.iter().map(|&(_, count)| count).sum::<usize>() + 1;
-        self.slots.prepare(self.leaked(), slots)?;
-        self.ready.prepare(slots)?;
-        let sizes = tasks.iter().map(|(class, _)| class.bytes());
-        self.room.replace(Some(CapacityWaiters::new(sizes, &Wait::Capacity)));
-        Ok(())
-    }
-}
-
-impl Scheduler {
-    /// Why a task of `bytes` could not be spawned now, if it could not.
-    pub(crate) fn shortage(&self, bytes: usize) -> Option<Exhausted> {
-        let is_short = self.room.borrow().is_some() && self.blocks.largest(true) < bytes.max(1);
-        is_short.then(|| Exhausted::new(Resource::Tasks, bytes, self.blocks.largest(false)))
-    }
-
-    /// Where producers wait for task storage.
-    #[inline]
-    pub(crate) fn room(&self) -> Option<CapacityWaiters> {
-        self.room.borrow().clone()
-    }
-
-    /// Wakes a producer whose task would fit now.
-    #[inline(never)]
-    pub(crate) fn offer_room(&self) {
-        if let (Some(room), largest @ 1..) = (self.room(), self.blocks.largest(true)) {
-            room.offer(largest);
-        }
-    }
-
-    /// Of task storage and of scratch, by size.
-    pub(crate) fn usage(&self) -> [Vec<(usize, Usage)>; 2] {
-        [self.blocks.usage(), self.scratch.usage()]
-    }
 }

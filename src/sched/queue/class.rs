@@ -1,29 +1,34 @@
-//! ClassSet: the ready queues of one priority level, numbered so that the greatest runs first.
+//! How urgent a task is, in the forms that the run queue, timers and wait queues compare.
 
-use super::Priority;
+use std::cmp::Ordering;
+use std::iter;
 
-/// How a lane orders its tasks, from the least urgent kind to the most.
+use crate::sched::{Priority, Time};
+
+/// How one list of the run queue orders its tasks, from the least urgent kind to the most.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Order {
+pub(in crate::sched) enum Order {
     Fifo = 0,
     /// Tasks spawned at the front of their level, until their first poll.
-    NewestFirst = 1,
-    EarliestDeadline = 2,
+    Lifo = 1,
+    /// Earliest deadline first.
+    Edf = 2,
 }
 
-/// A priority level times four, plus an [`Order`].
+/// Names one list of the run queue: a priority level times four, plus an [`Order`]. The greatest
+/// runs first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct QueueClass(u8);
 
 impl QueueClass {
     pub(super) const COUNT: usize = 32;
-    /// Where whatever is not a task belongs.
-    pub(super) const NORMAL: Self = Self::new(Priority::NORMAL, Order::Fifo);
+    /// Normal priority with no deadline, which is also how anything that is not a task counts.
+    pub(in crate::sched) const NORMAL: Self = Self::new(Priority::NORMAL, Order::Fifo);
     /// No task is in this one.
-    pub(super) const NONE: Self = Self(u8::MAX);
+    pub(in crate::sched) const NONE: Self = Self(u8::MAX);
 
     #[inline]
-    pub(super) const fn new(priority: Priority, order: Order) -> Self {
+    pub(in crate::sched) const fn new(priority: Priority, order: Order) -> Self {
         Self(priority.level() << 2 | order as u8)
     }
 
@@ -37,14 +42,13 @@ impl QueueClass {
         self.0 & 3 == order as u8
     }
 
-    /// Calls `work`, which is compiled a second time for the lane that most tasks are in.
-    #[inline(always)]
-    pub(super) fn specialised(self, work: impl Fn(Self)) {
-        if self == Self::NORMAL { work(Self::NORMAL) } else { work(self) }
+    #[inline]
+    pub(in crate::sched) fn is_edf(self) -> bool {
+        self.is(Order::Edf)
     }
 
     #[inline]
-    pub(crate) fn band(self) -> TimerClass {
+    pub(crate) fn timer_class(self) -> TimerClass {
         TimerClass(self.0 >> 1)
     }
 
@@ -54,47 +58,84 @@ impl QueueClass {
     }
 }
 
-/// ClassSet whose tasks are alike in how urgent their wake-ups are: those of one priority that have a
-/// deadline, or those that have none.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct TimerClass(pub(super) u8);
+/// Names one timing wheel. Each priority has two: for tasks with a deadline, and for those without.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct TimerClass(pub(in crate::sched) u8);
 
 impl TimerClass {
-    pub(super) const COUNT: usize = QueueClass::COUNT / 2;
+    pub(in crate::sched) const COUNT: usize = QueueClass::COUNT / 2;
 }
 
-/// A set of lanes.
+/// A task's effective priority and deadline, by which waiters and helper jobs are ordered. The
+/// greater goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Urgency {
+    pub(in crate::sched) class: QueueClass,
+    /// `NEVER` unless the class is EDF.
+    pub(in crate::sched) due: Time,
+}
+
+/// That of anything that is not a task.
+impl Default for Urgency {
+    #[inline]
+    fn default() -> Self {
+        Self { class: QueueClass::NORMAL, due: Time::NEVER }
+    }
+}
+
+impl Ord for Urgency {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.class.cmp(&other.class).then(other.due.cmp(&self.due))
+    }
+}
+
+impl PartialOrd for Urgency {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// A bitmap of classes, so that finding the most urgent is one instruction.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct ClassSet(u32);
+pub(in crate::sched) struct ClassSet(u32);
 
 impl ClassSet {
-    pub(super) const NORMAL: Self = Self(1 << QueueClass::NORMAL.0);
-
     #[inline]
-    pub(super) fn with(self, lane: QueueClass) -> Self {
-        Self(self.0 | 1 << lane.index())
+    pub(super) fn with(self, class: QueueClass) -> Self {
+        Self(self.0 | 1 << class.index())
     }
 
     #[inline]
-    pub(super) fn without(self, lane: QueueClass) -> Self {
-        Self(self.0 & !(1 << lane.index()))
+    pub(super) fn without(self, class: QueueClass) -> Self {
+        Self(self.0 & !(1 << class.index()))
     }
 
-    /// The most urgent lane.
     #[inline]
-    pub(super) fn top(self) -> Option<QueueClass> {
+    pub(in crate::sched) fn is_only_normal(self) -> bool {
+        self.0 == 1 << QueueClass::NORMAL.0
+    }
+
+    /// The most urgent class.
+    #[inline]
+    pub(in crate::sched) fn top(self) -> Option<QueueClass> {
         self.0.checked_ilog2().map(|bit| QueueClass(bit as u8))
     }
 
-    /// Whether a task of one of these lanes could be more urgent than a task of `lane`: it has a
+    /// Whether a task of one of these classes could be more urgent than a task of `class`: it has a
     /// greater priority, or the same and a deadline.
     #[inline]
-    pub(super) fn may_outrank(self, lane: QueueClass) -> bool {
-        self.0 >> QueueClass::new(lane.priority(), Order::EarliestDeadline).index() != 0
+    pub(in crate::sched) fn may_outrank(self, class: QueueClass) -> bool {
+        self.0 >> QueueClass::new(class.priority(), Order::Edf).index() != 0
     }
 
-    /// The lanes, most urgent first.
+    /// The classes, most urgent first.
     pub(super) fn iter(mut self) -> impl Iterator<Item = QueueClass> {
-        std::iter::from_fn(move || self.top().inspect(|&lane| self = self.without(lane)))
+        iter::from_fn(move || {
+            let top = self.top()?;
+            self = self.without(top);
+            Some(top)
+        })
     }
 }

@@ -1,8 +1,11 @@
 //! A task's deadline: where its jobs begin and end, and how many ended late.
+//!
+//! The terms are those of real-time scheduling: a task is a sequence of *jobs*, each of which is
+//! *released* at some time, and is due a relative deadline after that.
 
 use std::time::Duration;
 
-use super::Time;
+use crate::sched::Time;
 
 /// What divides a task's life into jobs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,14 +25,18 @@ pub(crate) struct Deadline {
     absolute: Option<Time>,
     /// When the current job began, or the next tick's will.
     release: Time,
-    pace: JobBoundary,
+    boundary: JobBoundary,
     /// A job is under way, and has not been counted as missed.
     in_time: bool,
     misses: u64,
 }
 
 impl Deadline {
-    pub(super) fn new(relative: Option<Duration>, absolute: Option<Time>, now: Time) -> Self {
+    pub(in crate::sched) fn new(
+        relative: Option<Duration>,
+        absolute: Option<Time>,
+        now: Time,
+    ) -> Self {
         Self { relative, absolute, release: now, in_time: true, ..Self::default() }
     }
 
@@ -45,7 +52,7 @@ impl Deadline {
     /// When the job that is under way, or that the next tick will release, is due.
     pub(crate) fn pending(&self, is_blocked: bool) -> Option<Time> {
         let is_between_jobs =
-            is_blocked && self.pace == JobBoundary::Wakes && self.absolute.is_none();
+            is_blocked && self.boundary == JobBoundary::Wakes && self.absolute.is_none();
         (self.is_set() && !is_between_jobs).then(|| self.due())
     }
 
@@ -59,32 +66,32 @@ impl Deadline {
 
     /// Ends the current job, and begins one with this absolute deadline or the relative one.
     pub(crate) fn set_absolute(&mut self, absolute: Option<Time>, now: Time) {
-        self.judge(now);
+        self.count_if_late(now);
         self.absolute = absolute;
-        if self.pace == JobBoundary::Wakes {
+        if self.boundary == JobBoundary::Wakes {
             self.release = now;
         }
         self.in_time = true;
     }
 
-    pub(super) fn on_wake(&mut self, release: Time) {
-        if self.pace == JobBoundary::Wakes {
+    pub(in crate::sched) fn on_wake(&mut self, release: Time) {
+        if self.boundary == JobBoundary::Wakes {
             self.begin_job(release);
         }
     }
 
-    pub(super) fn on_wait(&mut self, now: Time) {
-        self.judge(now);
+    pub(in crate::sched) fn on_wait(&mut self, now: Time) {
+        self.count_if_late(now);
     }
 
     /// The task asks for a tick that is due at `due`, which ends its job.
     pub(crate) fn await_tick(&mut self, due: Time, now: Time) {
-        self.judge(now);
+        self.count_if_late(now);
         self.in_time &= self.absolute.is_some();
         // A task that awaits several intervals is released by the first of them.
         self.release =
-            if self.pace == JobBoundary::BetweenTicks { due.min(self.release) } else { due };
-        self.pace = JobBoundary::BetweenTicks;
+            if self.boundary == JobBoundary::BetweenTicks { due.min(self.release) } else { due };
+        self.boundary = JobBoundary::BetweenTicks;
     }
 
     /// The task gets the tick that was due at `due`. The `skipped` ticks before it, a `period`
@@ -95,13 +102,13 @@ impl Deadline {
             let still_in_time = time_left.as_nanos().checked_div(period.as_nanos()).unwrap_or(0);
             self.misses += skipped.saturating_sub(still_in_time as u64);
         }
-        self.pace = JobBoundary::InTick;
+        self.boundary = JobBoundary::InTick;
         self.begin_job(due);
     }
 
     /// The task's interval is gone, so its jobs follow its wakes again.
-    pub(super) fn leave_ticks(&mut self) {
-        self.pace = JobBoundary::Wakes;
+    pub(in crate::sched) fn leave_ticks(&mut self) {
+        self.boundary = JobBoundary::Wakes;
     }
 
     fn begin_job(&mut self, release: Time) {
@@ -110,7 +117,7 @@ impl Deadline {
         self.in_time |= self.absolute.is_none();
     }
 
-    fn judge(&mut self, now: Time) {
+    fn count_if_late(&mut self, now: Time) {
         if self.in_time && now > self.due() {
             self.misses += 1;
             self.in_time = false;

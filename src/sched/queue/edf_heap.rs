@@ -1,89 +1,99 @@
-//! The ready tasks that have a deadline, in a binary heap that can remove from its middle.
+//! The ready tasks that have a deadline, in an indexed binary min-heap, which can remove any entry.
 
-use std::cell::Cell;
 use std::io;
 
-use super::Priority;
-use super::header::Task;
-use crate::sys::reserve_touched;
+use slab::Slab;
 
-/// The low bits of a key, which break ties.
-const RANK_BITS: u32 = 61;
-const RANK: u128 = (1 << RANK_BITS) - 1;
+use crate::sched::{Priority, Time};
+use crate::util::{reserve_touched, touched_slab};
+
+/// The low bits of a rank, which break ties.
+const TIE_BITS: u32 = 61;
+const TIE: u128 = (1 << TIE_BITS) - 1;
 
 #[derive(Clone, Copy)]
 struct Entry {
     /// Least first: by priority, then deadline, then arrival. As one number, it needs no branches.
-    key: u128,
-    task: Task,
-    /// The task's `heap_index`.
-    index: &'static Cell<usize>,
+    rank: u128,
+    key: usize,
 }
 
-#[derive(Default)]
-pub(super) struct EdfHeap {
+pub(super) struct EdfHeap<T> {
     entries: Vec<Entry>,
+    /// By key: each item, and where its entry is. `None` only fills preallocated memory.
+    items: Slab<(Option<T>, usize)>,
     arrivals: u64,
 }
 
-pub(super) const ENTRY_BYTES: usize = size_of::<Entry>();
-
-fn index_of(task: Task) -> &'static Cell<usize> {
-    &task.extras.get().expect("a task with a deadline has extras").heap_index
+impl<T> Default for EdfHeap<T> {
+    fn default() -> Self {
+        Self { entries: Vec::new(), items: Slab::new(), arrivals: 0 }
+    }
 }
 
-impl EdfHeap {
-    pub(super) fn reserve_total(&mut self, tasks: usize) {
-        self.entries.reserve(tasks.saturating_sub(self.entries.len()));
+impl<T: Copy> EdfHeap<T> {
+    pub(super) const BYTES_PER_ITEM: usize =
+        size_of::<Entry>() + size_of::<(usize, (Option<T>, usize))>();
+
+    /// Makes room for `len` items in all.
+    pub(super) fn reserve(&mut self, len: usize) {
+        let additional = len.saturating_sub(self.entries.len());
+        self.entries.reserve(additional);
+        self.items.reserve(additional);
     }
 
-    pub(super) fn prepare(&mut self, tasks: usize) -> io::Result<()> {
-        reserve_touched(&mut self.entries, tasks)
+    /// As [`reserve`](Self::reserve) for an empty heap, and touches the memory.
+    pub(super) fn preallocate(&mut self, len: usize) -> io::Result<()> {
+        self.items = touched_slab(len, || (None, 0))?;
+        reserve_touched(&mut self.entries, len)
     }
 
-    pub(super) fn first(&self) -> Option<Task> {
-        self.entries.first().map(|entry| entry.task)
+    pub(super) fn first(&self) -> Option<T> {
+        self.entries.first().and_then(|entry| self.items[entry.key].0)
     }
 
-    pub(super) fn push(&mut self, task: Task) {
+    /// Returns the item's key.
+    pub(super) fn push(&mut self, item: T, priority: Priority, due: Time) -> usize {
         self.arrivals += 1;
-        let level = Priority::HIGHEST.level() - task.priority().level();
-        let urgency = u128::from(level) << u64::BITS | u128::from(task.due().as_nanos());
-        let key = urgency << RANK_BITS | u128::from(self.arrivals) & RANK;
-        let entry = Entry { key, task, index: index_of(task) };
+        let level = Priority::HIGHEST.level() - priority.level();
+        let urgency = u128::from(level) << u64::BITS | u128::from(due.as_nanos());
+        let rank = urgency << TIE_BITS | u128::from(self.arrivals) & TIE;
+        let entry = Entry { rank, key: self.items.insert((Some(item), 0)) };
         self.entries.push(entry);
-        self.rise(self.entries.len() - 1, entry);
+        self.sift_up(self.entries.len() - 1, entry);
+        entry.key
     }
 
-    pub(super) fn remove(&mut self, task: Task) {
-        let index = index_of(task).get();
-        if let Some(last) = self.entries.pop().filter(|last| last.task != task) {
-            self.settle(index, last);
+    pub(super) fn remove(&mut self, key: usize) {
+        let (_, index) = self.items.remove(key);
+        if let Some(last) = self.entries.pop().filter(|last| last.key != key) {
+            self.fill_hole(index, last);
         }
     }
 
-    /// Has `rank`, and not its arrival, place `task` among those of the same deadline.
-    pub(super) fn break_ties_by(&mut self, task: Task, rank: u64) {
-        let index = index_of(task).get();
-        let entry = self.entries[index];
-        self.settle(index, Entry { key: entry.key & !RANK | u128::from(rank) & RANK, ..entry });
+    /// Has `tie`, and not its arrival, place an item among those of the same deadline.
+    pub(super) fn break_ties_by(&mut self, key: usize, tie: u64) {
+        let (_, index) = self.items[key];
+        let rank = self.entries[index].rank & !TIE | u128::from(tie) & TIE;
+        self.fill_hole(index, Entry { rank, key });
     }
 
-    /// Fills the gap at `index`. Most entries belong near the bottom, so the gap goes there first.
+    /// Floyd's bottom-up sift: most entries belong near the bottom, so the hole goes all the way down
+    /// first, at one comparison a level, and `entry` rises from there.
     #[inline]
-    fn settle(&mut self, mut index: usize, entry: Entry) {
+    fn fill_hole(&mut self, mut index: usize, entry: Entry) {
         while let Some(left) = self.entries.get(2 * index + 1) {
             let right = self.entries.get(2 * index + 2).unwrap_or(left);
-            let child = 2 * index + 1 + usize::from(right.key < left.key);
+            let child = 2 * index + 1 + usize::from(right.rank < left.rank);
             self.put(index, self.entries[child]);
             index = child;
         }
-        self.rise(index, entry);
+        self.sift_up(index, entry);
     }
 
     #[inline]
-    fn rise(&mut self, mut index: usize, entry: Entry) {
-        while index > 0 && entry.key < self.entries[(index - 1) / 2].key {
+    fn sift_up(&mut self, mut index: usize, entry: Entry) {
+        while index > 0 && entry.rank < self.entries[(index - 1) / 2].rank {
             self.put(index, self.entries[(index - 1) / 2]);
             index = (index - 1) / 2;
         }
@@ -92,7 +102,47 @@ impl EdfHeap {
 
     #[inline]
     fn put(&mut self, index: usize, entry: Entry) {
-        entry.index.set(index);
+        self.items[entry.key].1 = index;
         self.entries[index] = entry;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cmp::Reverse;
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn it_agrees_with_a_sorted_list() {
+        for seed in 0..100 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let (mut heap, mut model) = (EdfHeap::default(), Vec::new());
+            for item in 1..400_u64 {
+                match (rng.u8(..5), model.len()) {
+                    (0..3, _) | (_, 0) => {
+                        let priority = Priority::from_bits(rng.u8(..));
+                        let due = [Time::ZERO + Duration::from_nanos(rng.u64(..8)), Time::NEVER];
+                        let due = due[usize::from(rng.u8(..8) == 0)];
+                        let key = heap.push(item, priority, due);
+                        model.push((Reverse(priority), due, heap.arrivals, item, key));
+                    }
+                    (3, len) => heap.remove(model.remove(rng.usize(..len)).4),
+                    (_, len) => {
+                        let (_, _, tie, _, key) = &mut model[rng.usize(..len)];
+                        *tie = rng.u64(1..1000) * 1000 + item;
+                        heap.break_ties_by(*key, *tie);
+                    }
+                }
+                model.sort();
+                assert_eq!(heap.first(), model.first().map(|entry| entry.3), "seed {seed}");
+            }
+            for (.., item, key) in model {
+                assert_eq!(heap.first(), Some(item), "seed {seed}");
+                heap.remove(key);
+            }
+            assert_eq!(heap.first(), None);
+        }
     }
 }

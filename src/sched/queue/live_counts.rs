@@ -1,108 +1,95 @@
-//! How many tasks live in each lane.
+//! How many live tasks each class has, ready or blocked.
+//!
+//! This tells the loop whether a blocked task could outrank the ready ones, and so whether it has to
+//! poll for events between every two tasks.
 
 use std::cell::Cell;
 
-use super::Scheduler;
-use super::header::{Flag, State, Task};
-use super::lane::{ClassSet, Order, QueueClass};
-
-/// How many tasks a runtime has. The future of `block_on` is not counted.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct TaskCounts {
-    /// Tasks that have been spawned and have not ended, the running one included.
-    pub live: usize,
-    /// Tasks that wait only for their turn.
-    pub ready: usize,
-    /// Tasks that wait to be woken.
-    pub blocked: usize,
-}
+use super::class::{ClassSet, QueueClass};
+use crate::sched::Task;
 
 #[derive(Default)]
-pub(super) struct LiveCounts {
-    pub(super) all: Tally,
-    pub(super) using_io: Tally,
+pub(in crate::sched) struct LiveCounts {
+    all: Counts,
+    /// The tasks that have ever waited for a descriptor.
+    io_users: Counts,
 }
 
 impl LiveCounts {
     #[inline]
-    pub(super) fn add(&self, task: Task) {
-        self.all.add(task.lane.get());
-        if task.has(Flag::UsesIo) {
-            self.using_io.add(task.lane.get());
+    pub(in crate::sched) fn classes(&self) -> ClassSet {
+        self.all.occupied.get()
+    }
+
+    #[inline]
+    pub(in crate::sched) fn io_classes(&self) -> ClassSet {
+        self.io_users.occupied.get()
+    }
+
+    /// Counts a new task of the normal class.
+    #[inline]
+    pub(in crate::sched) fn add_normal(&self) {
+        self.all.add(QueueClass::NORMAL);
+    }
+
+    #[inline]
+    pub(in crate::sched) fn add(&self, task: Task<'_>) {
+        self.all.add(task.class());
+        if task.uses_io() {
+            self.add_io_user(task);
         }
     }
 
     #[inline]
-    pub(super) fn remove(&self, task: Task) {
-        task.lane.get().specialised(
-            #[inline(always)]
-            |lane| self.all.remove(lane),
-        );
-        if task.has(Flag::UsesIo) {
-            self.using_io.remove(task.lane.get());
+    pub(in crate::sched) fn add_io_user(&self, task: Task<'_>) {
+        self.io_users.add(task.class());
+    }
+
+    #[inline]
+    pub(in crate::sched) fn remove(&self, task: Task<'_>) {
+        // With a constant class, the counter's address does not wait for a load from the header.
+        match task.class() {
+            QueueClass::NORMAL => self.all.remove(QueueClass::NORMAL),
+            class => self.all.remove(class),
+        }
+        if task.uses_io() {
+            self.io_users.remove(task.class());
         }
     }
 
-    pub(super) fn with_deadlines(&self) -> usize {
-        self.all.sum(|lane| lane.is(Order::EarliestDeadline))
+    #[inline]
+    pub(in crate::sched) fn total(&self) -> usize {
+        self.classes().iter().map(|class| self.all.get(class)).sum()
+    }
+
+    pub(in crate::sched) fn with_deadlines(&self) -> usize {
+        self.classes().iter().filter(|class| class.is_edf()).map(|class| self.all.get(class)).sum()
     }
 }
 
 #[derive(Default)]
-pub(super) struct Tally {
-    counts: [Cell<usize>; QueueClass::COUNT],
+struct Counts {
+    by_class: [Cell<usize>; QueueClass::COUNT],
     occupied: Cell<ClassSet>,
 }
 
-impl Tally {
+impl Counts {
     #[inline]
-    pub(super) fn lanes(&self) -> ClassSet {
-        self.occupied.get()
+    fn get(&self, class: QueueClass) -> usize {
+        self.by_class[class.index()].get()
     }
 
     #[inline]
-    pub(super) fn add(&self, lane: QueueClass) {
-        let count = &self.counts[lane.index()];
-        if count.replace(count.get() + 1) == 0 {
-            self.occupied.set(self.lanes().with(lane));
+    fn add(&self, class: QueueClass) {
+        if self.by_class[class.index()].replace(self.get(class) + 1) == 0 {
+            self.occupied.update(|classes| classes.with(class));
         }
     }
 
     #[inline]
-    fn remove(&self, lane: QueueClass) {
-        let count = &self.counts[lane.index()];
-        if count.replace(count.get() - 1) == 1 {
-            self.occupied.set(self.lanes().without(lane));
+    fn remove(&self, class: QueueClass) {
+        if self.by_class[class.index()].replace(self.get(class) - 1) == 1 {
+            self.occupied.update(|classes| classes.without(class));
         }
-    }
-
-    fn sum(&self, include: impl Fn(&QueueClass) -> bool) -> usize {
-        self.lanes().iter().filter(include).map(|lane| self.counts[lane.index()].get()).sum()
-    }
-}
-
-impl Scheduler {
-    /// Whether any task, or the root, has yet to end.
-    #[inline]
-    pub(crate) fn has_tasks(&self) -> bool {
-        self.census.all.lanes().top().is_some()
-    }
-
-    /// How many tasks have yet to end, with the root.
-    #[inline]
-    pub(crate) fn live(&self) -> usize {
-        self.census.all.sum(|_| true)
-    }
-
-    pub(crate) fn counts(&self) -> TaskCounts {
-        self.take_remote_wakes();
-        let root = self.root.get();
-        let root_is_ready = root.is_some_and(|root| root.state.get() == State::Ready);
-        let running = self.current().filter(|&task| Some(task) != root);
-
-        let live = self.live() - usize::from(root.is_some());
-        let ready = self.ready.len() - usize::from(root_is_ready);
-        TaskCounts { live, ready, blocked: live - ready - usize::from(running.is_some()) }
     }
 }

@@ -1,219 +1,241 @@
-//! The ready queues.
+//! The ready tasks: an intrusive list for each class, and a bitmap of the lists that are not empty.
 //!
-//! Every lane is a list in order of arrival, so its head has waited longest. A FIFO lane runs its
-//! head next, a newest-first lane its tail, and a deadline lane whatever tops the deadline heap.
+//! Every list is in order of arrival, so its head has waited longest, which the starvation guard
+//! needs. A FIFO class runs its head next, a LIFO class its tail, and an EDF class whichever task
+//! tops the EDF heap.
 
 use std::cell::{Cell, RefCell};
-use std::iter;
+use std::{io, iter};
 
 use fastrand::Rng;
 
-use super::Time;
-use super::clock::STAMP_BITS;
-use super::header::{State, Task};
-use super::heap::EdfHeap;
-use super::lane::{ClassSet, Order, QueueClass};
-
-#[derive(Default)]
-pub(super) struct RunQueue {
-    lists: [Ends; QueueClass::COUNT],
-    occupied: Cell<ClassSet>,
-    len: Cell<usize>,
-    deadlines: RefCell<EdfHeap>,
-    shuffle: RefCell<Option<Rng>>,
-}
+use super::class::{ClassSet, Order, QueueClass};
+use super::edf_heap::EdfHeap;
+use crate::sched::task::{RemoteTask, State, TaskLink};
+use crate::sched::time::STAMP_BITS;
+use crate::sched::{Task, Time};
+use crate::util::{Link, LinkedList};
 
 /// A shuffled task overtakes at most this many, so that queueing takes bounded time.
 const SHUFFLE_DEPTH: usize = 256;
 
-/// The head's `prev` and the tail's `next` are stale, so a pop touches only its own task.
 #[derive(Default)]
-struct Ends {
-    head: Cell<Option<Task>>,
-    tail: Cell<Option<Task>>,
+pub(in crate::sched) struct RunQueue {
+    lists: [TaskList; QueueClass::COUNT],
+    occupied: Cell<ClassSet>,
+    len: Cell<usize>,
+    edf: RefCell<EdfHeap<RemoteTask>>,
+    shuffle: RefCell<Option<Rng>>,
 }
 
-/// Truncates a time to the unit of `ready_since`.
+#[derive(Default)]
+struct TaskList {
+    head: TaskLink,
+    tail: TaskLink,
+}
+
+impl TaskList {
+    #[inline]
+    fn resolve<'a>(&'a self, link: Link<Task<'a>>) -> &'a TaskLink {
+        match link {
+            Link::Head => &self.head,
+            Link::Tail => &self.tail,
+            Link::Prev(task) => task.prev_link(),
+            Link::Next(task) => task.next_link(),
+        }
+    }
+}
+
+impl<'a> LinkedList for &'a TaskList {
+    type Node = Task<'a>;
+
+    #[inline]
+    fn link(&self, link: Link<Task<'a>>) -> Option<Task<'a>> {
+        self.resolve(link).get()
+    }
+
+    #[inline]
+    fn set_link(&mut self, link: Link<Task<'a>>, to: Option<Task<'a>>) {
+        self.resolve(link).set(to);
+    }
+}
+
+/// Truncates a time to a header's `ready_since`, which wraps, in units of about a millisecond.
 #[inline]
 fn stamp(time: Time) -> u16 {
-    (time.0 >> STAMP_BITS) as u16
+    (time.as_nanos() >> STAMP_BITS) as u16
+}
+
+fn heap_key(task: Task<'_>) -> &Cell<usize> {
+    &task.trailer().expect("a task with a deadline has a trailer").heap_key
 }
 
 impl RunQueue {
+    pub(in crate::sched) const BYTES_PER_TASK: usize = EdfHeap::<RemoteTask>::BYTES_PER_ITEM;
+
+    /// The classes that have a ready task.
     #[inline]
-    pub(super) fn lanes(&self) -> ClassSet {
+    pub(in crate::sched) fn classes(&self) -> ClassSet {
         self.occupied.get()
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = Task> {
-        self.lanes().iter().flat_map(|lane| {
-            let list = &self.lists[lane.index()];
-            let next = |&task: &Task| task.next.get().filter(|_| list.tail.get() != Some(task));
-            iter::successors(list.head.get(), next)
-        })
-    }
-
-    pub(super) fn len(&self) -> usize {
+    pub(in crate::sched) fn len(&self) -> usize {
         self.len.get()
     }
 
+    pub(in crate::sched) fn iter(&self) -> impl Iterator<Item = Task<'_>> {
+        self.classes()
+            .iter()
+            .map(|class| self.list(class))
+            .flat_map(|list| iter::successors(list.head.get(), move |&task| list.next(task)))
+    }
+
     #[inline]
-    pub(super) fn push(&self, task: Task, now: Time) {
-        task.state.set(State::Ready);
-        if task.lane.get() == QueueClass::NORMAL {
-            self.link(QueueClass::NORMAL, task, now)
+    pub(in crate::sched) fn push(&self, task: Task<'_>, now: Time) {
+        if task.class() == QueueClass::NORMAL {
+            self.push_normal(task, now);
         } else {
-            self.push_ranked(task, now)
+            self.push_slow(task, now);
         }
     }
 
-    #[inline(never)]
-    fn push_ranked(&self, task: Task, now: Time) {
-        self.link(task.lane.get(), task, now);
-        if task.lane.get().is(Order::EarliestDeadline) {
-            self.deadlines.borrow_mut().push(task);
-        }
-    }
-
-    /// As [`push`](Self::push), for a task that is known to be in the normal lane.
+    /// As [`push`](Self::push), for a task that is known to be of the normal class.
     #[inline(always)]
-    pub(super) fn push_normal(&self, task: Task, now: Time) {
-        task.state.set(State::Ready);
+    pub(in crate::sched) fn push_normal(&self, task: Task<'_>, now: Time) {
+        task.set_state(State::Ready);
         self.link(QueueClass::NORMAL, task, now);
     }
 
-    pub(super) fn push_at_front(&self, task: Task, now: Time) {
-        task.state.set(State::ReadyAtFront);
-        self.link(QueueClass::new(task.priority(), Order::NewestFirst), task, now);
+    #[inline(never)]
+    fn push_slow(&self, task: Task<'_>, now: Time) {
+        task.set_state(State::Ready);
+        self.link(task.class(), task, now);
+        if task.class().is_edf() {
+            let (priority, due) = (task.priority(), task.effective_due());
+            heap_key(task).set(self.edf.borrow_mut().push(task.remote(), priority, due));
+        }
     }
 
-    /// Takes the next task of the top lane.
+    pub(in crate::sched) fn push_at_front(&self, task: Task<'_>, now: Time) {
+        task.set_state(State::ReadyAtFront);
+        self.link(QueueClass::new(task.priority(), Order::Lifo), task, now);
+    }
+
+    /// Takes the next task of the top class. The caller must poll it.
     #[inline(always)]
-    pub(super) fn pop(&self, lane: QueueClass) -> Task {
-        if !lane.is(Order::Fifo) {
-            return self.pop_out_of_order(lane);
+    pub(in crate::sched) fn pop(&self, top: QueueClass) -> Task<'_> {
+        if !top.is(Order::Fifo) {
+            return self.pop_slow(top);
         }
-        let task = self.next_in(lane);
-        self.unlink(lane, task);
+        let task = self.peek(top);
+        self.unlink(top, task);
         task
     }
 
     #[inline(never)]
-    fn pop_out_of_order(&self, lane: QueueClass) -> Task {
-        let task = self.next_in(lane);
+    fn pop_slow(&self, top: QueueClass) -> Task<'_> {
+        let task = self.peek(top);
         self.remove(task);
         task
     }
 
-    /// Takes `task` out of its queue, if it is in one. The caller must push or poll it.
-    pub(super) fn remove(&self, task: Task) -> bool {
-        let lane = match task.state.get() {
-            State::Ready => task.lane.get(),
-            State::ReadyAtFront => QueueClass::new(task.priority(), Order::NewestFirst),
+    /// Takes `task` out of the queue, and says whether it was there. The caller must push or poll it.
+    pub(in crate::sched) fn remove(&self, task: Task<'_>) -> bool {
+        let class = match task.state() {
+            State::Ready => task.class(),
+            State::ReadyAtFront => QueueClass::new(task.priority(), Order::Lifo),
             _ => return false,
         };
-        self.unlink(lane, task);
-        if lane.is(Order::EarliestDeadline) {
-            self.deadlines.borrow_mut().remove(task);
+        self.unlink(class, task);
+        if class.is_edf() {
+            self.edf.borrow_mut().remove(heap_key(task).get());
         }
         true
     }
 
-    pub(super) fn shuffle_by(&self, seed: Option<u64>) {
+    pub(in crate::sched) fn shuffle_by(&self, seed: Option<u64>) {
         self.shuffle.replace(seed.map(Rng::with_seed));
     }
 
     /// If there is a seed, moves a task that was just pushed to a random place among its equals.
-    pub(super) fn shuffle_in(&self, task: Task) {
-        let (mut shuffle, lane) = (self.shuffle.borrow_mut(), task.lane.get());
-        let Some(rng) = shuffle.as_mut().filter(|_| task.state.get() == State::Ready) else {
-            return;
-        };
-        if lane.is(Order::EarliestDeadline) {
-            return self.deadlines.borrow_mut().break_ties_by(task, rng.u64(..));
+    pub(in crate::sched) fn shuffle_in(&self, task: Task<'_>) {
+        let mut shuffle = self.shuffle.borrow_mut();
+        let Some(rng) = shuffle.as_mut().filter(|_| task.state() == State::Ready) else { return };
+        if task.class().is_edf() {
+            return self.edf.borrow_mut().break_ties_by(heap_key(task).get(), rng.u64(..));
         }
-        let list = &self.lists[lane.index()];
-        let before = |&task: &Task| task.prev.get().filter(|_| list.head.get() != Some(task));
-        let places = || iter::successors(Some(task), before).take(SHUFFLE_DEPTH);
+        let mut list = self.list(task.class());
+        let places = || iter::successors(Some(task), |&task| list.prev(task)).take(SHUFFLE_DEPTH);
         let overtaken = places().nth(rng.u32(..places().count() as u32) as usize);
-        let Some(next) = overtaken.filter(|&next| next != task) else { return };
-        list.tail.set(task.prev.replace(next.prev.get()));
-        match before(&next) {
-            Some(prev) => prev.next.set(Some(task)),
-            None => list.head.set(Some(task)),
+        if let Some(next) = overtaken.filter(|&next| next != task) {
+            list.remove(task);
+            list.insert_before(next, task);
         }
-        task.next.set(Some(next));
-        next.prev.set(Some(task));
     }
 
-    pub(super) fn reserve_deadlines(&self, tasks: usize) {
-        self.deadlines.borrow_mut().reserve_total(tasks);
+    /// Makes sure that queueing this many tasks with deadlines needs no memory.
+    pub(in crate::sched) fn reserve_edf(&self, tasks: usize) {
+        self.edf.borrow_mut().reserve(tasks);
     }
 
-    /// Makes and touches all the memory that queueing this many tasks can need.
-    pub(super) fn prepare(&self, tasks: usize) -> std::io::Result<()> {
-        self.deadlines.borrow_mut().prepare(tasks)
+    /// Allocates and touches all that queueing this many tasks can need.
+    pub(in crate::sched) fn preallocate(&self, tasks: usize) -> io::Result<()> {
+        self.edf.borrow_mut().preallocate(tasks)
     }
 
-    /// Whether the most urgent task with a deadline is due before `task`.
-    pub(super) fn has_earlier_deadline(&self, task: Task) -> bool {
-        let first = self.deadlines.borrow().first();
-        first.is_some_and(|first| first.due() < task.due())
+    /// Whether a ready task is more urgent than `task`.
+    #[inline]
+    pub(in crate::sched) fn outranks(&self, task: Task<'_>) -> bool {
+        self.classes().may_outrank(task.class())
+            && (self.classes().top() != Some(task.class()) || self.has_earlier_deadline(task))
+    }
+
+    fn has_earlier_deadline(&self, task: Task<'_>) -> bool {
+        self.peek(task.class()).effective_due() < task.effective_due()
     }
 
     /// The task that has waited longest, unless that is the one to run next anyway.
-    pub(super) fn passed_over(&self, now: Time) -> Option<Task> {
-        let age = |task: &Task| stamp(now).wrapping_sub(task.ready_since.get());
-        let next = self.next_in(self.lanes().top()?);
-        let heads = self.lanes().iter().filter_map(|lane| self.lists[lane.index()].head.get());
+    pub(super) fn longest_waiting(&self, now: Time) -> Option<Task<'_>> {
+        let age = |task: &Task<'_>| stamp(now).wrapping_sub(task.ready_since().get());
+        let next = self.peek(self.classes().top()?);
+        let heads = self.classes().iter().filter_map(|class| self.list(class).head.get());
         heads.filter(|&head| head != next && age(&head) >= age(&next)).max_by_key(age)
     }
 
     #[inline]
-    fn next_in(&self, top: QueueClass) -> Task {
+    fn list(&self, class: QueueClass) -> &TaskList {
+        &self.lists[class.index()]
+    }
+
+    #[inline]
+    fn peek(&self, top: QueueClass) -> Task<'_> {
+        let list = self.list(top);
         let next = if top.is(Order::Fifo) {
-            self.lists[top.index()].head.get()
-        } else if top.is(Order::NewestFirst) {
-            self.lists[top.index()].tail.get()
+            list.head.get()
+        } else if top.is(Order::Lifo) {
+            list.tail.get()
         } else {
-            self.deadlines.borrow().first()
+            list.head.get().and_then(|head| self.edf.borrow().first()?.beside(head))
         };
-        next.expect("the top lane is not empty")
+        next.expect("the top class has a task")
     }
 
     #[inline]
-    fn link(&self, lane: QueueClass, task: Task, now: Time) {
-        let list = &self.lists[lane.index()];
-        task.ready_since.set(stamp(now));
-        let tail = list.tail.replace(Some(task));
-        task.prev.set(tail);
-        match tail {
-            Some(tail) => tail.next.set(Some(task)),
-            None => {
-                list.head.set(Some(task));
-                self.occupied.set(self.lanes().with(lane));
-            }
+    fn link(&self, class: QueueClass, task: Task<'_>, now: Time) {
+        debug_assert!(std::ptr::eq(&task.scheduler().run_queue, self));
+        task.ready_since().set(stamp(now));
+        if self.list(class).push_back(task) {
+            self.occupied.update(|classes| classes.with(class));
         }
-        self.len.set(self.len.get() + 1);
+        self.len.update(|len| len + 1);
     }
 
     #[inline]
-    fn unlink(&self, lane: QueueClass, task: Task) {
-        let list = &self.lists[lane.index()];
-        let (prev, next) = (task.prev.get(), task.next.get());
-        match (list.head.get() == Some(task), list.tail.get() == Some(task)) {
-            (true, false) => list.head.set(next),
-            (true, true) => {
-                list.head.set(None);
-                list.tail.set(None);
-                self.occupied.set(self.lanes().without(lane));
-            }
-            (false, true) => list.tail.set(prev),
-            (false, false) => {
-                prev.inspect(|prev| prev.next.set(next));
-                next.inspect(|next| next.prev.set(prev));
-            }
+    fn unlink(&self, class: QueueClass, task: Task<'_>) {
+        debug_assert!(self.classes().with(class) == self.classes());
+        if self.list(class).remove(task) {
+            self.occupied.update(|classes| classes.without(class));
         }
-        self.len.set(self.len.get() - 1);
+        self.len.update(|len| len - 1);
     }
 }

@@ -2,79 +2,74 @@
 
 use std::time::Duration;
 
-use super::lane::Order;
-use super::{QueueClass, Scheduler, Task, Time};
+use super::class::{Order, QueueClass};
+use crate::sched::{Scheduler, Task, Time};
 
-/// Decides when the task that has waited longest gets a turn out of order.
+/// Decides when the task that has waited longest is polled out of order.
 ///
-/// It sees one sample of the queues between every two batches of polls, and gives at most one turn
-/// for each, so two never come in a row.
+/// It samples the run queue between every two batches of polls, and grants at most one poll for each
+/// sample, so two never come in a row. Like the real-time throttling of Linux, it acts only after
+/// urgent work has held the thread for a while, and then takes a fixed share.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct StarvationGuard {
     /// How long urgent work may hold the thread before the guard acts.
     patience: Duration,
     /// The guard's greatest share of the time.
     percent: u8,
-    /// The first of the unbroken run of samples that have shown somebody being passed over.
-    unfair_since: Option<Time>,
-    /// The least urgent lane that has run since the last sample.
-    least_served: Option<QueueClass>,
-    /// The least urgent lane that has run lately, and when. That lane pays for the guard's turns,
-    /// so a more urgent task that wakes now and then never waits for one.
-    payer: Option<(QueueClass, Time)>,
-    /// When the last turn will have been paid for.
-    next_turn: Time,
+    /// Since when every sample has shown a task being passed over.
+    starved_since: Option<Time>,
+    /// The least urgent class that has run since the last sample.
+    lowest_run: Option<QueueClass>,
+    /// The least urgent class that has run lately, and when. The guard delays only that class, so a
+    /// more urgent task that wakes now and then never waits for a starved one.
+    victim: Option<(QueueClass, Time)>,
+    /// When another poll will be within the guard's share.
+    next_grant: Time,
 }
 
 impl StarvationGuard {
     pub(crate) fn new(patience: Duration, percent: u8) -> Self {
-        Self {
-            patience,
-            percent,
-            unfair_since: None,
-            least_served: None,
-            payer: None,
-            next_turn: Time::ZERO,
-        }
+        let (starved_since, lowest_run, victim) = Default::default();
+        Self { patience, percent, starved_since, lowest_run, victim, next_grant: Time::ZERO }
     }
 
     /// Nothing is ready.
     #[inline]
     pub(crate) fn on_idle(&mut self) {
-        self.unfair_since = None;
+        self.starved_since = None;
     }
 
-    /// TaskDetails that a task of `lane` is about to run, although a more urgent one lives. Samples alone
-    /// could miss all such turns, if they alternate with the urgent task's.
+    /// Notes that a task of `class` is about to run while a more urgent one is blocked. Samples alone
+    /// could miss all such polls, if they alternate with the urgent task's.
     #[inline]
-    pub(crate) fn on_lesser_turn(&mut self, lane: QueueClass) {
-        self.least_served = Some(self.least_served.map_or(lane, |least| least.min(lane)));
+    pub(crate) fn on_poll_of(&mut self, class: QueueClass) {
+        self.lowest_run = Some(self.lowest_run.map_or(class, |lowest| lowest.min(class)));
     }
 
-    /// Takes a sample. If a starved task is to run now, takes it out of its queue: the caller must
-    /// poll it and call [`charge`](Self::charge).
-    pub(crate) fn sample(&mut self, sched: &Scheduler, now: Time) -> Option<Task> {
+    /// Takes a sample. If a starved task is to run now, takes it out of the run queue: the caller
+    /// must poll it and call [`charge`](Self::charge).
+    pub(crate) fn sample<'a>(&mut self, sched: &'a Scheduler, now: Time) -> Option<Task<'a>> {
         let top = sched.top().filter(|_| self.percent > 0)?;
-        let least = self.least_served.take().map_or(top, |least| least.min(top));
-        let payer =
-            self.payer.filter(|&(payer, seen)| payer < least && now - seen <= self.patience);
-        let (payer, _) = *self.payer.insert(payer.unwrap_or((least, now)));
+        let lowest = self.lowest_run.take().map_or(top, |lowest| lowest.min(top));
+        let victim =
+            self.victim.filter(|&(victim, seen)| victim < lowest && now - seen <= self.patience);
+        let (victim, _) = *self.victim.insert(victim.unwrap_or((lowest, now)));
 
-        // A FIFO lane that is being served will get to each of its tasks.
-        let is_served = |lane: QueueClass| least < lane || least == lane && lane.is(Order::Fifo);
-        let Some(starved) = sched.ready.passed_over(now).filter(|task| !is_served(task.lane.get()))
-        else {
-            self.unfair_since = None;
+        // A FIFO class that is being served will get to each of its tasks.
+        let is_served = |class| lowest < class || lowest == class && lowest.is(Order::Fifo);
+        let oldest = sched.run_queue.longest_waiting(now);
+        let Some(starved) = oldest.filter(|task| !is_served(task.class())) else {
+            self.starved_since = None;
             return None;
         };
-        let is_due =
-            now - *self.unfair_since.get_or_insert(now) >= self.patience && now >= self.next_turn;
-        (top <= payer && is_due && sched.ready.remove(starved)).then_some(starved)
+        let since = *self.starved_since.get_or_insert(now);
+        let is_due = now - since >= self.patience && now >= self.next_grant;
+        (top <= victim && is_due && sched.run_queue.remove(starved)).then_some(starved)
     }
 
-    /// Holds back the next turn until the one from `start` to `end` is within the guard's share.
+    /// Holds back the next poll until the one from `start` to `end` is within the guard's share.
     pub(crate) fn charge(&mut self, start: Time, end: Time) {
         let percent = u32::from(self.percent);
-        self.next_turn = end + (end - start).saturating_mul(100 - percent) / percent;
+        self.next_grant = end + (end - start).saturating_mul(100 - percent) / percent;
     }
 }

@@ -2,10 +2,11 @@
 
 use std::any::Any;
 use std::borrow::Cow;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::{fmt, io};
 
-use super::Exhausted;
+use crate::sched::Exhausted;
+use crate::util::Unpoison;
 
 /// Why a task could not be spawned. The runtime stays usable.
 #[derive(Debug, thiserror::Error)]
@@ -144,9 +145,7 @@ impl JoinError {
     /// Gives the error back if the task did not panic.
     pub fn try_into_panic(self) -> Result<Box<dyn Any + Send>, Self> {
         match *self.0.ok_or(Self::CANCELLED)? {
-            Fault::Panic { payload, .. } => {
-                Ok(payload.into_inner().unwrap_or_else(PoisonError::into_inner))
-            }
+            Fault::Panic { payload, .. } => Ok(payload.into_inner().unpoison()),
             Fault::Refused(error) => Err(Self::refused(error)),
         }
     }
@@ -159,9 +158,11 @@ impl fmt::Display for JoinError {
             Some(Fault::Refused(error)) => write!(f, "task could not start: {error}"),
             Some(Fault::Panic { task, message, .. }) => {
                 f.write_str("task ")?;
-                task.iter().try_for_each(|name| write!(f, "{name:?} "))?;
+                if let Some(name) = task {
+                    write!(f, "{name:?} ")?;
+                }
                 f.write_str("panicked")?;
-                message.iter().try_for_each(|message| write!(f, ": {message}"))
+                message.as_ref().map_or(Ok(()), |message| write!(f, ": {message}"))
             }
         }
     }

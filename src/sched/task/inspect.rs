@@ -1,11 +1,28 @@
-//! What can be said of a task from outside.
+//! What diagnostics can see of tasks.
 
 use std::borrow::Cow;
 use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::header::{State, Task, identity};
-use super::{RawSemaphore, Scheduler, Site, Wait};
+use super::state::{State, identity};
+use super::{OwnedScheduler, Site, Task};
+use crate::sched::observer::TaskDetails;
+use crate::sched::wait::{self, MUTEX};
+use crate::sched::wait_reason::{WaitKind, WaitReason};
+
+pub(crate) static CHILDREN: WaitKind = WaitKind::new("its children");
+
+/// How many tasks a runtime has. The future of `block_on` is not counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TaskCounts {
+    /// Tasks that have been spawned and have not ended, the running one included.
+    pub live: usize,
+    /// Tasks that wait only for their turn.
+    pub ready: usize,
+    /// Tasks that wait to be woken.
+    pub blocked: usize,
+}
 
 /// How a task was written.
 // The values are the top bits of a header's flags.
@@ -51,60 +68,71 @@ pub enum TaskState {
     Blocked,
 }
 
-impl Task {
+impl<'a> Task<'a> {
     /// Counts the runtime's tasks from 1.
     pub(crate) fn number(self) -> u64 {
-        self.identity.load(Relaxed) / identity::SERIAL - self.home.earlier_serial.get()
+        self.header().identity.load(Relaxed) / identity::SERIAL - self.scheduler().serial_base
     }
 
-    pub(crate) fn form(self) -> Form {
-        [Form::Async, Form::Fiber, Form::Step, Form::Root][usize::from(self.flags.get() >> 6)]
-    }
-
-    pub(crate) fn activity(self) -> TaskState {
-        match self.state.get() {
-            State::Running | State::Woken => TaskState::Running,
+    pub(crate) fn public_state(self) -> TaskState {
+        match self.state() {
+            State::Running | State::Notified => TaskState::Running,
             State::Ready | State::ReadyAtFront => TaskState::Ready,
-            State::Blocked | State::Outlasting | State::Done | State::Free => TaskState::Blocked,
+            State::Blocked | State::AwaitingChildren | State::Ended => TaskState::Blocked,
         }
     }
 
     /// Whether it was woken during its own poll.
-    pub(crate) fn is_woken(self) -> bool {
-        self.state.get() == State::Woken
+    pub(crate) fn is_notified(self) -> bool {
+        self.state() == State::Notified
+    }
+
+    /// The details of a task whose scheduler is observed.
+    pub(crate) fn details(self) -> &'a TaskDetails {
+        self.trailer_or_init().get_ref().details()
     }
 
     pub(crate) fn site(self) -> Option<Site> {
-        self.home.is_observed().then(|| self.notes().site.get()).flatten()
+        self.scheduler().is_observed().then(|| self.details().site.get()).flatten()
     }
 
     /// Takes the name of a task that is ending.
     pub(crate) fn take_name(self) -> Option<Cow<'static, str>> {
-        self.extras.get()?.name.take()
+        self.trailer()?.name.take()
     }
 
-    /// Visits what the task's last poll waited for, and each line that it has a seat in. Some may
-    /// come twice.
-    pub(crate) fn for_each_wait(self, mut visit: impl FnMut(Wait)) {
-        if self.state.get() == State::Outlasting {
-            return visit(Wait::Children);
+    /// Visits what the task's last poll waited for, and each wait queue that it is in. Some may come
+    /// twice.
+    pub(crate) fn for_each_wait(self, mut visit: impl FnMut(WaitReason)) {
+        if self.state() == State::AwaitingChildren {
+            return visit(CHILDREN.reason());
         }
-        if self.home.is_observed() && self.activity() == TaskState::Blocked {
-            // A mutex may have changed hands since. The seats know.
-            let is_lasting = |wait: &Wait| !matches!(wait, Wait::Mutex { .. });
-            self.notes().waits.borrow().iter().copied().filter(is_lasting).for_each(&mut visit);
+        if self.scheduler().is_observed() && self.public_state() == TaskState::Blocked {
+            // A mutex may have changed hands since that poll, so only its queue can name the holder.
+            for &reason in self.details().waits.borrow().iter().filter(|it| it.kind != &MUTEX) {
+                visit(reason);
+            }
         }
-        if let Some(extras) = self.extras.get() {
-            extras.claims.for_each(|waiter| visit(waiter.seat().value.units.awaited()));
-        }
+        wait::for_each_queue(self, visit);
     }
 }
 
-impl Scheduler {
-    /// Visits each task that has not ended. `visit` must not run user code.
-    pub(crate) fn inspect(&self, visit: impl FnMut(Task)) {
+impl OwnedScheduler {
+    /// Each task that has not ended. The caller must not run user code meanwhile.
+    pub(crate) fn inspect(&self) -> impl Iterator<Item = Task<'_>> {
         self.take_remote_wakes();
-        self.fast_path_lock.take().inspect(RawSemaphore::formalise);
-        self.slots.for_each_live(visit);
+        self.fast_path_lock.leave_fast_path();
+        self.live_tasks()
+    }
+
+    pub(crate) fn counts(&self) -> TaskCounts {
+        self.take_remote_wakes();
+        let root = self.root.get();
+        let root_is_ready = root.is_some_and(|root| root.state() == State::Ready);
+        let running = self.current().filter(|&task| Some(task) != root);
+
+        let live = self.live_count() - usize::from(root.is_some());
+        let ready = self.run_queue.len() - usize::from(root_is_ready);
+        TaskCounts { live, ready, blocked: live - ready - usize::from(running.is_some()) }
     }
 }

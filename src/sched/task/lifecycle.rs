@@ -1,258 +1,250 @@
-//! A task's way through its states: admitted, woken, polled, finished.
+//! A task's way through its states: spawned, woken, polled and ended.
+//!
+//! The numbers in the comments are the transitions in [`State`]. Each step has a fast path for tasks
+//! of normal priority with no deadline, in which the run queue's list is a constant.
 
-use std::borrow::Cow;
 use std::mem;
 use std::pin::Pin;
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::time::Duration;
+use std::task::{Context, Poll};
 
-use super::header::{Flag, State, Task, identity};
-use super::lane::{ClassSet, Order, QueueClass};
-use super::{
-    CancelToken, Deadline, Form, OwnedScheduler, Phase, Priority, Scheduler, Site, TaskRef, Time,
-};
+use super::options::{Options, RareOptions, Site};
+use super::parent_link;
+#[cfg(feature = "tracing")]
+use super::spans::within as within_spans;
+use super::state::{Flag, State, identity};
+use super::{Form, OwnedScheduler, Task, TaskRef};
+use crate::sched::Scheduler;
+use crate::sched::queue::{Deadline, Order, QueueClass};
 
-/// What a task is spawned with.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Options {
-    /// `None` inherits the spawning task's.
-    pub(crate) priority: Option<Priority>,
-    pub(crate) site: Option<Site>,
-    /// One test tells a spawn that it has none of these.
-    rare: Option<RareOptions>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct RareOptions {
-    pub(crate) name: Option<Cow<'static, str>>,
-    pub(crate) deadline: Option<Duration>,
-    pub(crate) deadline_at: Option<Time>,
-    pub(crate) at_front: bool,
-    pub(crate) token: Option<CancelToken>,
-}
-
-impl Options {
-    pub(crate) fn has_rare(&self) -> bool {
-        self.rare.is_some()
-    }
-
-    #[inline]
-    pub(crate) fn rare(&mut self) -> &mut RareOptions {
-        self.rare.get_or_insert_default()
-    }
+#[cfg(not(feature = "tracing"))]
+#[inline(always)]
+fn within_spans(_: Task<'_>, poll: impl FnOnce() -> Poll<()>) -> Poll<()> {
+    poll()
 }
 
 impl Scheduler {
-    /// The task being polled.
-    #[inline]
-    pub(crate) fn current(&self) -> Option<Task> {
-        self.current.get()
-    }
-
-    pub(crate) fn phase(&self) -> Phase {
-        self.phase.get()
-    }
-
-    pub(crate) fn set_phase(&self, phase: Phase) {
-        self.phase.set(phase);
-    }
-
-    /// The priority that a task spawned now would inherit.
-    #[inline]
-    pub(crate) fn inherited_priority(&self) -> Priority {
-        self.current().map(|parent| parent.base_priority.get()).unwrap_or_default()
-    }
-
-    /// Queues a new task. The options are used in place, as copying them would cost more than this.
+    /// 1. Queues a new task. The options are used in place, as a copy would cost more than all this.
     #[inline(always)]
-    pub(super) fn admit(&self, task: Task, options: &mut Options) {
-        let priority = options.priority.unwrap_or_else(|| self.inherited_priority());
-        let lane = QueueClass::new(priority, Order::Fifo);
-        task.base_priority.set(priority);
-        task.lane.set(lane);
-        if let Some(rare) = &mut options.rare {
-            return self.admit_with(task, rare, options.site);
+    pub(super) fn admit(&self, task: Task<'_>, serial: u64, form: Form, options: &mut Options) {
+        let priority = options.priority.unwrap_or_else(|| self.spawn_priority());
+        let (header, class) = (task.header(), QueueClass::new(priority, Order::Fifo));
+        let root = if form == Form::Root { identity::ROOT } else { 0 };
+        header.identity.store((serial * identity::SERIAL) | root, Relaxed);
+        header.flags.set(form as u8 | priority.level());
+        header.class.set(class);
+        if options.rare.is_some() || class != self.fast_class.get() {
+            return self.admit_slow(task, options.rare.as_mut(), options.site);
         }
-        if lane != self.plain_lane.get() {
-            return self.admit_ranked(task, options.site);
-        }
-        self.census.all.add(QueueClass::NORMAL);
-        self.ready.push_normal(task, self.clock.last());
+        self.live.add_normal();
+        self.run_queue.push_normal(task, self.clock.last());
     }
 
     #[inline(never)]
-    fn admit_ranked(&self, task: Task, site: Option<Site>) {
-        self.note_cause(task);
-        self.census.all.add(task.lane.get());
-        self.ready.push(task, self.clock.last());
-        if self.is_observed() {
-            self.observe_spawn(task, site);
-        }
-    }
-
-    #[inline(never)]
-    fn admit_with(&self, task: Task, options: &mut RareOptions, site: Option<Site>) {
-        let RareOptions { name, deadline, deadline_at, at_front, token } = mem::take(options);
-        self.note_cause(task);
-        let extras = || self.slots.extras_of(task);
+    fn admit_slow(&self, task: Task<'_>, rare: Option<&mut RareOptions>, site: Option<Site>) {
+        let RareOptions { name, deadline, deadline_at, at_front, token } =
+            rare.map(mem::take).unwrap_or_default();
         if name.is_some() {
-            extras().name.replace(name);
+            task.trailer_or_init().name.replace(name);
         }
-        let has_deadline = deadline.is_some() || deadline_at.is_some();
-        if has_deadline {
-            extras().deadline.set(Deadline::new(deadline, deadline_at, self.clock.now()));
-            task.lane.set(QueueClass::new(task.priority(), Order::EarliestDeadline));
+        if deadline.is_some() || deadline_at.is_some() {
+            let deadline = Deadline::new(deadline, deadline_at, self.clock.now());
+            task.trailer_or_init().deadline.set(deadline);
+            task.header().class.set(QueueClass::new(task.priority(), Order::Edf));
         }
-        self.enrol(task);
-        if at_front && !has_deadline {
-            self.ready.push_at_front(task, self.clock.last());
+        self.note_cause_of_wake(task);
+        self.count_live(task);
+        if at_front && !task.class().is_edf() {
+            self.run_queue.push_at_front(task, self.clock.last());
         } else {
-            self.ready.push(task, self.clock.last());
+            self.run_queue.push(task, self.clock.last());
         }
         if self.is_observed() {
-            self.observe_spawn(task, site);
+            self.observer.on_spawn(task, site);
         }
         if let Some(token) = token {
-            token.bind(TaskRef::new(task), Pin::static_ref(&extras().token_entry));
-            extras().token.set(Some(token));
+            task.trailer_or_init().cancel_on(TaskRef::new(task), token);
         }
     }
 
-    #[inline(always)]
-    pub(crate) fn wake(&self, task: Task) {
-        if task.state.get() == State::Running {
-            task.state.set(State::Woken);
-        } else if task.state.get() == State::Blocked {
-            self.unblock(task);
+    /// Counts a task in its class, and makes sure that waking it will need no memory.
+    #[inline]
+    pub(super) fn count_live(&self, task: Task<'_>) {
+        self.live.add(task);
+        if task.class().is_edf() {
+            self.run_queue.reserve_edf(self.live.with_deadlines());
         }
     }
 
+    /// 3 or 6. Every wake ends here, on the owner thread.
     #[inline(always)]
-    fn unblock(&self, task: Task) {
-        if task.lane.get() == self.plain_lane.get() {
-            self.ready.push_normal(task, self.clock.last());
-        } else {
-            self.unblock_ranked(task);
+    pub(crate) fn wake(&self, task: Task<'_>) {
+        if task.state() == State::Running {
+            task.set_state(State::Notified);
+        } else if task.state() == State::Blocked {
+            if task.class() == self.fast_class.get() {
+                self.run_queue.push_normal(task, self.clock.last());
+            } else {
+                self.wake_slow(task);
+            }
         }
     }
 
     #[inline(never)]
-    fn unblock_ranked(&self, task: Task) {
-        self.note_cause(task);
-        if task.lane.get().is(Order::EarliestDeadline) {
-            self.release_job(task);
-        } else {
-            self.ready.push(task, self.clock.last());
+    fn wake_slow(&self, task: Task<'_>) {
+        self.note_cause_of_wake(task);
+        if task.class().is_edf() {
+            task.release_job();
         }
+        self.run_queue.push(task, self.clock.last());
         if self.is_observed() {
-            self.observe_wake(task);
+            self.observer.on_wake(task);
         }
     }
 
-    /// Has every wake and spawn take the slow path, which records whether a timer caused it. The
-    /// tasks that are ready already count as other work.
-    pub(crate) fn track_timer_wakes(&self, on: bool) {
-        self.plain_lane.set(if on || self.is_observed() {
-            QueueClass::NONE
-        } else {
-            QueueClass::NORMAL
-        });
-        for task in self.ready.iter() {
-            task.set(Flag::WokenByTimer, false);
-        }
-    }
-
-    fn note_cause(&self, task: Task) {
-        let by_timer = self.firing.get().is_some();
-        self.timer_has_woken.set(self.timer_has_woken.get() || by_timer);
-        let by_timers_task = self.current().is_some_and(|task| task.has(Flag::WokenByTimer));
-        task.set(Flag::WokenByTimer, by_timer || by_timers_task);
-    }
-
-    /// Whether a timer has woken a task since the last call, and all ready work goes back to timers.
-    pub(crate) fn only_timers_make_work(&self) -> bool {
-        self.timer_has_woken.take() && self.ready.iter().all(|task| task.has(Flag::WokenByTimer))
-    }
-
-    /// Takes the next task of the [`top`](Self::top) lane. The caller must then poll it.
-    #[inline]
-    pub(crate) fn pop(&self, lane: QueueClass) -> Task {
-        self.ready.pop(lane)
-    }
-
-    /// The short way for a program that uses no priorities: with the lane a constant, the next
-    /// task's address does not wait for any arithmetic.
+    /// Polls a task that has been taken from the run queue, other than the root.
     #[inline(always)]
-    pub(crate) fn pop_if_all_normal(&self) -> Option<Task> {
-        let is_all_normal =
-            self.ready.lanes() == ClassSet::NORMAL && self.census.all.lanes() == ClassSet::NORMAL;
-        is_all_normal.then(
-            #[inline(always)]
-            || self.ready.pop(QueueClass::NORMAL),
-        )
+    pub(crate) fn run(&self, task: Task<'_>) {
+        self.begin_poll(task);
+        if self.is_observed() {
+            return self.run_observed(task);
+        }
+        self.after_poll(task, within_spans(task, move || task.poll_body()));
     }
 
+    #[cold]
+    #[inline(never)]
+    fn run_observed(&self, task: Task<'_>) {
+        let poll = &mut || within_spans(task, move || task.poll_body());
+        self.observer.around_poll(task, poll, Self::after_poll);
+    }
+
+    /// 2.
     #[inline]
-    pub(super) fn begin_poll(&self, task: Task) {
-        task.state.set(State::Running);
+    fn begin_poll(&self, task: Task<'_>) {
+        debug_assert!(self.current().is_none_or(|current| current == task), "polls do not nest");
+        task.set_state(State::Running);
         self.current.set(Some(task));
     }
 
-    /// Follows a poll that returned `Pending`.
     #[inline(always)]
-    pub(super) fn end_poll(&self, task: Task) {
+    fn after_poll(&self, task: Task<'_>, polled: Poll<()>) {
+        if polled.is_pending() { self.end_poll(task) } else { self.finish(task) }
+    }
+
+    /// 4 or 5. Follows a poll that returned `Pending`.
+    #[inline(always)]
+    fn end_poll(&self, task: Task<'_>) {
         self.current.set(None);
-        if task.state.get() == State::Woken {
-            self.ready.push(task, self.clock.last());
+        if task.state() == State::Notified {
+            self.run_queue.push(task, self.clock.last());
         } else {
-            task.state.set(State::Blocked);
-            if task.lane.get().is(Order::EarliestDeadline) {
-                self.end_job(task);
+            task.set_state(State::Blocked);
+            if task.class().is_edf() {
+                task.end_job();
             }
         }
     }
 
     /// Follows a task's last poll.
     #[inline(always)]
-    pub(super) fn finish(&self, task: Task) {
+    fn finish(&self, task: Task<'_>) {
         self.current.set(None);
-        if task.extras.get().is_some() { self.end_with_extras(task) } else { self.end(task) }
+        if task.trailer().is_some() { parent_link::end_with_trailer(task) } else { self.end(task) }
     }
 
+    /// 8 or 10. From here on its `TaskRef`s find nothing, and its join handle resolves.
     #[inline(always)]
-    pub(super) fn end(&self, task: Task) {
-        self.census.remove(task);
-        task.identity.store(task.identity.load(Relaxed) | identity::ENDED, Release);
-        if task.has(Flag::Joinable) {
-            task.state.set(State::Done);
-            if let Some(joiner) = task.extras.take_joiner() {
-                joiner.tell();
-            }
-        } else {
-            Self::release(task);
-        }
+    pub(super) fn end(&self, task: Task<'_>) {
+        let identity = &task.header().identity;
+        self.live.remove(task);
+        identity.store(identity.load(Relaxed) | identity::ENDED, Release);
+        task.set_state(State::Ended);
+        task.retire();
     }
 
-    /// Removes the root's slot, in whatever state a return or a panic left it.
+    /// Polls the future of `block_on`, whose turn it is. After its last poll the root stays the
+    /// current task, until it is [removed](Self::remove_root).
+    #[inline(always)]
+    pub(crate) fn run_root<F: Future>(
+        &self,
+        root: Task<'_>,
+        mut future: Pin<&mut F>,
+    ) -> Option<F::Output> {
+        let mut output = None;
+        let mut poll = || {
+            within_spans(root, || {
+                let polled = future.as_mut().poll(&mut Context::from_waker(&root.waker()));
+                polled.map(|done| output = Some(done))
+            })
+        };
+        fn after_poll(sched: &Scheduler, root: Task<'_>, polled: Poll<()>) {
+            if polled.is_pending() {
+                sched.end_poll(root);
+            }
+        }
+        self.begin_poll(root);
+        if self.is_observed() {
+            self.observer.around_poll(root, &mut poll, after_poll);
+        } else {
+            after_poll(self, root, poll());
+        }
+        output
+    }
+
+    /// 11. Ends the root task, in whatever state a return or a panic left it.
     pub(crate) fn remove_root(&self) {
         if let Some(root) = self.root.get() {
-            self.ready.remove(root);
+            self.run_queue.remove(root);
+            self.current.set(None);
             self.begin_poll(root);
             root.drop_locals();
             self.root.set(None);
             self.finish(root);
         }
     }
+
+    /// Has every wake and spawn take the slow path, which records whether it goes back to a timer.
+    /// The tasks that are ready already count as other work.
+    pub(crate) fn track_timer_wakes(&self, on: bool) {
+        let is_slow = on || self.is_observed();
+        self.fast_class.set(if is_slow { QueueClass::NONE } else { QueueClass::NORMAL });
+        for task in self.run_queue.iter() {
+            task.set(Flag::WokenByTimer, false);
+        }
+    }
+
+    #[inline]
+    fn note_cause_of_wake(&self, task: Task<'_>) {
+        let by_timer = self.timers.firing().is_some()
+            || self.current().is_some_and(|waker| waker.has(Flag::WokenByTimer));
+        task.set(Flag::WokenByTimer, by_timer);
+    }
+
+    /// Whether a timer has fired since the last call, and all ready work goes back to timers.
+    pub(crate) fn only_timers_make_work(&self) -> bool {
+        self.timers.take_has_fired() && self.run_queue.iter().all(|it| it.has(Flag::WokenByTimer))
+    }
 }
 
 impl OwnedScheduler {
-    /// Queues a slot with no body, which stands for the future of `block_on`.
-    pub(crate) fn add_root(&self, site: Site) -> Task {
-        let root = self.slots.take(self.leaked());
-        root.identity.store(root.identity.load(Relaxed) | identity::ROOT, Relaxed);
-        root.flags.set(Form::Root as u8);
-        self.admit(root, &mut Options { site: Some(site), ..Options::default() });
+    /// Queues the root task. It has no body, and stands for the future of `block_on`.
+    pub(crate) fn add_root(&self, site: Site) -> Task<'_> {
+        let (root, serial) = self.allocate_root();
+        self.admit(root, serial, Form::Root, &mut Options::at(site));
         self.root.set(Some(root));
         root
+    }
+
+    /// Each task that has not ended, in no order. This takes as long as the most there have been.
+    pub(super) fn live_tasks(&self) -> impl Iterator<Item = Task<'_>> {
+        self.headers().filter(|task| task.state() != State::Ended)
+    }
+
+    /// Cancels every task but the root.
+    pub(crate) fn cancel_all(&self) {
+        for task in self.live_tasks() {
+            let _is_root = TaskRef::new(task).cancel();
+        }
     }
 }

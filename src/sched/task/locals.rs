@@ -1,14 +1,15 @@
 //! A task's local values: a short chain, made on first use and dropped as the task ends.
-#![allow(unsafe_code)]
 
 use std::any::Any;
-use std::cell::{Cell, RefCell};
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::{mem, ptr};
+use std::cell::{Cell, OnceCell, RefCell};
 
-use super::{Exhausted, JoinError, OwnedScheduler, PoolBox, Task};
+use super::body::panic_of;
+use super::{OwnedScheduler, Task};
+use crate::sched::{Exhausted, PoolBox};
+use crate::util::unwind;
 
-type Link = RefCell<Option<PoolBox<Local<dyn Any>>>>;
+/// The chain only grows while it is borrowed, so a value stays put while a suspended fiber uses it.
+type Link = OnceCell<PoolBox<Local<dyn Any>>>;
 
 struct Local<T: ?Sized> {
     key: usize,
@@ -16,11 +17,13 @@ struct Local<T: ?Sized> {
     value: T,
 }
 
+/// A value is never pinned.
+impl<T: ?Sized> Unpin for Local<T> {}
+
 #[derive(Default)]
 pub(super) struct Locals {
-    first: Link,
-    /// Calls of `with_local` under way. A fiber that is given up never ends its own.
-    borrows: Cell<usize>,
+    /// Oldest first. A fiber that is abandoned inside `with_local` keeps this borrowed for ever.
+    first: RefCell<Link>,
     is_closed: Cell<bool>,
 }
 
@@ -46,17 +49,17 @@ impl From<AccessError> for std::io::Error {
 }
 
 impl Locals {
-    /// The value stays where it is until `Task::drop_locals`.
-    fn find<T: 'static>(&self, key: usize) -> Option<*const T> {
-        let mut link = &self.first;
-        loop {
-            // SAFETY: nothing changes the chain during this walk.
-            let local = unsafe { &*ptr::from_ref::<Local<dyn Any>>(link.borrow().as_deref()?) };
-            if local.key == key {
-                return local.value.downcast_ref().map(ptr::from_ref);
-            }
-            link = &local.next;
+    pub(super) fn is_reusable(&self) -> bool {
+        self.first.try_borrow_mut().is_ok_and(|first| first.get().is_none())
+    }
+
+    fn pop_newest(&self) -> Option<PoolBox<Local<dyn Any>>> {
+        let mut first = self.first.try_borrow_mut().ok()?;
+        let mut link = &mut *first;
+        while link.get()?.next.get().is_some() {
+            link = &mut link.get_mut()?.as_mut().get_mut().next;
         }
+        link.take()
     }
 }
 
@@ -68,57 +71,50 @@ impl OwnedScheduler {
         init: fn() -> T,
         work: impl FnOnce(&T) -> R,
     ) -> Result<R, AccessError> {
-        struct Borrow<'a>(&'a Cell<usize>);
-
-        impl Drop for Borrow<'_> {
-            fn drop(&mut self) {
-                self.0.set(self.0.get() - 1);
+        let locals = &self.current().ok_or(AccessError::NoTask)?.trailer_or_init().get_ref().locals;
+        let first = locals.first.borrow();
+        let (mut link, mut new) = (&*first, None);
+        loop {
+            match link.get() {
+                Some(local) => match local.value.downcast_ref().filter(|_| local.key == key) {
+                    Some(value) => return Ok(work(value)),
+                    None => link = &local.next,
+                },
+                None if locals.is_closed.get() => return Err(AccessError::Destroyed),
+                None => match new.take() {
+                    Some(local) => _ = link.set(local),
+                    // `init` may use other locals, so the end of the chain is looked for again.
+                    None => {
+                        let local = Local { key, next: Link::new(), value: init() };
+                        new = Some(PoolBox::<Local<dyn Any>>::new::<Local<T>>(
+                            self,
+                            local,
+                            |local| local,
+                        )?);
+                    }
+                },
             }
         }
-
-        let locals = &self.slots.extras_of(self.current().ok_or(AccessError::NoTask)?).locals;
-        locals.borrows.set(locals.borrows.get() + 1);
-        let _borrow = Borrow(&locals.borrows);
-        let value = loop {
-            match locals.find::<T>(key) {
-                Some(value) => break value,
-                None if locals.is_closed.get() => return Err(AccessError::Destroyed),
-                None => {
-                    let local = Local { key, next: Link::default(), value: init() };
-                    let local = self.pooled::<_, Local<dyn Any>>(local, |local| local)?;
-                    local.next.replace(locals.first.take());
-                    locals.first.replace(Some(local));
-                }
-            }
-        };
-        // SAFETY: while a borrow is counted, no value of this chain is dropped.
-        Ok(work(unsafe { &*value }))
     }
 }
 
-impl Task {
-    /// Drops the locals of the running task, newest first, reporting any panic.
+impl Task<'_> {
+    /// Drops the locals of the running task, newest first, and reports any panic.
     #[inline]
     pub(super) fn drop_locals(self) {
-        if let Some(extras) = self.extras.get() {
-            self.drop_chain(&extras.locals);
+        if let Some(trailer) = self.trailer() {
+            self.drop_chain(&trailer.locals);
         }
     }
 
     #[inline(never)]
     fn drop_chain(self, locals: &Locals) {
         locals.is_closed.set(true);
-        while let Some(local) = locals.first.take() {
-            if locals.borrows.get() > 0 {
-                mem::forget(local);
-                break;
-            }
-            locals.first.replace(local.next.take());
-            if let Err(payload) = catch_unwind(AssertUnwindSafe(|| drop(local))) {
-                self.home.report(JoinError::panicked(self.name(), payload));
+        while let Some(local) = locals.pop_newest() {
+            if let Err(payload) = unwind::catch(|| drop(local)) {
+                self.scheduler().report(panic_of(self, payload));
             }
         }
         locals.is_closed.set(false);
-        locals.borrows.set(0);
     }
 }

@@ -1,16 +1,18 @@
 //! Joining a task from another thread.
-#![allow(unsafe_code)]
 
+use std::fmt;
 use std::io::{self, Write};
 use std::pin::Pin;
-use std::ptr::NonNull;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll};
-use std::{fmt, mem};
 
 use super::body::{Outcome, discard};
-use super::companion::{Follower, OnEnd};
-use super::{JoinError, JoinHandle, SpawnError, StoredWaker, TaskError, TaskRef, Wait, note_wait};
+use super::raw::{Forwarder, Receiver};
+use super::{JoinError, JoinHandle, SpawnError, Task, TaskError, TaskRef};
+use crate::sched::wait_reason::WaitKind;
+use crate::util::{ResultCell, Unpoison, wake};
+
+pub(crate) static REMOTE_JOIN: WaitKind = WaitKind::new("a task on another thread");
 
 /// Awaits, from any thread, a task that was sent to a runtime or a pool. Dropping the handle
 /// detaches the task, which runs on.
@@ -21,120 +23,93 @@ use super::{JoinError, JoinHandle, SpawnError, StoredWaker, TaskError, TaskRef, 
 /// # Cancel safety
 ///
 /// Awaiting `&mut handle` can be given up at any time: the output stays for the next try.
-pub struct RemoteJoinHandle<T>(Arc<Slot<T>>);
+pub struct RemoteJoinHandle<T>(Arc<Forwarder<Shared<T>>>);
 
-/// The runtime's side of a [`RemoteJoinHandle`]. Dropping it cancels the work.
-pub(crate) struct Promise<T>(Option<Arc<Slot<T>>>);
+/// The runtime's side of a [`RemoteJoinHandle`], until the task is spawned. Dropping it resolves
+/// the handle as cancelled.
+pub(crate) struct Promise<T>(Option<Arc<Forwarder<Shared<T>>>>);
 
-/// It begins with the function that a [`Follower`] points at.
-#[repr(C)]
-struct Slot<T>(OnEnd, Mutex<State<T>>);
+struct Shared<T>(Mutex<State<T>>);
 
 struct State<T> {
-    stage: Stage<T>,
-    waker: Option<StoredWaker>,
+    outcome: ResultCell<Outcome<T>>,
+    /// `None` while the work is queued.
+    task: Option<TaskRef>,
     is_cancelled: bool,
     is_detached: bool,
     /// The work can stay queued for as long as a fixed capacity is full.
     may_be_held: bool,
 }
 
-enum Stage<T> {
-    Queued,
-    /// The slot is the task's joiner, and stands in for its `JoinHandle`.
-    Running(TaskRef),
-    Done(Outcome<T>),
-    Taken,
-}
-
-impl<T> Slot<T> {
+impl<T> Shared<T> {
     #[inline]
     fn lock(&self) -> MutexGuard<'_, State<T>> {
-        self.1.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().unpoison()
     }
+}
 
-    /// Gives the outcome back if nobody wants it.
-    fn fulfil(mut state: MutexGuard<'_, State<T>>, outcome: Outcome<T>) -> Option<Outcome<T>> {
-        if state.is_detached {
-            return Some(outcome);
-        }
-        state.stage = Stage::Done(outcome);
-        let waker = state.waker.take();
-        drop(state);
-        waker.into_iter().for_each(StoredWaker::wake);
-        None
+/// Resolves the handle. Gives the outcome back if nobody wants it, or a cancel has resolved it.
+fn resolve<T>(mut state: MutexGuard<'_, State<T>>, outcome: Outcome<T>) -> Option<Outcome<T>> {
+    if state.is_detached || !state.outcome.is_pending() {
+        return Some(outcome);
     }
+    let waker = state.outcome.set(outcome);
+    drop(state);
+    if let Some(waker) = waker {
+        wake(waker);
+    }
+    None
+}
 
-    /// Ends work that never started, unless a cancel has. Gives the error back if nobody hears it.
-    fn fail(state: MutexGuard<'_, State<T>>, error: JoinError) -> Option<JoinError> {
-        match state.stage {
-            Stage::Queued => Self::fulfil(state, Err(error))?.err(),
-            _ => Some(error),
+impl<T> Receiver for Shared<T> {
+    type Output = T;
+
+    fn receive(&self, task: Task<'_>, outcome: Outcome<T>) {
+        if let Some(unwanted) = resolve(self.lock(), outcome) {
+            discard(task, unwanted);
         }
     }
 }
 
 impl<T: Send + 'static> Promise<T> {
     /// For work that has no handle. It is a word smaller than an `Option`.
-    pub(crate) const NOBODY: Self = Self(None);
+    pub(crate) const DETACHED: Self = Self(None);
 
     #[inline]
     pub(crate) fn new(may_be_held: bool) -> (Self, RemoteJoinHandle<T>) {
-        let (waker, is_cancelled, is_detached) = Default::default();
-        let state = State { stage: Stage::Queued, waker, is_cancelled, is_detached, may_be_held };
-        let slot = Arc::new(Slot(Slot::<T>::on_end, Mutex::new(state)));
-        (Self(Some(Arc::clone(&slot))), RemoteJoinHandle(slot))
+        let (outcome, task, is_cancelled, is_detached) = Default::default();
+        let state = State { outcome, task, is_cancelled, is_detached, may_be_held };
+        let shared = Arc::new(Forwarder::new(Shared(Mutex::new(state))));
+        (Self(Some(Arc::clone(&shared))), RemoteJoinHandle(shared))
     }
 
-    /// Has the remote handle follow a task that was just spawned.
+    /// Connects the remote handle to the task that was just spawned.
     #[inline]
-    pub(crate) fn follow(mut self, handle: JoinHandle<T>) {
-        let Some(slot) = self.0.take() else { return };
-        let mut state = slot.lock();
+    pub(crate) fn connect(mut self, handle: JoinHandle<T>) {
+        let Some(shared) = self.0.take() else { return };
+        let mut state = shared.1.lock();
         if state.is_cancelled {
             handle.cancel();
         }
-        if let Stage::Queued = state.stage {
-            state.stage = Stage::Running(handle.task());
-            drop(state);
-            // SAFETY: the slot begins with `on_end`, which takes over this count of it.
-            handle.leave_to(unsafe {
-                Follower::new(NonNull::new_unchecked(Arc::into_raw(slot).cast_mut()).cast())
-            });
-        }
+        state.task = Some(handle.task());
+        drop(state);
+        handle.forward_to(shared);
     }
 
-    /// Says why the task could not start. Gives the error back if nobody will hear it.
+    /// Says why the task could not start. Gives the error back if nobody will see it.
     pub(crate) fn refuse(mut self, error: SpawnError) -> Option<JoinError> {
         let error = JoinError::refused(error);
-        let Some(slot) = self.0.take() else { return Some(error) };
-        Slot::fail(slot.lock(), error)
+        let Some(shared) = self.0.take() else { return Some(error) };
+        resolve(shared.1.lock(), Err(error))?.err()
     }
 }
 
 impl<T> Drop for Promise<T> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(slot) = &self.0 {
-            Slot::fail(slot.lock(), JoinError::CANCELLED);
+        if let Some(shared) = &self.0 {
+            resolve(shared.1.lock(), Err(JoinError::CANCELLED));
         }
-    }
-}
-
-impl<T> Slot<T> {
-    /// # Safety
-    ///
-    /// This is the one call for the pointer that [`Promise::follow`] gave its task.
-    unsafe fn on_end(slot: NonNull<()>) {
-        // SAFETY: the pointer came from `Arc::into_raw`.
-        let slot = unsafe { Arc::from_raw(slot.cast::<Self>().as_ptr()) };
-        let mut state = slot.lock();
-        let Stage::Running(task) = mem::replace(&mut state.stage, Stage::Taken) else { return };
-        let receive = |task, outcome| {
-            Self::fulfil(state, outcome).into_iter().for_each(|unwanted| discard(task, unwanted));
-        };
-        // SAFETY: `follow` left the task to this slot.
-        unsafe { JoinHandle::<T>::reclaim(task, receive) };
     }
 }
 
@@ -144,45 +119,35 @@ impl<T> RemoteJoinHandle<T> {
     ///
     /// The handle resolves once the work has been dropped. Only work that is queued for a fixed
     /// capacity, which may stay full, is different: it resolves at once, and is dropped in its turn.
+    #[doc(alias = "abort")]
     pub fn cancel(&self) {
-        let mut state = self.0.lock();
+        let mut state = self.0.1.lock();
         state.is_cancelled = true;
-        if let Stage::Running(task) = state.stage {
+        if let Some(task) = state.task {
             let _already_ended = task.cancel();
         } else if state.may_be_held {
-            Slot::fail(state, JoinError::CANCELLED);
+            resolve(state, Err(JoinError::CANCELLED));
         }
     }
 
     /// Wakes the task, as [`TaskRef::wake`] does. Work that is still queued will run anyway.
     pub fn wake(&self) -> Result<(), TaskError> {
-        match self.0.lock().stage {
-            Stage::Queued => Ok(()),
-            Stage::Running(task) => task.wake(),
-            Stage::Done(_) | Stage::Taken => Err(TaskError::NotFound),
+        let state = self.0.1.lock();
+        if !state.outcome.is_pending() {
+            return Err(TaskError::NotFound);
         }
+        state.task.map_or(Ok(()), |task| task.wake())
     }
 
     /// Whether the task has ended.
     pub fn is_finished(&self) -> bool {
-        matches!(self.0.lock().stage, Stage::Done(_) | Stage::Taken)
+        !self.0.1.lock().outcome.is_pending()
     }
 
     /// Takes the task's outcome without waiting. `None` if the task has not ended, or if the
     /// outcome was taken before.
     pub fn try_join(&mut self) -> Option<Result<T, JoinError>> {
-        self.0.lock().take_outcome()
-    }
-}
-
-impl<T> State<T> {
-    #[inline]
-    fn take_outcome(&mut self) -> Option<Outcome<T>> {
-        match mem::replace(&mut self.stage, Stage::Taken) {
-            Stage::Done(outcome) => return Some(outcome),
-            other => self.stage = other,
-        }
-        None
+        self.0.1.lock().outcome.take()
     }
 }
 
@@ -192,27 +157,18 @@ impl<T> Future for RemoteJoinHandle<T> {
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         // Whatever ends up here is dropped after the lock is released.
-        let mut waker = Some(StoredWaker::new(cx.waker()));
-        let mut state = self.0.lock();
-        if let Some(outcome) = state.take_outcome() {
-            return Poll::Ready(outcome);
-        }
-        assert!(
-            !matches!(state.stage, Stage::Taken),
-            "RemoteJoinHandle polled after it gave the task's outcome"
-        );
-        note_wait(Wait::RemoteTask);
-        mem::swap(&mut state.waker, &mut waker);
-        Poll::Pending
+        let mut waker = Some(cx.waker().clone());
+        let outcome = self.0.1.lock().outcome.poll(&mut waker, "RemoteJoinHandle");
+        REMOTE_JOIN.note_if_pending(outcome.map_or(Poll::Pending, Poll::Ready))
     }
 }
 
 impl<T> Drop for RemoteJoinHandle<T> {
     #[inline]
     fn drop(&mut self) {
-        let mut state = self.0.lock();
+        let mut state = self.0.1.lock();
         state.is_detached = true;
-        let (outcome, _waker) = (state.take_outcome(), state.waker.take());
+        let (outcome, _waker) = (state.outcome.take(), state.outcome.take_waker());
         drop(state);
         // The runtime's hook belongs to its own thread, so this cannot reach it.
         if let Some(Err(error)) = outcome

@@ -2,13 +2,11 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::hash::{Hash, Hasher};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-use super::header::identity::{CANCELLED, ENDED, NUDGED, ROOT, SERIAL};
-use super::header::{RemoteTask, Task};
-use super::inbox::Linked;
-use super::{Deadline, Priority, Scheduler, TaskError};
+use super::state::identity::{CANCELLED, ENDED, ROOT, SERIAL, WOKEN_BY_REF};
+use super::{OwnedScheduler, RemoteTask, Task, TaskError};
+use crate::sched::{Deadline, Priority};
 
 /// Refers to a task of any form, without owning it.
 ///
@@ -17,22 +15,23 @@ use super::{Deadline, Priority, Scheduler, TaskError};
 /// [`TaskError::NotFound`]; a later task that reuses its memory is never reached.
 /// [`wake`](Self::wake) and [`cancel`](Self::cancel) work from any thread, and the rest on the
 /// runtime's own.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[doc(alias("AbortHandle", "Id"))]
 pub struct TaskRef {
     header: Option<RemoteTask>,
     serial: u64,
 }
 
 impl TaskRef {
-    pub(super) const ENDED: Self = Self { header: None, serial: 0 };
+    pub(in crate::sched) const ENDED: Self = Self { header: None, serial: 0 };
 
     #[inline]
-    pub(crate) fn new(task: Task) -> Self {
-        Self { header: Some(task.remote()), serial: task.identity.load(Relaxed) / SERIAL }
+    pub(crate) fn new(task: Task<'_>) -> Self {
+        Self { header: Some(task.remote()), serial: task.header().identity.load(Relaxed) / SERIAL }
     }
 
     #[inline]
-    pub(super) fn of(task: Option<Task>) -> Self {
+    pub(in crate::sched) fn of(task: Option<Task<'_>>) -> Self {
         task.map_or(Self::ENDED, Self::new)
     }
 
@@ -44,7 +43,7 @@ impl TaskRef {
     /// Makes the task ready. A waiting step task is called, whatever it waits for; a future is
     /// polled.
     pub fn wake(&self) -> Result<(), TaskError> {
-        self.mark(NUDGED)
+        self.set_and_wake(WOKEN_BY_REF)
     }
 
     /// Cancels the task. This takes effect at its next turn, which comes at its own priority.
@@ -52,121 +51,94 @@ impl TaskRef {
     /// An async task is dropped where it waits, and a step task is removed and never called
     /// again. A fiber that has started is resumed, and from then on its waits fail; its handle
     /// gets whatever it returns. Cancelling needs no memory.
+    #[doc(alias = "abort")]
     pub fn cancel(&self) -> Result<(), TaskError> {
         if self.alive()?.1 & ROOT != 0 {
             return Err(TaskError::Root);
         }
-        self.mark(CANCELLED)
+        self.set_and_wake(CANCELLED)
     }
 
     /// The priority that the task runs at: its own, or that of a waiter for a
     /// [mutex](crate::sync::Mutex) that it holds.
     pub fn priority(&self) -> Result<Priority, TaskError> {
-        Ok(self.local()?.priority())
+        self.with(|task| task.priority())
     }
 
     /// Changes the task's priority. A ready task that changes level goes to the back of the new one.
     pub fn set_priority(&self, priority: Priority) -> Result<(), TaskError> {
-        let task = self.local()?;
-        task.home.set_priority(task, priority);
-        Ok(())
+        self.with(|task| task.set_priority(priority))
     }
 
     /// The task's name, if it was given one.
     pub fn name(&self) -> Result<Option<Cow<'static, str>>, TaskError> {
-        Ok(self.local()?.name())
+        self.with(|task| task.name())
     }
 
     /// How many of the task's jobs have missed their deadline.
     pub fn deadline_misses(&self) -> Result<u64, TaskError> {
-        Ok(self.local()?.deadline().misses())
+        self.with(|task| task.deadline().misses())
     }
 
     /// Has the task's jobs follow its wakes again, now that its interval is gone.
     pub(crate) fn leave_ticks(&self) {
-        if let Ok(task) = self.local() {
-            task.home.edit_job(task, Deadline::leave_ticks);
+        let _has_ended = self.with(|task| task.edit_job(Deadline::leave_ticks));
+    }
+
+    /// Wakes the task as its waker would, so that a step task does not take it for [`wake`](Self::wake).
+    pub(crate) fn wake_spuriously(&self) {
+        if let Ok((task, _)) = self.alive() {
+            task.wake();
         }
     }
 
-    #[inline]
-    pub(super) fn header(&self) -> Option<RemoteTask> {
-        self.header
+    /// Whether the task is, or was, one of `sched`'s.
+    pub(crate) fn belongs_to(&self, sched: &OwnedScheduler) -> bool {
+        self.header.is_some_and(|task| task.belongs_to(sched))
     }
 
     #[inline]
-    fn owns(&self, identity: u64) -> bool {
+    fn is_task_of(&self, identity: u64) -> bool {
         identity / SERIAL == self.serial && identity & ENDED == 0
     }
 
     #[inline]
     fn alive(&self) -> Result<(RemoteTask, u64), TaskError> {
         let found = self.header.map(|header| (header, header.identity().load(Acquire)));
-        found.filter(|&(_, identity)| self.owns(identity)).ok_or(TaskError::NotFound)
+        found.filter(|&(_, identity)| self.is_task_of(identity)).ok_or(TaskError::NotFound)
     }
 
-    /// The task itself. It must not be kept while user code runs.
+    /// Calls `work` with the task itself, if it is alive and on this thread.
     #[inline]
-    pub(crate) fn local(&self) -> Result<Task, TaskError> {
-        self.alive()?.0.local().ok_or(TaskError::WrongThread)
+    pub(in crate::sched) fn with<R>(
+        &self,
+        work: impl FnOnce(Task<'_>) -> R,
+    ) -> Result<R, TaskError> {
+        self.alive()?.0.with_local(work).ok_or(TaskError::WrongThread)
     }
 
-    /// As [`local`](Self::local), if it has the scheduler of `other`. That needs no thread-local.
+    /// The task itself, if it is alive and has the scheduler of `other`.
     #[inline]
-    pub(super) fn beside(&self, other: Task) -> Option<Task> {
+    pub(in crate::sched) fn beside<'a>(&self, other: Task<'a>) -> Option<Task<'a>> {
         self.alive().ok()?.0.beside(other)
     }
 
-    /// Sets an identity bit if the slot still holds this task, and wakes it to see the bit.
-    fn mark(&self, bit: u64) -> Result<(), TaskError> {
+    /// Sets an identity bit if the header still holds this task, and wakes it to see the bit.
+    fn set_and_wake(&self, bit: u64) -> Result<(), TaskError> {
         let (header, _) = self.alive()?;
-        let marked = |identity| self.owns(identity).then_some(identity | bit);
+        let marked = |identity| self.is_task_of(identity).then_some(identity | bit);
         header.identity().fetch_update(AcqRel, Relaxed, marked).map_err(|_| TaskError::NotFound)?;
         header.wake();
         Ok(())
     }
-
-    #[inline]
-    fn key(&self) -> (Option<usize>, u64) {
-        (self.header.map(|header| header.into_raw().addr().get()), self.serial)
-    }
 }
 
-impl Task {
+impl Task<'_> {
     /// Whether [`TaskRef::wake`] was called since this was last asked.
     #[inline]
-    pub(crate) fn take_nudge(self) -> bool {
-        self.identity.load(Relaxed) & NUDGED != 0
-            && self.identity.fetch_and(!NUDGED, Acquire) & NUDGED != 0
-    }
-}
-
-impl Scheduler {
-    /// The names of the tasks that have not ended.
-    pub(crate) fn live_names(&self) -> Vec<Option<Cow<'static, str>>> {
-        let mut names = Vec::new();
-        self.slots.for_each_live(|task| names.push(task.name()));
-        names
-    }
-
-    /// Cancels every task but the root.
-    pub(crate) fn cancel_all(&self) {
-        self.slots.for_each_live(|task| _ = TaskRef::new(task).cancel());
-    }
-}
-
-impl PartialEq for TaskRef {
-    #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        self.key() == other.key()
-    }
-}
-
-impl Eq for TaskRef {}
-
-impl Hash for TaskRef {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.key().hash(state);
+    pub(crate) fn take_woken_by_ref(self) -> bool {
+        self.header().identity.load(Relaxed) & WOKEN_BY_REF != 0
+            && self.header().identity.fetch_and(!WOKEN_BY_REF, Acquire) & WOKEN_BY_REF != 0
     }
 }
 

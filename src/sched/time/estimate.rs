@@ -1,6 +1,7 @@
 //! A cheap upper bound on the time, for where the clock itself would be most of the cost.
 //!
-//! It counts processor ticks from the last real reading, and only for a few microseconds, so it
+//! It extrapolates from the last real reading by the processor's cycle counter, and only
+//! for a few microseconds, so it
 //! needs no calibration pause and cannot drift.
 
 use std::cell::Cell;
@@ -14,7 +15,7 @@ const HORIZON: u64 = 16_000;
 const MARGIN: u64 = 64;
 /// The rate is measured over at least this many nanoseconds.
 const BASELINE: u64 = 1_000_000;
-/// Of a fixed-point rate.
+/// How many bits of a fixed-point rate are the fraction.
 const FRACTION_BITS: u32 = 16;
 
 #[derive(Default)]

@@ -1,5 +1,4 @@
-//! The locks that a task holds while others wait for them, in a tree by the urgency that they donate.
-#![allow(unsafe_code)]
+//! The donations that one task has: the mutexes that it holds while others wait for them.
 
 use std::cell::{Cell, RefCell};
 use std::ptr;
@@ -7,60 +6,59 @@ use std::rc::Rc;
 
 use intrusive_collections::{KeyAdapter, RBTree, RBTreeLink, intrusive_adapter};
 
-use super::units::WaitQueue;
-use super::{Priority, RawSemaphore, Urgency};
+use super::queue::WaitQueue;
+use crate::sched::{Priority, Urgency};
 
-intrusive_adapter!(ByLoan = Rc<WaitQueue>: WaitQueue { loan_link => RBTreeLink });
+intrusive_adapter!(ByDonation = Rc<WaitQueue>: WaitQueue { donation_link => RBTreeLink });
 
-impl KeyAdapter<'_> for ByLoan {
-    type Key = Option<Urgency>;
-
-    fn get_key(&self, queue: &WaitQueue) -> Self::Key {
-        lent_by(queue)
-    }
-}
+/// What the mutex donates, and its address, which makes the key unique.
+type Key = (Option<Urgency>, usize);
 
 #[inline]
-fn lent_by(queue: &WaitQueue) -> Option<Urgency> {
-    Some(queue.lock.as_ref()?.loan.get()?.1)
+fn key(mutex: &WaitQueue) -> Key {
+    let donation = mutex.permits.mutex.as_ref().and_then(|mutex| mutex.donation.get());
+    (donation.map(|(_, urgency)| urgency), ptr::from_ref(mutex).addr())
+}
+
+impl KeyAdapter<'_> for ByDonation {
+    type Key = Key;
+
+    fn get_key(&self, mutex: &WaitQueue) -> Key {
+        key(mutex)
+    }
 }
 
 #[derive(Default)]
-pub(super) struct Donations {
-    locks: RefCell<RBTree<ByLoan>>,
-    /// The most urgent loan when the task was last ranked, unless that was below its own priority.
-    pub(super) best: Cell<Option<Urgency>>,
+pub(in crate::sched) struct Donations {
+    mutexes: RefCell<RBTree<ByDonation>>,
+    effective: Cell<Option<Urgency>>,
 }
 
 impl Donations {
-    /// Brings [`best`](Self::best) up to date.
-    pub(super) fn review(&self, own: Priority) -> Option<Urgency> {
-        let best = self.locks.borrow().back().get().and_then(lent_by);
-        self.best.set(best.filter(|best| best.lane.priority() >= own));
-        self.best.get()
+    /// The greatest donation as of the last [update](Self::update_effective), unless that was below
+    /// the task's own priority.
+    pub(in crate::sched) fn effective(&self) -> Option<Urgency> {
+        self.effective.get()
     }
 
-    pub(super) fn clear(&self) {
-        let mut locks = self.locks.borrow_mut();
-        while let Some(queue) = locks.front_mut().remove() {
-            queue.lent_to.set(ptr::null());
-        }
-        self.best.set(None);
+    pub(in crate::sched) fn update_effective(&self, own: Priority) -> Option<Urgency> {
+        let greatest = self.mutexes.borrow().back().get().and_then(|mutex| key(mutex).0);
+        self.effective.set(greatest.filter(|urgency| urgency.class.priority() >= own));
+        self.effective()
     }
 
-    #[inline]
-    pub(super) fn add(&self, lock: &RawSemaphore) {
-        self.locks.borrow_mut().insert(Rc::clone(&lock.0));
-        lock.0.lent_to.set(self);
+    pub(in crate::sched) fn clear(&self) {
+        self.mutexes.borrow_mut().clear();
+        self.effective.set(None);
     }
 
     #[inline]
-    pub(super) fn remove(&self, lock: &RawSemaphore) {
-        if ptr::eq(lock.0.lent_to.get(), self) {
-            lock.0.lent_to.set(ptr::null());
-            let mut locks = self.locks.borrow_mut();
-            // SAFETY: `lent_to` names these loans, which never move, only while it is in their tree.
-            unsafe { locks.cursor_mut_from_ptr(Rc::as_ptr(&lock.0)) }.remove();
-        }
+    pub(super) fn add(&self, mutex: &Rc<WaitQueue>) {
+        self.mutexes.borrow_mut().insert(Rc::clone(mutex));
+    }
+
+    #[inline]
+    pub(super) fn remove(&self, mutex: &WaitQueue) {
+        self.mutexes.borrow_mut().find_mut(&key(mutex)).remove();
     }
 }

@@ -1,136 +1,147 @@
-//! Priority inheritance, and the spread of a change in urgency through the queues a task waits in.
+//! Priority inheritance, by the basic protocol of Sha, Rajkumar and Lehoczky, applied to deadlines too.
+//!
+//! 1. Whenever a mutex's waiters or holder change, [`RawSemaphore::update_donation`] donates the
+//!    urgency of its first waiter to its holder, by putting the mutex in the holder's `Donations`.
+//! 2. `Task::update_priority` makes the holder as urgent as its greatest donation, and moves it in
+//!    the run queue.
+//! 3. If the holder is itself waiting, [`reorder_waiters`] moves it in those wait queues. Where one is
+//!    a mutex's, that is step 1 again, and so a donation passes along a chain of mutexes.
 
 use std::cell::Cell;
-use std::cmp::Ordering;
+use std::rc::Rc;
 
-use super::header::Task;
-use super::lane::{Order, QueueClass};
-use super::units::Unserved;
-use super::{RawSemaphore, TaskRef, Time};
+use super::RawSemaphore;
+use super::permits::MutexState;
+use super::queue::WaitQueue;
+use crate::sched::queue::{Order, QueueClass};
+use crate::sched::{Task, TaskRef, Urgency};
 
-/// A task's rank among waiters. The greater goes first.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Urgency {
-    pub(super) lane: QueueClass,
-    /// `NEVER` unless the lane is one of deadlines.
-    pub(super) due: Time,
-}
-
-impl Urgency {
-    /// Whatever is not a task counts as normal.
-    #[inline]
-    pub(super) fn of(task: Option<Task>) -> Self {
-        let lane = task.map_or(QueueClass::NORMAL, |task| task.lane.get());
-        Self {
-            lane,
-            due: task.filter(|_| lane.is(Order::EarliestDeadline)).map_or(Time::NEVER, Task::due),
-        }
-    }
-}
-
-impl Ord for Urgency {
-    #[inline]
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.lane.cmp(&other.lane).then(other.due.cmp(&self.due))
-    }
-}
-
-impl PartialOrd for Urgency {
-    #[inline]
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-/// Who has a lock, and what it lends.
-#[derive(Default)]
-pub(super) struct Lock {
-    pub(super) holder: Cell<Option<TaskRef>>,
-    /// The holder knows that it has the lock.
-    pub(super) has_guard: Cell<bool>,
-    /// The task in whose [`Donations`](super::loans::Donations) the lock is, and the urgency of its first waiter.
-    pub(super) loan: Cell<Option<(TaskRef, Urgency)>>,
+/// The least class that a waiter must exceed for its donation to `holder` to change anything.
+#[inline]
+fn base_class(holder: Task<'_>) -> QueueClass {
+    QueueClass::new(holder.base_priority(), Order::Fifo)
 }
 
 impl RawSemaphore {
-    /// TaskDetails that this lock's holder has learnt of its grant.
-    #[inline]
-    pub(crate) fn note_guard(&self) {
-        self.as_lock().has_guard.set(true);
-    }
-
-    /// Whether `task` can wait for this lock without a seat or a loan, as it has nothing to donate.
-    /// That stops being so when any rank changes, so a scheduler allows it for one lock at a time,
-    /// and [formalises](Self::formalise) that one first.
+    /// If this is a mutex, has its holder run as urgently as its first waiter. This may run wakers.
     #[inline(always)]
-    pub(super) fn may_wait_alone(&self, task: Task) -> bool {
-        let holder = self.as_lock().holder.get().and_then(|holder| holder.beside(task));
-        let lends_nothing = holder.is_some_and(|holder| {
-            task.lane.get() <= QueueClass::new(holder.base_priority.get(), Order::Fifo)
-        });
-        if lends_nothing {
-            let informal = &task.home.fast_path_lock;
-            if let Some(last) = informal.take()
-                && !last.is(self)
-            {
-                last.formalise();
+    pub(super) fn update_donation(&self) {
+        let Some(mutex) = &self.0.permits.mutex else { return };
+        let urgency = match self.0.first() {
+            // A holder that waits for its own mutex must not keep itself urgent.
+            Some((first, _)) if Some(first.task) == mutex.holder.get() => {
+                self.0.top_urgency_except(first.task)
             }
-            informal.set(Some(self.clone()));
+            first => first.map(|(_, urgency)| urgency),
+        };
+        let donation = mutex.holder.get().zip(urgency);
+        if donation != mutex.donation.get() {
+            self.donate(mutex, donation);
         }
-        lends_nothing
     }
 
-    /// Has this lock donate `urgency` to its holder, in place of what it lent before.
-    #[inline]
-    pub(super) fn donate(&self, urgency: Option<Urgency>) {
-        let lock = self.as_lock();
-        let new = lock.holder.get().zip(urgency);
-        let old = lock.loan.replace(new);
-        if old == new {
-            return;
-        }
-        // A task that has ended owes nothing, and is lent nothing.
-        let debtor = |loan: Option<(TaskRef, Urgency)>| Some((loan?.0.local().ok()?, loan?.1));
-        let loans = |task: Task| &task.home.slots.extras_of(task).loans;
-        let (old, new) = (debtor(old), debtor(new));
-        old.inspect(|&(task, _)| loans(task).remove(self));
-        new.inspect(|&(task, _)| loans(task).add(self));
-
-        // A loan that is no more urgent than the task's own priority changes nothing.
-        let matters = |&(task, urgency): &(Task, Urgency)| {
-            urgency.lane > QueueClass::new(task.base_priority.get(), Order::Fifo)
+    /// Replaces the mutex's donation. A task that has ended neither has nor gets one.
+    fn donate(&self, mutex: &MutexState, new: Option<(TaskRef, Urgency)>) {
+        // Each gives the task if its effective priority may change.
+        let apply = |donation: Option<(TaskRef, Urgency)>, is_added| {
+            let (holder, urgency) = donation?;
+            let matters = holder.with(|holder| {
+                let donations = &holder.trailer_or_init().get_ref().donations;
+                if is_added {
+                    donations.add(&self.0)
+                } else {
+                    donations.remove(&self.0)
+                }
+                urgency.class > base_class(holder)
+            });
+            matters.ok()?.then_some(holder)
         };
-        let changed =
-            [old, new].map(|loan| loan.filter(matters).map(|(task, _)| TaskRef::new(task)));
-        for task in changed.iter().flatten().filter_map(|debtor| debtor.local().ok()) {
-            task.home.update_priority(task);
+        // The donation is the mutex's key in the tree, so it changes only while that is out.
+        let old_holder = apply(mutex.donation.get(), false);
+        mutex.donation.set(new);
+        for holder in [old_holder, apply(new, true)].into_iter().flatten() {
+            let _has_ended = holder.with(|holder| holder.update_priority());
+        }
+    }
+
+    /// Whether `task` can be this mutex's lone waiter, as it has nothing to donate to the holder.
+    #[inline(always)]
+    pub(super) fn try_fast_path(&self, task: Task<'_>) -> bool {
+        let holder = self.0.permits.mutex.as_ref().and_then(|mutex| mutex.holder.get());
+        let donates_nothing = holder
+            .and_then(|holder| holder.beside(task))
+            .is_some_and(|holder| task.class() <= base_class(holder));
+        if donates_nothing {
+            let FastPathLock(current) = &task.scheduler().fast_path_lock;
+            if let Some(other) = current.take()
+                && !Rc::ptr_eq(&other.0, &self.0)
+            {
+                other.leave_fast_path();
+            }
+            current.set(Some(self.clone()));
+        }
+        donates_nothing
+    }
+}
+
+/// The mutex, if any, whose only waiter is not queued because it is no more urgent than the holder.
+/// This is the fast path of a hand-off between equals.
+///
+/// Any change of priority can make that waiter matter, and nothing links it to its task. So a
+/// scheduler allows one such mutex at a time, and takes it off the fast path before every change.
+#[derive(Default)]
+pub(in crate::sched) struct FastPathLock(Cell<Option<RawSemaphore>>);
+
+impl FastPathLock {
+    /// This may run wakers.
+    pub(in crate::sched) fn leave_fast_path(&self) {
+        if let Some(mutex) = self.0.take() {
+            mutex.leave_fast_path();
         }
     }
 }
 
+/// A task's link in [`TO_REORDER`]. `Some` while it is in that list.
+#[derive(Default)]
+pub(in crate::sched) struct ReorderLink(Cell<Option<Option<TaskRef>>>);
+
 thread_local! {
-    /// Tasks whose claims have yet to move. A lock can be shared by all the thread's runtimes.
-    static TO_REORDER: Cell<Option<Task>> = const { Cell::new(None) };
+    /// Tasks whose waiters have yet to move. It is the thread's, as its runtimes can share a mutex.
+    static TO_REORDER: Cell<Option<TaskRef>> = const { Cell::new(None) };
     static IS_REORDERING: Cell<bool> = const { Cell::new(false) };
 }
 
-impl Task {
-    /// Moves the claims of a task whose urgency has changed. That changes loans, and so the urgency
-    /// of other tasks: they join a list, as the chain may be longer than any stack.
-    pub(super) fn reorder_claims(self) {
-        let link = |task: Self| &task.home.slots.extras_of(task).next_reordered;
-        if link(self).get().is_none() {
-            link(self).set(Some(TO_REORDER.replace(Some(self))));
-        }
-        if IS_REORDERING.replace(true) {
-            return;
-        }
-        let mut unserved = Unserved::default();
-        while let Some(task) = TO_REORDER.get() {
-            TO_REORDER.set(link(task).take().flatten());
-            task.claims().for_each(|waiter| unserved.reorder(waiter, Urgency::of(Some(task))));
-        }
-        IS_REORDERING.set(false);
-        unserved.serve();
+/// Moves the waiters of a task whose urgency has changed. That changes donations, and so the urgency
+/// of other tasks. Those join a work list, as the chain may be longer than any stack.
+///
+/// No user code runs until the list is empty, so none of its tasks can end. Only then are permits
+/// granted to the waiters that have come to the front.
+pub(in crate::sched) fn reorder_waiters(task: Task<'_>) {
+    let ReorderLink(link) = &task.trailer_or_init().get_ref().reorder_link;
+    if link.get().is_none() {
+        link.set(Some(TO_REORDER.replace(Some(TaskRef::new(task)))));
+    }
+    if IS_REORDERING.replace(true) {
+        return;
+    }
+    let mut to_grant: Option<Rc<WaitQueue>> = None;
+    while let Some(task) = TO_REORDER.take() {
+        let reordered = task.with(|task| {
+            let trailer = task.trailer_or_init();
+            TO_REORDER.set(trailer.reorder_link.0.take().flatten());
+            for semaphore in trailer.waiters.queues(Some(task.urgency())).map(RawSemaphore) {
+                semaphore.update_donation();
+                if semaphore.can_grant() {
+                    let link = &semaphore.0.next_to_grant;
+                    link.set(link.take().or_else(|| Some(to_grant.replace(semaphore.0.clone()))));
+                }
+            }
+        });
+        debug_assert!(reordered.is_ok(), "a task ended while it was listed");
+    }
+    IS_REORDERING.set(false);
+    while let Some(queue) = to_grant {
+        to_grant = queue.next_to_grant.take().flatten();
+        RawSemaphore(queue).grant();
     }
 }

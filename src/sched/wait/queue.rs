@@ -1,165 +1,445 @@
-//! A waiter's record, which lives in its pinned future, and its link to the task that waits.
+//! An intrusive queue of waiters, most urgent first. The nodes live in the waiters' pinned futures.
+//!
+//! Each priority has a FIFO list, and waiters with a deadline are in one red-black tree, so no
+//! operation takes more than logarithmic time. A node is also linked into its task's
+//! [`TaskWaiters`], so that it can move when the task's urgency changes.
+//!
+//! A queue's only waiter can be *lone*: it is just pointed at, and has no node. That is the fast
+//! path of a hand-off between two tasks.
+//!
+//! # Safety
+//!
+//! A [`Waiter`] is pinned, and leaves the queue when it is dropped. So a pointer to one that is
+//! `Lone` or `Queued` is valid. No such pointer leaves this file, and nothing here runs user code
+//! while it holds one or borrows a `RefCell`: wakers are returned, for the caller to wake.
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, RefCell, UnsafeCell};
+use std::cmp::Reverse;
+use std::marker::PhantomPinned;
+use std::mem::{self, ManuallyDrop};
+use std::pin::Pin;
 use std::ptr::NonNull;
+use std::rc::Rc;
 
-use intrusive_collections::RBTreeLink;
+use intrusive_collections::{KeyAdapter, RBTree, RBTreeLink, UnsafeRef, intrusive_adapter};
 
-use super::list::{List, Node};
-use super::{RawSemaphore, StoredWaker, Task, TaskRef, Urgency};
+use super::permits::Permits;
+use crate::sched::{OwnedScheduler, Priority, StoredWaker, Task, TaskRef, Urgency};
+use crate::util::{Node, PinnedList};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum State {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Status {
     Idle,
-    /// The only waiter. Nothing about its order matters, so it has no seat.
-    Alone,
-    Seated,
+    Lone,
+    Queued,
+    /// It has left the queue with its permits, and has not been polled since.
     Granted,
-    /// Sent away without units.
-    Dismissed,
+    /// As `Granted`, without permits.
+    Notified,
 }
 
-pub(super) struct Waiter {
+/// What a waiter asks for.
+#[derive(Clone, Copy)]
+pub(super) struct Request {
     pub(super) amount: usize,
-    pub(super) state: Cell<State>,
-    pub(super) waker: Cell<Option<StoredWaker>>,
-    owner: Cell<Option<TaskRef>>,
-    /// `Some` exactly while the state is `Seated`.
-    seat: UnsafeCell<Option<Node<WaitNode>>>,
+    pub(super) task: TaskRef,
 }
 
-/// A ticket's place in a line.
-pub(super) struct WaitNode {
-    pub(super) tree_link: RBTreeLink,
-    /// Changes only while the seat is out of its line.
-    pub(super) urgency: Cell<Urgency>,
-    /// Keeps the queue alive for the task's sake, even if the future is forgotten.
-    pub(super) units: RawSemaphore,
-    /// The task that `in_task` is linked into, until the seat is given up or the task ends.
-    task: Cell<Option<Task>>,
-    in_task: Node<WaiterPtr>,
+struct Record {
+    amount: usize,
+    task: Cell<TaskRef>,
+    status: Cell<Status>,
+    waker: Cell<Option<StoredWaker>>,
+    /// `Some` exactly while the status is `Queued`.
+    node: UnsafeCell<Option<Node<WaitNode>>>,
 }
 
-/// A pinned ticket that is waiting, and so cannot be dropped without its queue hearing of it. This
-/// must not be kept while user code runs, except by that queue.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct WaiterPtr(NonNull<Waiter>);
+struct WaitNode {
+    /// Changes only while the node is out of the order.
+    urgency: Cell<Urgency>,
+    tree_link: RBTreeLink,
+    /// Keeps the queue alive for the task's sake, even if the future is leaked.
+    queue: Rc<WaitQueue>,
+    in_task: Node<NonNull<Record>>,
+    /// The list that `in_task` is in, which is in a trailer, and a hold that keeps that alive.
+    task_list: Cell<Option<(NonNull<TaskWaiters>, OwnedScheduler)>>,
+}
 
-impl Waiter {
+intrusive_adapter!(ByUrgency = UnsafeRef<WaitNode>: WaitNode { tree_link => RBTreeLink });
+
+impl KeyAdapter<'_> for ByUrgency {
+    type Key = Reverse<Urgency>;
+
+    fn get_key(&self, node: &WaitNode) -> Self::Key {
+        Reverse(node.urgency.get())
+    }
+}
+
+impl Record {
     #[inline]
-    pub(super) fn new(amount: usize) -> Self {
-        Self {
-            amount,
-            state: Cell::new(State::Idle),
-            waker: Cell::new(None),
-            owner: Cell::new(None),
-            seat: UnsafeCell::new(None),
-        }
+    fn request(&self) -> Request {
+        Request { amount: self.amount, task: self.task.get() }
     }
 
     #[inline]
-    pub(super) fn owner(&self) -> TaskRef {
-        self.owner.get().unwrap_or(TaskRef::ENDED)
-    }
-
-    #[inline]
-    pub(super) fn set_owner(&self, task: Option<Task>) {
-        self.owner.set(Some(TaskRef::of(task)));
+    fn node(&self) -> &Node<WaitNode> {
+        // SAFETY: only `enqueue` and `dequeue` write the cell, and no reference is kept across them.
+        unsafe { &*self.node.get() }.as_ref().expect("a queued waiter has a node")
     }
 }
 
 impl WaitNode {
     #[inline]
-    pub(super) fn waiter(&self) -> WaiterPtr {
-        self.in_task.value
+    fn record(&self) -> &Record {
+        // SAFETY: the node is inside that record.
+        unsafe { self.in_task.value.as_ref() }
     }
 
+    /// Returns the hold, whose drop could run user code.
     #[inline]
-    fn leave_task(&self) {
-        if let Some(task) = self.task.take() {
-            // SAFETY: `task` said that the node is in this list.
-            unsafe { task.claims().0.borrow_mut().remove(NonNull::from(&self.in_task)) };
+    fn leave_task(&self) -> Option<OwnedScheduler> {
+        let (list, hold) = self.task_list.take()?;
+        // SAFETY: the hold keeps the list alive, and `task_list` said that the node is in it.
+        unsafe {
+            list.as_ref().list.borrow_mut().remove(NonNull::from(&self.in_task));
+            list.as_ref().len.update(|len| len - 1);
         }
+        Some(hold)
     }
 }
 
-impl WaiterPtr {
+/// The queued nodes.
+struct Order {
+    lists: [PinnedList<WaitNode>; Priority::LEVELS],
+    /// A bit for each list that is not empty.
+    occupied: u8,
+    edf: RBTree<ByUrgency>,
+}
+
+impl Order {
+    /// The most urgent node, and of those the oldest.
+    #[inline]
+    fn first(&self) -> Option<&WaitNode> {
+        let level = self.occupied.checked_ilog2();
+        if !self.edf.is_empty()
+            && let Some(node) = self.edf.front().get()
+            && Some(u32::from(node.urgency.get().class.priority().level())) >= level
+        {
+            return Some(node);
+        }
+        // SAFETY: a node in the order is alive.
+        self.lists[level? as usize].first().map(|node| unsafe { &node.as_ref().value })
+    }
+
+    /// Puts a node after its equals.
+    ///
     /// # Safety
     ///
-    /// `ticket` is pinned, and its owner will withdraw it from its queue before it is dropped.
+    /// It is in no order, and stays where it is until it has been removed.
     #[inline]
-    pub(super) unsafe fn new(ticket: &Waiter) -> Self {
-        Self(NonNull::from(ticket))
-    }
-
-    #[inline]
-    pub(super) fn ticket(&self) -> &Waiter {
-        // SAFETY: the ticket is alive, by this type's contract.
-        unsafe { self.0.as_ref() }
-    }
-
-    #[inline]
-    pub(super) fn seat(&self) -> &Node<WaitNode> {
-        // SAFETY: only `enqueue` and `dequeue` write the cell, and no reference is kept across them.
-        unsafe { &*self.ticket().seat.get() }.as_ref().expect("a waiter in line has a seat")
-    }
-
-    /// Gives the ticket a seat, which the caller then puts in the line of `units`.
-    #[inline(always)]
-    pub(super) fn enqueue(self, units: &RawSemaphore, task: Option<Task>) {
-        let seat = WaitNode {
-            tree_link: RBTreeLink::new(),
-            urgency: Cell::new(Urgency::of(task)),
-            units: units.clone(),
-            task: Cell::new(task),
-            in_task: Node::new(self),
-        };
-        self.ticket().state.set(State::Seated);
-        // SAFETY: the ticket has no seat, so nothing is overwritten. The node is pinned with the
-        // ticket, and `dequeue` takes it out of the list.
+    unsafe fn insert(&mut self, node: &Node<WaitNode>) {
+        let class = node.value.urgency.get().class;
+        // SAFETY: the caller's promise.
         unsafe {
-            self.ticket().seat.get().write(Some(Node::new(seat)));
-            task.inspect(|task| {
-                task.claims().0.borrow_mut().push_back(NonNull::from(&self.seat().value.in_task))
-            });
+            if class.is_edf() {
+                std::hint::cold_path();
+                self.edf.insert(UnsafeRef::from_raw(&node.value));
+            } else {
+                self.lists[usize::from(class.priority().level())].push_back(node.into());
+                self.occupied |= 1 << class.priority().level();
+            }
         }
     }
 
-    /// Gives up a seat that has left its line.
-    #[inline(always)]
-    pub(super) fn dequeue(self) {
-        self.seat().value.leave_task();
-        // SAFETY: no list has the seat any more.
-        unsafe { *self.ticket().seat.get() = None };
+    /// # Safety
+    ///
+    /// `node` is in this order.
+    #[inline]
+    unsafe fn remove(&mut self, node: &Node<WaitNode>) {
+        let class = node.value.urgency.get().class;
+        // SAFETY: its urgency still says where `insert` put it.
+        unsafe {
+            if class.is_edf() {
+                std::hint::cold_path();
+                self.edf.cursor_mut_from_ptr(&node.value).remove();
+            } else if self.lists[usize::from(class.priority().level())].remove(node.into()) {
+                self.occupied &= !(1 << class.priority().level());
+            }
+        }
     }
 }
 
-/// The seats that one task has.
-pub(super) struct TaskWaiters(RefCell<List<WaiterPtr>>);
+pub(super) struct WaitQueue {
+    /// `Some` only while no waiter is queued.
+    lone: Cell<Option<NonNull<Record>>>,
+    queued: Cell<usize>,
+    order: RefCell<Order>,
+    // These belong to the safe code that owns the queue.
+    pub(super) permits: Permits,
+    pub(super) donation_link: RBTreeLink,
+    pub(super) next_to_grant: Cell<Option<Option<Rc<WaitQueue>>>>,
+}
+
+impl WaitQueue {
+    pub(super) fn new(permits: Permits) -> Self {
+        let (lone, queued, donation_link, next_to_grant) = Default::default();
+        let lists = [PinnedList::EMPTY; Priority::LEVELS];
+        let order = RefCell::new(Order { lists, occupied: 0, edf: RBTree::new(ByUrgency::new()) });
+        Self { lone, queued, order, permits, donation_link, next_to_grant }
+    }
+
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.lone.get().is_none() && !self.has_queued()
+    }
+
+    #[inline]
+    pub(super) fn has_queued(&self) -> bool {
+        self.queued.get() > 0
+    }
+
+    #[inline]
+    pub(super) fn lone(&self) -> Option<Request> {
+        // SAFETY: a lone waiter is alive.
+        self.lone.get().map(|record| unsafe { record.as_ref() }.request())
+    }
+
+    /// The first queued waiter.
+    #[inline]
+    pub(super) fn first(&self) -> Option<(Request, Urgency)> {
+        self.order.borrow().first().map(|node| (node.record().request(), node.urgency.get()))
+    }
+
+    /// The urgency of the most urgent queued waiter that is not `task`'s.
+    pub(super) fn top_urgency_except(&self, task: TaskRef) -> Option<Urgency> {
+        let order = self.order.borrow();
+        let is_other = |node: &&WaitNode| node.record().task.get() != task;
+        let listed = order.lists.iter().rev().flat_map(PinnedList::iter);
+        // SAFETY: a node in the order is alive.
+        let listed = listed.map(|node| unsafe { &node.as_ref().value }).find(is_other);
+        listed.into_iter().chain(order.edf.iter().find(is_other)).map(|it| it.urgency.get()).max()
+    }
+
+    /// Ends the lone waiter's wait as `Granted` or `Notified`, and returns its waker.
+    #[inline(always)]
+    pub(super) fn pop_lone(&self, is_granted: bool) -> Option<StoredWaker> {
+        // SAFETY: a lone waiter is alive.
+        let record = unsafe { self.lone.take()?.as_ref() };
+        record.status.set(if is_granted { Status::Granted } else { Status::Notified });
+        record.waker.take()
+    }
+
+    /// As [`pop_lone`](Self::pop_lone), for the first queued waiter.
+    #[inline(always)]
+    pub(super) fn pop_first(&self, is_granted: bool) -> Option<StoredWaker> {
+        let record = self.order.borrow().first()?.in_task.value;
+        // SAFETY: the waiter is queued here, and so is alive.
+        unsafe {
+            let waker = record.as_ref().waker.take();
+            self.dequeue(record, if is_granted { Status::Granted } else { Status::Notified });
+            waker
+        }
+    }
+
+    /// Gives the lone waiter, if there is one, a node like any other.
+    #[inline]
+    pub(super) fn enqueue_lone(self: &Rc<Self>) {
+        if let Some(record) = self.lone.take() {
+            std::hint::cold_path();
+            // SAFETY: a lone waiter is alive and pinned, and has no node.
+            let enqueue = |task: Option<Task<'_>>| unsafe { self.enqueue(record.as_ref(), task) };
+            // SAFETY: as above.
+            let task = unsafe { record.as_ref() }.task.get();
+            task.with(|task| enqueue(Some(task))).unwrap_or_else(|_| enqueue(None));
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `record` is that of a pinned [`Waiter`] of this queue. It has no node, and is not `self.lone`.
+    #[inline(always)]
+    unsafe fn enqueue(self: &Rc<Self>, record: &Record, task: Option<Task<'_>>) {
+        let waiters = task.map(|task| &task.trailer_or_init().get_ref().waiters);
+        let node = WaitNode {
+            urgency: Cell::new(task.map(Task::urgency).unwrap_or_default()),
+            tree_link: RBTreeLink::new(),
+            queue: Rc::clone(self),
+            in_task: Node::new(record.into()),
+            task_list: Cell::new(waiters.map(NonNull::from).zip(task.map(Task::hold_scheduler))),
+        };
+        record.status.set(Status::Queued);
+        self.queued.update(|queued| queued + 1);
+        // SAFETY: nothing is overwritten. The node is pinned with the record, and `dequeue` takes it
+        // out of both lists before it is dropped.
+        unsafe {
+            record.node.get().write(Some(Node::new(node)));
+            self.order.borrow_mut().insert(record.node());
+            if let Some(waiters) = waiters {
+                waiters.list.borrow_mut().push_back(NonNull::from(&record.node().value.in_task));
+                waiters.len.update(|len| len + 1);
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `record` is queued here. It may be gone when this returns.
+    #[inline(always)]
+    unsafe fn dequeue(&self, record: NonNull<Record>, status: Status) {
+        self.queued.update(|queued| queued - 1);
+        // SAFETY: the caller's promise. Once it is in neither list, nothing refers to the node. Its
+        // `Rc` is not the last, as `self` is borrowed from another.
+        let _hold = unsafe {
+            let record = record.as_ref();
+            self.order.borrow_mut().remove(record.node());
+            let hold = record.node().value.leave_task();
+            record.status.set(status);
+            *record.node.get() = None;
+            hold
+        };
+    }
+}
+
+/// One future's place in a queue.
+pub(super) struct Waiter<'a> {
+    queue: &'a Rc<WaitQueue>,
+    /// An idle record owns nothing, which saves every wait the tests of its destructor.
+    record: ManuallyDrop<Record>,
+    _pinned: PhantomPinned,
+}
+
+impl<'a> Waiter<'a> {
+    #[inline(always)]
+    pub(super) fn new(queue: &'a Rc<WaitQueue>, amount: usize) -> Self {
+        let (task, status) = (Cell::new(TaskRef::ENDED), Cell::new(Status::Idle));
+        let record = Record { amount, task, status, waker: Cell::new(None), node: None.into() };
+        Self { queue, record: ManuallyDrop::new(record), _pinned: PhantomPinned }
+    }
+
+    #[inline]
+    pub(super) fn status(&self) -> Status {
+        self.record.status.get()
+    }
+
+    #[inline]
+    pub(super) fn request(&self) -> Request {
+        self.record.request()
+    }
+
+    /// Starts an idle waiter's wait. If it `may_be_lone` and the queue is empty, returns true.
+    /// Otherwise the caller must [`enqueue`](Self::enqueue) it.
+    #[inline(always)]
+    pub(super) fn begin(
+        self: Pin<&Self>,
+        task: Option<Task<'_>>,
+        waker: StoredWaker,
+        may_be_lone: bool,
+    ) -> bool {
+        assert!(self.status() == Status::Idle);
+        self.record.task.set(TaskRef::of(task));
+        mem::forget(self.record.waker.replace(Some(waker)));
+        let is_lone = may_be_lone && self.queue.is_empty();
+        if is_lone {
+            self.record.status.set(Status::Lone);
+            self.queue.lone.set(Some(NonNull::from(&*self.record)));
+        }
+        is_lone
+    }
+
+    #[inline(always)]
+    pub(super) fn enqueue(self: Pin<&Self>, task: Option<Task<'_>>) {
+        self.queue.enqueue_lone();
+        assert!(self.status() == Status::Idle);
+        // SAFETY: it is pinned, and an idle record has no node and is not the lone one.
+        unsafe { self.queue.enqueue(&self.record, task) };
+    }
+
+    /// Swaps the waker. The caller drops the old one.
+    pub(super) fn replace_waker(&self, waker: Option<StoredWaker>) -> Option<StoredWaker> {
+        self.record.waker.replace(waker)
+    }
+
+    /// If the wait is over, makes the waiter idle, and says whether it was granted its permits.
+    #[inline]
+    pub(super) fn take_result(&self) -> Option<bool> {
+        matches!(self.status(), Status::Granted | Status::Notified)
+            .then(|| self.record.status.replace(Status::Idle) == Status::Granted)
+    }
+
+    /// Makes the waiter idle, and returns the status that it had.
+    #[cold]
+    pub(super) fn leave(&self) -> Status {
+        let status = self.record.status.replace(Status::Idle);
+        match status {
+            Status::Lone => self.queue.lone.set(None),
+            // SAFETY: the status said so.
+            Status::Queued => unsafe { self.queue.dequeue((&*self.record).into(), Status::Idle) },
+            Status::Idle | Status::Granted | Status::Notified => {}
+        }
+        status
+    }
+}
+
+impl Drop for Waiter<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.status() != Status::Idle {
+            self.leave();
+        }
+    }
+}
+
+/// One task's queued waiters.
+pub(in crate::sched) struct TaskWaiters {
+    list: RefCell<PinnedList<NonNull<Record>>>,
+    len: Cell<usize>,
+}
 
 impl Default for TaskWaiters {
     fn default() -> Self {
-        Self(RefCell::new(List::EMPTY))
+        Self { list: RefCell::new(PinnedList::EMPTY), len: Cell::new(0) }
     }
 }
 
 impl TaskWaiters {
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.borrow().first().is_none()
+    pub(in crate::sched) fn is_empty(&self) -> bool {
+        self.len.get() == 0
     }
 
-    /// `visit` must not run user code.
-    pub(super) fn for_each(&self, visit: impl FnMut(WaiterPtr)) {
-        // SAFETY: a node in the list is alive.
-        self.0.borrow().iter().map(|node| unsafe { node.as_ref() }.value).for_each(visit);
+    /// The queue of each waiter. With an `urgency`, moves each waiter to where that belongs, and gives
+    /// only the queues in which one has moved.
+    ///
+    /// It rotates the list rather than borrowing it, so the caller may do anything between two items.
+    pub(super) fn queues(&self, urgency: Option<Urgency>) -> impl Iterator<Item = Rc<WaitQueue>> {
+        (0..self.len.get()).filter_map(move |_| {
+            let mut list = self.list.borrow_mut();
+            let first = list.first()?;
+            // SAFETY: a node in this list is alive, and is in the order of its own queue. It goes
+            // straight back into both.
+            unsafe {
+                list.remove(first);
+                list.push_back(first);
+                let node = first.as_ref().value.as_ref().node();
+                if let Some(urgency) = urgency {
+                    if node.value.urgency.get() == urgency {
+                        return None;
+                    }
+                    let mut order = node.value.queue.order.borrow_mut();
+                    order.remove(node);
+                    node.value.urgency.set(urgency);
+                    order.insert(node);
+                }
+                Some(Rc::clone(&node.value.queue))
+            }
+        })
     }
 
-    /// Lets go of the seats that outlive their task. They stay in line.
-    pub(super) fn disown(&self) {
-        while let Some(node) = { self.0.borrow().first() } {
-            // SAFETY: a node in the list is alive.
-            unsafe { node.as_ref() }.value.seat().value.leave_task();
+    /// Lets go of the waiters that outlive their task. They stay in their queues.
+    pub(in crate::sched) fn detach_all(&self) {
+        while let Some(first) = { self.list.borrow().first() } {
+            // SAFETY: a node in this list is alive.
+            unsafe { first.as_ref().value.as_ref() }.node().value.leave_task();
         }
     }
 }

@@ -1,427 +1,271 @@
-//! Counted units with waiters in order of urgency: the core of every synchronisation primitive.
+//! A counting semaphore whose waiters are served in order of urgency.
 //!
-//! RawSemaphore that are given back go straight to the most urgent waiter, so nobody can overtake it before
-//! it runs. If it is cancelled first, they go on to the next.
-//!
-//! A lone waiter is only pointed at. With a second, both get seats in a [`WaitOrder`]; a seat is also
-//! linked into its task, so that it moves when the task's urgency changes.
-#![allow(unsafe_code)]
+//! Permits that are released are handed straight to the most urgent waiter, so nobody can barge in
+//! before that runs. If it is cancelled first, they go on to the next.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::cmp::Reverse;
-use std::marker::PhantomPinned;
-use std::mem::{self, ManuallyDrop};
 use std::pin::Pin;
 use std::rc::Rc;
-use std::task::{Poll, Waker};
+use std::task::Waker;
 
-use intrusive_collections::RBTreeLink;
+use super::permits::{MutexState, Permits};
+use super::queue::{Status, WaitQueue, Waiter};
+use crate::sched::wait_reason::{Subject, WaitKind, WaitReason};
+use crate::sched::{StoredWaker, Task, TaskRef, Urgency};
 
-use super::inheritance::Lock;
-use super::line::WaitOrder;
-use super::loans::Donations;
-use super::ticket::{State, Waiter, WaiterPtr};
-use super::{StoredWaker, Task, TaskRef, Urgency, Wait};
+pub(crate) static MUTEX: WaitKind = WaitKind::new("a mutex");
 
+/// Clones are the same semaphore.
 #[derive(Clone)]
 pub(crate) struct RawSemaphore(pub(super) Rc<WaitQueue>);
 
-pub(super) struct WaitQueue {
-    available: Cell<usize>,
-    /// RawSemaphore beyond this are dropped.
-    limit: usize,
-    /// Only while nobody is seated.
-    alone: Cell<Option<WaiterPtr>>,
-    seated: Cell<usize>,
-    line: RefCell<WaitOrder>,
-    pub(super) lock: Option<Lock>,
-    /// A lock's place among its holder's loans.
-    pub(super) loan_link: RBTreeLink,
-    pub(super) lent_to: Cell<*const Donations>,
-    /// What its waiters wait for, unless it is a lock.
-    purpose: Option<&'static Wait>,
-    /// Chains the queues whose first waiter may fit, now that the order has changed.
-    next_unserved: Cell<Option<Unserved>>,
-}
-
 impl RawSemaphore {
-    pub(crate) fn new(available: usize, limit: usize, purpose: &'static Wait) -> Self {
-        Self::build(available, limit, Some(purpose))
+    /// Has `available` permits, and drops any that would take it past `limit`.
+    pub(crate) fn new(available: usize, limit: usize, kind: &'static WaitKind) -> Self {
+        Self::of(Permits { available: Cell::new(available), limit, kind, mutex: None })
     }
 
-    /// One unit, whose holder is lent the urgency of those who wait for it.
-    pub(crate) fn lock() -> Self {
-        Self::build(1, 1, None)
+    /// One permit, whose holder inherits the urgency of those who wait for it.
+    pub(crate) fn mutex() -> Self {
+        let mutex = Some(MutexState::default());
+        Self::of(Permits { available: Cell::new(1), limit: 1, kind: &MUTEX, mutex })
     }
 
-    fn build(available: usize, limit: usize, purpose: Option<&'static Wait>) -> Self {
-        let lock = purpose.is_none().then(Lock::default);
-        let (available, line) = (Cell::new(available), RefCell::new(WaitOrder::new()));
-        let (alone, seated, loan_link, lent_to, next_unserved) = Default::default();
-        Self(Rc::new(WaitQueue {
-            available,
-            limit,
-            alone,
-            seated,
-            line,
-            lock,
-            loan_link,
-            lent_to,
-            purpose,
-            next_unserved,
-        }))
-    }
-
-    #[cold]
-    pub(super) fn awaited(&self) -> Wait {
-        self.0.purpose.copied().unwrap_or_else(|| Wait::Mutex {
-            holder: self.as_lock().holder.get().unwrap_or(TaskRef::ENDED),
-            has_guard: self.as_lock().has_guard.get(),
-        })
+    fn of(permits: Permits) -> Self {
+        Self(Rc::new(WaitQueue::new(permits)))
     }
 
     #[inline]
     pub(crate) fn available(&self) -> usize {
-        self.0.available.get()
+        self.0.permits.available.get()
     }
 
-    /// Takes units for `task` if there are enough, and no waiter is as urgent.
+    /// Takes permits for `task` if there are enough, and no waiter is as urgent.
     #[inline(always)]
-    pub(crate) fn try_take(&self, amount: usize, task: Option<Task>) -> bool {
-        let nobody_waits = self.0.alone.get().is_none() && self.0.seated.get() == 0;
+    pub(crate) fn try_acquire(&self, amount: usize, task: Option<Task<'_>>) -> bool {
         let may_take =
-            amount <= self.available() && (nobody_waits || self.may_overtake(amount, task));
+            amount <= self.available() && (self.0.is_empty() || self.may_overtake(amount, task));
         if may_take {
-            self.take(amount, || TaskRef::of(task));
+            self.take(self.available() - amount, || TaskRef::of(task));
         }
         may_take
     }
 
     #[cold]
-    fn may_overtake(&self, amount: usize, task: Option<Task>) -> bool {
-        self.formalise();
-        amount == 0 || self.first_urgency() < Some(Urgency::of(task))
+    fn may_overtake(&self, amount: usize, task: Option<Task<'_>>) -> bool {
+        self.leave_fast_path();
+        let first = self.0.first().map(|(_, urgency)| urgency);
+        amount == 0 || first < Some(task.map(Task::urgency).unwrap_or_default())
     }
 
     #[inline(always)]
-    fn take(&self, amount: usize, taker: impl FnOnce() -> TaskRef) {
-        self.0.available.set(self.available() - amount);
-        if let Some(lock) = &self.0.lock {
-            lock.holder.set(Some(taker()));
-            lock.has_guard.set(false);
+    fn take(&self, remaining: usize, taker: impl FnOnce() -> TaskRef) {
+        self.0.permits.available.set(remaining);
+        if let Some(mutex) = &self.0.permits.mutex {
+            mutex.holder.set(Some(taker()));
+            mutex.has_guard.set(false);
         }
     }
 
+    /// Adds permits, and hands them to the waiters that they satisfy.
     #[inline(always)]
-    pub(crate) fn give(&self, amount: usize) {
-        let available = self.available().saturating_add(amount).min(self.0.limit);
-        if let Some(waiter) = self.0.alone.get()
-            && let Some(rest) = available.checked_sub(waiter.ticket().amount)
+    pub(crate) fn release(&self, amount: usize) {
+        let available = self.available().saturating_add(amount).min(self.0.permits.limit);
+        if let Some(request) = self.0.lone()
+            && let Some(remaining) = available.checked_sub(request.amount)
         {
-            self.0.available.set(rest);
-            self.take(0, || waiter.ticket().owner());
-            return self.send_off_alone(waiter, State::Granted);
+            self.take(remaining, || request.task);
+            if let Some(waker) = self.0.pop_lone(true) {
+                waker.wake();
+            }
+            return;
         }
-        self.0.available.set(available);
-        if self.0.seated.get() > 0 {
-            self.serve();
+        self.0.permits.available.set(available);
+        if self.0.has_queued() {
+            self.grant();
         }
     }
 
-    /// Drops the units that are free.
+    /// Drops the permits that are available.
     pub(crate) fn clear(&self) {
-        self.0.available.set(0);
+        self.0.permits.available.set(0);
     }
 
-    /// Wakes every waiter, without units.
-    pub(crate) fn dismiss_all(&self) {
-        if let Some(waiter) = self.0.alone.get() {
-            return self.send_off_alone(waiter, State::Dismissed);
+    /// Ends every wait, without permits.
+    pub(crate) fn notify_all(&self) {
+        if let Some(waker) = self.0.pop_lone(false) {
+            return waker.wake();
         }
-        while let Some(first) = self.first() {
-            self.send_off(first, State::Dismissed);
+        while self.0.has_queued() {
+            self.wake_first(false);
         }
     }
 
-    /// The first waiter's urgency, and then how little it wants.
+    /// Ends the first wait, without permits.
+    pub(super) fn notify_one(&self) {
+        self.0.enqueue_lone();
+        self.wake_first(false);
+    }
+
+    /// The first waiter's urgency, and then how little it asks for.
     pub(super) fn first_rank(&self) -> Option<(Urgency, Reverse<usize>)> {
-        self.seat_lone_waiter();
-        self.first_urgency().zip(self.first().map(|first| Reverse(first.ticket().amount)))
+        self.0.enqueue_lone();
+        self.0.first().map(|(request, urgency)| (urgency, Reverse(request.amount)))
     }
 
-    /// Wakes the first waiter, without units.
-    pub(super) fn dismiss_first(&self) {
-        self.seat_lone_waiter();
-        self.first().into_iter().for_each(|first| self.send_off(first, State::Dismissed));
+    pub(super) fn can_grant(&self) -> bool {
+        self.0.first().is_some_and(|(request, _)| request.amount <= self.available())
     }
 
-    #[inline]
-    fn first(&self) -> Option<WaiterPtr> {
-        self.0.line.borrow().first()
-    }
-
-    #[inline]
-    fn first_urgency(&self) -> Option<Urgency> {
-        self.first().map(|first| first.seat().value.urgency.get())
-    }
-
-    #[inline]
-    fn first_that_fits(&self) -> Option<WaiterPtr> {
-        self.first().filter(|first| first.ticket().amount <= self.available())
-    }
-
-    /// Grants units in order. A large request holds back those behind it, so it cannot starve.
+    /// Grants permits in order. A large request holds back those behind it, so it cannot starve.
     #[inline(never)]
-    fn serve(&self) {
+    pub(super) fn grant(&self) {
         while self.available() > 0
-            && let Some(first) = self.first_that_fits()
+            && let Some((request, _)) = self.0.first()
+            && let Some(remaining) = self.available().checked_sub(request.amount)
         {
-            self.send_off(first, State::Granted);
+            self.take(remaining, || request.task);
+            self.wake_first(true);
         }
     }
 
     #[inline(always)]
-    fn send_off_alone(&self, waiter: WaiterPtr, state: State) {
-        self.0.alone.set(None);
-        waiter.ticket().state.set(state);
-        if let Some(waker) = waiter.ticket().waker.take() {
-            waker.wake();
-        }
-    }
-
-    #[inline(always)]
-    fn send_off(&self, waiter: WaiterPtr, state: State) {
-        self.unseat(waiter, state);
-        let ticket = waiter.ticket();
-        if state == State::Granted {
-            self.take(ticket.amount, || ticket.owner());
-        }
-        let waker = ticket.waker.take();
-        // From here on user code may run, and drop the ticket.
-        self.update_loan();
+    fn wake_first(&self, is_granted: bool) {
+        let waker = self.0.pop_first(is_granted);
+        self.update_donation();
         if let Some(waker) = waker {
             waker.wake();
         }
     }
 
-    #[inline(always)]
-    fn seat(&self, waiter: WaiterPtr, task: Option<Task>) {
-        waiter.enqueue(self, task);
-        self.0.seated.set(self.0.seated.get() + 1);
-        // SAFETY: the seat is new, and only `unseat` gives it up.
-        unsafe { self.0.line.borrow_mut().insert(waiter) };
-    }
-
-    /// `waiter` is in this line.
-    #[inline(always)]
-    fn unseat(&self, waiter: WaiterPtr, state: State) {
-        // SAFETY: the caller says so.
-        unsafe { self.0.line.borrow_mut().remove(waiter) };
-        self.0.seated.set(self.0.seated.get() - 1);
-        waiter.dequeue();
-        waiter.ticket().state.set(state);
-    }
-
-    /// Has a lock's lone waiter donate its urgency like any other.
+    /// Queues the lone waiter like any other, so that it donates its urgency.
     #[inline]
-    pub(super) fn formalise(&self) {
-        if self.0.alone.get().is_some() {
-            self.seat_and_lend();
-        }
-    }
-
-    #[cold]
-    fn seat_and_lend(&self) {
-        self.seat_lone_waiter();
-        self.update_loan();
-    }
-
-    #[inline]
-    fn seat_lone_waiter(&self) {
-        if let Some(waiter) = self.0.alone.take() {
+    pub(super) fn leave_fast_path(&self) {
+        if self.0.lone().is_some() {
             std::hint::cold_path();
-            self.seat(waiter, waiter.ticket().owner().local().ok());
+            self.0.enqueue_lone();
+            self.update_donation();
         }
     }
 
-    #[inline(never)]
-    fn join_line(&self, waiter: WaiterPtr, task: Option<Task>) {
-        self.seat_lone_waiter();
-        self.seat(waiter, task);
-        self.update_loan();
-        if self.available() > 0 {
-            self.serve();
-        }
-    }
-
-    /// Has a lock's holder run as urgently as its first waiter.
-    #[inline(always)]
-    fn update_loan(&self) {
-        if let Some(lock) = &self.0.lock {
-            // A holder that waits for its own lock must not keep itself urgent.
-            let is_other = |waiter: &WaiterPtr| Some(waiter.ticket().owner()) != lock.holder.get();
-            let first = match self.first() {
-                Some(first) if !is_other(&first) => self.0.line.borrow().find(is_other),
-                first => first,
-            };
-            self.donate(first.map(|first| first.seat().value.urgency.get()));
-        }
-    }
-
+    /// Notes that this mutex's holder has seen its grant.
     #[inline]
-    pub(super) fn as_lock(&self) -> &Lock {
-        self.0.lock.as_ref().expect("only locks donate")
-    }
-
-    #[inline]
-    pub(super) fn is(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.0, &other.0)
+    pub(crate) fn note_guard(&self) {
+        if let Some(mutex) = &self.0.permits.mutex {
+            mutex.has_guard.set(true);
+        }
     }
 }
 
-/// A wait for units. Dropping it leaves the line, and passes on any units that it was granted.
-pub(crate) struct Acquire<'a> {
-    units: &'a RawSemaphore,
-    /// An idle ticket holds nothing, which saves every wait the tests of its destructor.
-    ticket: ManuallyDrop<Waiter>,
-    _pinned: PhantomPinned,
+/// Visits what `task` waits for in each queue that it is in.
+pub(in crate::sched) fn for_each_queue(task: Task<'_>, mut visit: impl FnMut(WaitReason)) {
+    for queue in task.trailer().into_iter().flat_map(|trailer| trailer.waiters.queues(None)) {
+        let Permits { kind, mutex, .. } = &queue.permits;
+        visit(kind.on(mutex.as_ref().map_or(Subject::None, |mutex| Subject::Holder {
+            task: mutex.holder.get().unwrap_or(TaskRef::ENDED),
+            has_guard: mutex.has_guard.get(),
+        })));
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// A wait for permits. Dropping it leaves the queue, and passes on any permits that it was granted.
+    pub(crate) struct Acquire<'a> {
+        semaphore: &'a RawSemaphore,
+        #[pin]
+        waiter: Waiter<'a>,
+    }
+
+    impl PinnedDrop for Acquire<'_> {
+        #[inline(always)]
+        fn drop(this: Pin<&mut Self>) {
+            if this.waiter.status() != Status::Idle {
+                this.cancel();
+            }
+        }
+    }
 }
 
 impl<'a> Acquire<'a> {
     #[inline(always)]
-    pub(crate) fn new(units: &'a RawSemaphore, amount: usize) -> Self {
-        Self { units, ticket: ManuallyDrop::new(Waiter::new(amount)), _pinned: PhantomPinned }
+    pub(crate) fn new(semaphore: &'a RawSemaphore, amount: usize) -> Self {
+        Self { semaphore, waiter: Waiter::new(&semaphore.0, amount) }
     }
 
-    /// What it is for, unless it has begun to wait.
+    /// What it asks for, unless it has begun to wait.
     #[inline(always)]
     pub(crate) fn request(&self) -> Option<(&'a RawSemaphore, usize)> {
-        (self.ticket.state.get() == State::Idle).then_some((self.units, self.ticket.amount))
+        let amount = self.waiter.request().amount;
+        (self.waiter.status() == Status::Idle).then_some((self.semaphore, amount))
     }
 
-    /// Begins to wait on behalf of `task`, which could not take the units.
+    /// Begins to wait on behalf of `task`, which could not take the permits.
     #[inline(always)]
-    pub(crate) fn begin(self: Pin<&Self>, task: Option<Task>, waker: &Waker) {
-        let (queue, ticket, waker) = (&*self.units.0, &*self.ticket, StoredWaker::new(waker));
-        assert!(ticket.state.get() == State::Idle);
+    pub(crate) fn begin(self: Pin<&Self>, task: Option<Task<'_>>, waker: &Waker) {
+        let (semaphore, waker) = (self.semaphore, StoredWaker::new(waker));
         self.note_wait_of(task);
-        ticket.set_owner(task);
-        mem::forget(ticket.waker.replace(Some(waker)));
-        // SAFETY: it is pinned, and `drop` withdraws it.
-        let waiter = unsafe { WaiterPtr::new(ticket) };
-        if queue.alone.get().is_none()
-            && queue.seated.get() == 0
-            && queue.available.get() < ticket.amount
-            && (queue.lock.is_none()
-                || matches!(task, Some(task) if self.units.may_wait_alone(task)))
-        {
-            ticket.state.set(State::Alone);
-            queue.alone.set(Some(waiter));
-        } else {
-            self.units.join_line(waiter, task);
+        let may_be_lone = (semaphore.0.permits.mutex.is_none()
+            || semaphore.0.is_empty() && task.is_some_and(|task| semaphore.try_fast_path(task)))
+            && semaphore.available() < self.waiter.request().amount;
+        if !self.project_ref().waiter.begin(task, waker, may_be_lone) {
+            self.enqueue(task);
         }
     }
 
-    /// Goes on waiting. True if the units were granted, false if the wait was dismissed.
-    #[inline(always)]
-    pub(crate) fn poll(
-        self: Pin<&Self>,
-        task: impl FnOnce() -> Option<Task>,
-        waker: &Waker,
-    ) -> Poll<bool> {
-        match self.ticket.state.get() {
-            State::Granted | State::Dismissed => {
-                Poll::Ready(self.ticket.state.replace(State::Idle) == State::Granted)
-            }
-            _ => {
-                self.renew(task(), waker);
-                Poll::Pending
-            }
+    #[inline(never)]
+    fn enqueue(self: Pin<&Self>, task: Option<Task<'_>>) {
+        self.project_ref().waiter.enqueue(task);
+        self.semaphore.update_donation();
+        if self.semaphore.available() > 0 {
+            self.semaphore.grant();
         }
     }
 
+    /// Once the wait is over: true if the permits were granted, false if it ended without any.
+    #[inline]
+    pub(crate) fn take_result(&self) -> Option<bool> {
+        self.waiter.take_result()
+    }
+
+    /// Goes on waiting, after a spurious poll.
     #[cold]
-    fn renew(self: Pin<&Self>, task: Option<Task>, waker: &Waker) {
-        if self.ticket.owner() == TaskRef::of(task) {
+    pub(crate) fn register(self: Pin<&Self>, task: Option<Task<'_>>, waker: &Waker) {
+        if self.waiter.request().task == TaskRef::of(task) {
             self.note_wait_of(task);
             let new = StoredWaker::new(waker);
             // A foreign waker's `clone` can end the wait, which has then woken the old one.
-            match self.ticket.state.get() {
-                State::Alone | State::Seated => self.ticket.waker.set(Some(new)),
+            match self.waiter.status() {
+                Status::Lone | Status::Queued => drop(self.waiter.replace_waker(Some(new))),
                 _ => new.wake(),
             }
         } else {
             // The future has moved to another task, which starts at the back. The old waker's
-            // destructor could end the wait, so it runs once the ticket is waiting again.
-            let _old = self.ticket.waker.take();
-            self.withdraw();
+            // destructor could end the wait, so it runs only once the waiter is queued again.
+            let _old = self.waiter.replace_waker(None);
+            self.cancel();
             self.begin(task, waker);
         }
     }
 
     #[inline(always)]
-    fn note_wait_of(&self, task: Option<Task>) {
-        task.inspect(|task| task.home.note_wait(|| self.units.awaited()));
+    fn note_wait_of(&self, task: Option<Task<'_>>) {
+        if let Some(task) = task {
+            task.scheduler().note_wait(|| self.semaphore.0.permits.kind.reason());
+        }
     }
 
     #[cold]
-    fn withdraw(&self) {
-        let Self { units, ticket, .. } = self;
-        let _waker = ticket.waker.take();
-        match ticket.state.replace(State::Idle) {
-            State::Alone => units.0.alone.set(None),
-            State::Seated => {
-                // SAFETY: a seated ticket is pinned, and this is its withdrawal.
-                units.unseat(unsafe { WaiterPtr::new(ticket) }, State::Idle);
-                units.update_loan();
-                units.serve();
+    fn cancel(&self) {
+        let _waker = self.waiter.replace_waker(None);
+        match self.waiter.leave() {
+            Status::Queued => {
+                self.semaphore.update_donation();
+                // A smaller request may have been held back by this one.
+                self.semaphore.grant();
             }
-            State::Granted => units.give(ticket.amount),
-            State::Idle | State::Dismissed => {}
-        }
-    }
-}
-
-impl Drop for Acquire<'_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        if self.ticket.state.get() != State::Idle {
-            self.withdraw();
-        }
-    }
-}
-
-/// A chain of queues that must be [served](Self::serve), which runs user code.
-#[derive(Default)]
-pub(super) struct Unserved(Option<RawSemaphore>);
-
-impl Unserved {
-    /// Moves a seated waiter to where `urgency` belongs. No user code runs.
-    pub(super) fn reorder(&mut self, waiter: WaiterPtr, urgency: Urgency) {
-        let seat = &waiter.seat().value;
-        let units = &seat.units;
-        if seat.urgency.get() == urgency {
-            return;
-        }
-        // SAFETY: a seat is in the line of its units, and goes straight back.
-        unsafe {
-            let mut line = units.0.line.borrow_mut();
-            line.remove(waiter);
-            seat.urgency.set(urgency);
-            line.insert(waiter);
-        }
-        units.update_loan();
-        if units.first_that_fits().is_some() {
-            let rest =
-                units.0.next_unserved.take().unwrap_or_else(|| Self(self.0.replace(units.clone())));
-            units.0.next_unserved.set(Some(rest));
-        }
-    }
-
-    pub(super) fn serve(mut self) {
-        while let Some(units) = self.0 {
-            self = units.0.next_unserved.take().unwrap_or_default();
-            units.serve();
+            Status::Granted => self.semaphore.release(self.waiter.request().amount),
+            Status::Idle | Status::Lone | Status::Notified => {}
         }
     }
 }

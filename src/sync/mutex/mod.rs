@@ -8,7 +8,7 @@ use std::ops::{Deref, DerefMut};
 
 pub use owned::OwnedMutexGuard;
 
-use crate::driver::wait;
+use crate::driver::acquire::{acquire, try_acquire};
 use crate::sched::RawSemaphore;
 
 /// A lock that a task can hold while it waits.
@@ -31,7 +31,6 @@ use crate::sched::RawSemaphore;
 /// ```
 pub struct Mutex<T: ?Sized> {
     lock: RawSemaphore,
-    /// An owned guard does not mark it as borrowed, so borrow it only with the lock held or free.
     value: RefCell<T>,
 }
 
@@ -40,22 +39,22 @@ pub struct Mutex<T: ?Sized> {
 pub struct MutexGuard<'a, T: ?Sized> {
     /// First, so that the borrow ends before the lock is handed on.
     value: RefMut<'a, T>,
-    _held: Held<'a>,
+    _unlock: Unlock<'a>,
 }
 
-struct Held<'a>(&'a RawSemaphore);
+struct Unlock<'a>(&'a RawSemaphore);
 
-impl Drop for Held<'_> {
+impl Drop for Unlock<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.0.give(1);
+        self.0.release(1);
     }
 }
 
 impl<T> Mutex<T> {
     /// An unlocked mutex.
     pub fn new(value: T) -> Self {
-        Self { lock: RawSemaphore::lock(), value: RefCell::new(value) }
+        Self { lock: RawSemaphore::mutex(), value: RefCell::new(value) }
     }
 
     /// Gives back the value.
@@ -72,13 +71,13 @@ impl<T: ?Sized> Mutex<T> {
     /// If it is cancelled, it does not hold the lock, and the holder loses its urgency.
     #[inline]
     pub fn lock(&self) -> impl Future<Output = MutexGuard<'_, T>> {
-        wait::take(&self.lock, 1, || false, |_| self.guard())
+        acquire(&self.lock, 1, || false, |_| self.guard())
     }
 
     /// Takes the lock, if it is free.
     #[inline]
     pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
-        wait::try_take(&self.lock, 1).then(|| self.guard())
+        try_acquire(&self.lock, 1).then(|| self.guard())
     }
 
     /// The value, which needs no lock while the mutex is borrowed mutably.
@@ -89,7 +88,7 @@ impl<T: ?Sized> Mutex<T> {
     #[inline]
     fn guard(&self) -> MutexGuard<'_, T> {
         self.lock.note_guard();
-        MutexGuard { value: self.value.borrow_mut(), _held: Held(&self.lock) }
+        MutexGuard { value: self.value.borrow_mut(), _unlock: Unlock(&self.lock) }
     }
 }
 
@@ -101,7 +100,7 @@ impl<T: Default> Default for Mutex<T> {
 
 impl<T: fmt::Debug + ?Sized> fmt::Debug for Mutex<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let value = (self.lock.available() > 0).then(|| self.value.borrow());
+        let value = self.value.try_borrow().ok().filter(|_| self.lock.available() > 0);
         f.debug_struct("Mutex").field("value", &value).finish()
     }
 }

@@ -1,79 +1,208 @@
-//! Tenancy: how a thread takes a leaked scheduler, and how it passes to the next.
+//! The memory that outlives a runtime, because wakers point into it, and which thread owns it.
 #![allow(unsafe_code)]
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell, UnsafeCell};
+use std::mem::{self, MaybeUninit};
 use std::ops::Deref;
-use std::pin::Pin;
-use std::rc::Rc;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
-use std::task::Waker;
+use std::{io, iter};
 
-use super::header::{RemoteTask, Task};
-use super::inbox::RemoteWakeQueue;
-use super::{
-    CapacityWaiters, Observer, PanicHook, Phase, QueueClass, Scheduler, Shared, Timer, TimerQueue,
-    Wait,
-};
+use super::header::{Header, RemoteTask, Task, TaskLink};
+use super::remote_wakes::RemoteWakeQueue;
+use super::trailer_ptr::TrailerPool;
+use crate::sched::Scheduler;
+use crate::sched::time::TimerQueue;
+use crate::util::{Unpoison, reserve_touched};
 
-/// Schedulers that have no tenant.
-static VACANT: Mutex<Vec<Vacant>> = Mutex::new(Vec::new());
+/// Headers are allocated this many at a time, which takes a few microseconds.
+const CHUNK: usize = 128;
 
-struct Vacant(&'static Scheduler);
+static UNOWNED: Mutex<Vec<Unowned>> = Mutex::new(Vec::new());
 
-// SAFETY: a vacant scheduler holds no user value, and no thread keeps a way to its unshared parts.
-unsafe impl Send for Vacant {}
+struct Unowned(&'static Arena);
 
-/// A number that no other thread has had or will have.
-#[inline]
-fn thread_token() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
-    thread_local!(static TOKEN: u64 = NEXT.fetch_add(1, Relaxed));
-    TOKEN.with(|token| *token)
+// SAFETY: it has no occupant and no hold, so no thread can reach its cells, and they hold no user value.
+unsafe impl Send for Unowned {}
+
+pub(super) struct Arena {
+    // Any thread.
+    pub(super) remote_wakes: RemoteWakeQueue<RemoteTask>,
+    timers: TimerQueue,
+    /// The owner's [`thread_id`], or zero.
+    owner: AtomicU64,
+
+    // The owner thread.
+    holds: Cell<usize>,
+    /// Initialised exactly while there are holds.
+    occupant: UnsafeCell<MaybeUninit<Occupant>>,
+    headers: RefCell<Vec<&'static [Header]>>,
+    free_headers: TaskLink,
+    /// How many tasks it has ever had.
+    serial: Cell<u64>,
+    /// A header that is never a task. See [`LoopWaker`](super::LoopWaker).
+    spare_header: OnceCell<&'static Header>,
 }
 
-/// A runtime's hold on its scheduler. Every task must have ended before it is dropped.
-pub(crate) struct OwnedScheduler(&'static Scheduler);
+/// What belongs to one runtime.
+pub(super) struct Occupant {
+    pub(super) scheduler: Scheduler,
+    pub(super) trailers: TrailerPool,
+}
+
+/// A number that no other thread has had or will have. It works while thread-locals are destroyed.
+#[inline]
+fn thread_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    thread_local!(static ID: u64 = NEXT.fetch_add(1, Relaxed));
+    ID.with(|id| *id)
+}
+
+impl Arena {
+    #[inline]
+    pub(super) fn is_owned_by_this_thread(&self) -> bool {
+        // Only a thread itself stores its id, and it stores zero before the arena passes on.
+        self.owner.load(Relaxed) == thread_id()
+    }
+
+    #[inline]
+    pub(super) fn try_hold(&'static self) -> Option<OwnedScheduler> {
+        self.is_owned_by_this_thread().then(|| OwnedScheduler::hold(self))
+    }
+
+    /// # Safety
+    ///
+    /// The calling thread has a hold for as long as it uses the result.
+    #[inline]
+    pub(super) unsafe fn occupant(&self) -> &Occupant {
+        // SAFETY: it is written before the first hold, and not touched again until the last is gone.
+        unsafe { (*self.occupant.get()).assume_init_ref() }
+    }
+}
+
+/// A counted hold on a scheduler, like an `Rc<Scheduler>`. It makes this thread the owner.
+pub(crate) struct OwnedScheduler(pub(super) &'static Arena);
 
 impl OwnedScheduler {
-    /// Takes a scheduler. `doorbell` is woken when its loop sleeps and a remote wake arrives.
-    pub(crate) fn new(doorbell: Waker, virtual_clock: bool, on_panic: Option<PanicHook>) -> Self {
-        let recycled = VACANT.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        let sched = recycled.map_or_else(Scheduler::leak_new, |vacant| vacant.0);
-        sched.shared.tenant.store(thread_token(), Relaxed);
-        sched.shared.inbox.set_unparker(Some(doorbell));
-        sched.clock.restart(virtual_clock);
-        sched.phase.set(Phase::Open);
-        sched.on_panic.replace(on_panic);
-        sched.earlier_serial.set(sched.slots.last_serial());
-        sched.slots.hold();
-        Self(sched)
+    /// Puts a new scheduler in a recycled arena, or a new one. `make` gets that arena's timer queue,
+    /// and the serial number of its last task.
+    pub(in crate::sched) fn occupy(
+        make: impl FnOnce(&'static TimerQueue, u64) -> Scheduler,
+    ) -> Self {
+        let recycled = UNOWNED.lock().unpoison().pop();
+        let arena: &Arena = recycled.map(|unowned| unowned.0).unwrap_or_else(|| {
+            Box::leak(Box::new(Arena {
+                remote_wakes: RemoteWakeQueue::new(),
+                timers: TimerQueue::new(),
+                owner: AtomicU64::new(0),
+                holds: Cell::new(0),
+                occupant: UnsafeCell::new(MaybeUninit::uninit()),
+                headers: RefCell::default(),
+                free_headers: TaskLink::default(),
+                serial: Cell::new(0),
+                spare_header: OnceCell::new(),
+            }))
+        });
+        let scheduler = make(&arena.timers, arena.serial.get());
+        let occupant = Occupant { scheduler, trailers: TrailerPool::default() };
+        // SAFETY: the arena has no hold, so nothing refers to its occupant.
+        unsafe { (*arena.occupant.get()).write(occupant) };
+        arena.owner.store(thread_id(), Relaxed);
+        Self::hold(arena)
     }
 
-    /// Has `observer` told of everything, and with a `seed` shuffles equally urgent tasks. No task
-    /// has been spawned yet.
-    pub(crate) fn observe(&self, observer: Rc<dyn Observer>, seed: Option<u64>) {
-        self.set_observer(Some(observer));
-        self.ready.shuffle_by(seed);
-    }
-
-    /// For what keeps the scheduler's address: new headers, and timers.
+    /// Private, as this thread must be the owner.
     #[inline]
-    pub(super) fn leaked(&self) -> &'static Scheduler {
-        self.0
+    fn hold(arena: &'static Arena) -> Self {
+        arena.holds.set(arena.holds.get() + 1);
+        Self(arena)
     }
 
+    /// Takes a free header, which counts as a hold, and a serial number that is never used again.
     #[inline]
-    pub(crate) fn timers(&self) -> &'static TimerQueue {
-        &self.0.shared.timers
+    pub(super) fn take_header(&self, stage: u8) -> (Task<'_>, u64) {
+        let task = self.0.free_headers.get().unwrap_or_else(|| self.grow());
+        // Scheduling code can write `next`, so the free list is not trusted.
+        assert!(task.0.stage.replace(stage) == 0, "a header in use is on the free list");
+        self.0.free_headers.set(task.0.next.get());
+        mem::forget(self.clone());
+        self.0.serial.set(self.0.serial.get() + 1);
+        (task, self.0.serial.get())
     }
 
-    /// Has `timer` wake `waker`, with the urgency of the running task.
+    /// Frees a header, and returns the hold that it was.
+    ///
+    /// # Safety
+    ///
+    /// The header came from [`take_header`](Self::take_header), and has no block and no trailer.
     #[inline]
-    pub(crate) fn arm(&self, timer: Pin<&mut Timer>, waker: &Waker) {
-        self.note_wait(|| Wait::Timer(timer.due().into()));
-        timer.arm(self.timers(), self.current_class().unwrap_or(QueueClass::NORMAL).band(), waker);
+    pub(super) unsafe fn free_header(task: Task<'_>) -> Self {
+        let arena = task.0.arena;
+        task.0.stage.set(0);
+        task.0.next.set(arena.free_headers.get());
+        arena.free_headers.set(Some(task));
+        Self(arena)
+    }
+
+    #[cold]
+    fn grow(&self) -> Task<'_> {
+        self.add_headers(Vec::with_capacity(CHUNK), CHUNK);
+        self.0.free_headers.get().expect("a chunk is not empty")
+    }
+
+    fn add_headers(&self, mut chunk: Vec<Header>, count: usize) {
+        chunk.extend(iter::repeat_with(|| Header::new(self.0)).take(count));
+        let chunk: &[Header] = chunk.leak();
+        self.0.headers.borrow_mut().push(chunk);
+        for header in chunk.iter().rev() {
+            header.next.set(self.0.free_headers.get());
+            self.0.free_headers.set(Some(Task(header)));
+        }
+    }
+
+    /// Allocates and touches headers and trailers for `tasks`. No task has been spawned yet.
+    pub(in crate::sched) fn preallocate_tasks(&self, tasks: usize) -> io::Result<()> {
+        let (missing, mut chunk) = (tasks.saturating_sub(self.headers().count()), Vec::new());
+        if missing > 0 {
+            reserve_touched(&mut chunk, missing)?;
+            self.add_headers(chunk, missing);
+        }
+        // SAFETY: `self` is a hold.
+        unsafe { self.0.occupant() }.trailers.grow(tasks, self.is_observed())
+    }
+
+    /// Every header, in use or free.
+    pub(in crate::sched::task) fn headers(&self) -> impl Iterator<Item = Task<'_>> {
+        (0..).map_while(|index| self.0.headers.borrow().get(index).copied()).flatten().map(Task)
+    }
+
+    pub(super) fn spare_header(&self) -> Task<'_> {
+        Task(self.0.spare_header.get_or_init(|| Box::leak(Box::new(Header::new(self.0)))))
+    }
+
+    #[cold]
+    fn vacate(&mut self) {
+        self.0.owner.store(0, Relaxed);
+        // SAFETY: that was the last hold, so nothing refers to the occupant. It is dropped last, as
+        // its hooks have destructors.
+        let _occupant = unsafe { (*self.0.occupant.get()).assume_init_read() };
+        UNOWNED.lock().unpoison().push(Unowned(self.0));
+    }
+}
+
+impl Task<'_> {
+    /// A hold on the task's scheduler.
+    #[inline]
+    pub(in crate::sched) fn hold_scheduler(self) -> OwnedScheduler {
+        OwnedScheduler::hold(self.0.arena)
+    }
+}
+
+impl Clone for OwnedScheduler {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self::hold(self.0)
     }
 }
 
@@ -82,86 +211,16 @@ impl Deref for OwnedScheduler {
 
     #[inline]
     fn deref(&self) -> &Scheduler {
-        self.0
+        // SAFETY: `self` is a hold.
+        unsafe { &self.0.occupant().scheduler }
     }
 }
 
 impl Drop for OwnedScheduler {
-    fn drop(&mut self) {
-        self.shared.inbox.set_unparker(None);
-        self.timers().clear();
-        self.fast_path_lock.take();
-        self.room.take().inspect(CapacityWaiters::dismiss_all);
-        self.ready.shuffle_by(None);
-        // Dropped last: its hooks have destructors.
-        let _observer = self.observer();
-        self.set_observer(None);
-        self.0.let_go();
-    }
-}
-
-impl Scheduler {
-    fn leak_new() -> &'static Self {
-        Box::leak(Box::new(Self {
-            shared: Shared {
-                inbox: RemoteWakeQueue::new(),
-                timers: TimerQueue::new(),
-                tenant: AtomicU64::new(0),
-            },
-            clock: Default::default(),
-            ready: Default::default(),
-            census: Default::default(),
-            slots: Default::default(),
-            blocks: Default::default(),
-            scratch: Default::default(),
-            room: RefCell::new(None),
-            fast_path_lock: Cell::new(None),
-            current: Cell::new(None),
-            root: Cell::new(None),
-            phase: Cell::new(Phase::Open),
-            signal: Default::default(),
-            has_remote_work: Cell::new(false),
-            firing: Cell::new(None),
-            on_panic: RefCell::new(None),
-            observer: RefCell::new(None),
-            is_observed: Cell::new(false),
-            timer_has_woken: Cell::new(false),
-            plain_lane: Cell::new(QueueClass::NORMAL),
-            earlier_serial: Cell::new(0),
-            #[cfg(feature = "tracing")]
-            has_kept_spans: Cell::new(false),
-        }))
-    }
-
-    /// Gives up one hold: the lease's, a slot's or a pooled value's. The caller must not use `self` afterwards,
-    /// unless it has another.
     #[inline]
-    pub(super) fn let_go(&'static self) {
-        if self.slots.let_go() {
+    fn drop(&mut self) {
+        if self.0.holds.replace(self.0.holds.get() - 1) == 1 {
             self.vacate();
         }
-    }
-
-    #[cold]
-    fn vacate(&'static self) {
-        // Dropped last: its destructor is user code.
-        let _hook = self.on_panic.take();
-        // SAFETY: whatever has a block also has a hold.
-        unsafe {
-            self.blocks.free_all();
-            self.scratch.free_all();
-        }
-        self.shared.tenant.store(0, Relaxed);
-        VACANT.lock().unwrap_or_else(PoisonError::into_inner).push(Vacant(self));
-    }
-}
-
-impl RemoteTask {
-    /// The tenant's view of this header, if the calling thread is the tenant.
-    #[inline]
-    pub(super) fn local(self) -> Option<Task> {
-        // SAFETY: only this thread stores its token, and it stores zero before it lets go.
-        (self.shared().tenant.load(Relaxed) == thread_token())
-            .then(|| unsafe { self.assume_local() })
     }
 }

@@ -1,18 +1,22 @@
-//! Wakes from other threads: an intrusive lock-free stack, and the handshake for going to sleep.
+//! Wakes from other threads, and the handshake by which they unpark the loop.
+//!
+//! The queue is an intrusive Treiber stack. Its consumer takes all of it at once and reverses it, so
+//! there is no ABA problem, and wakes keep their order.
 #![allow(unsafe_code)]
 
+use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
-use std::sync::PoisonError;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::task::Waker;
 
-use crate::sys::sync::{AtomicBool, AtomicPtr, Mutex};
+use crate::util::Unpoison;
+use crate::util::sync::{AtomicBool, AtomicPtr, Mutex};
 
-/// A reference to something immortal that carries its own link, and belongs to one inbox.
+/// A reference to something that is never freed, carries its own link, and belongs to one queue.
 pub(super) trait Linked: Copy + Send {
     type Target: 'static;
 
-    /// Whether it is in the inbox, and its neighbour there.
+    /// Whether it is in the queue, and its neighbour there.
     fn link(self) -> (&'static AtomicBool, &'static AtomicPtr<Self::Target>);
 
     fn into_raw(self) -> NonNull<Self::Target>;
@@ -23,65 +27,75 @@ pub(super) trait Linked: Copy + Send {
     unsafe fn from_raw(raw: NonNull<Self::Target>) -> Self;
 }
 
-/// Many threads push, and the loop's thread drains. Pushing never allocates and cannot fail.
-pub(super) struct RemoteWakeQueue<L: Linked> {
-    /// Null, an item, or `ASLEEP`. With both in one word, a push cannot miss that the loop sleeps.
-    newest: AtomicPtr<L::Target>,
+/// The loop's side of the handshake, and the way to end its sleep.
+pub(crate) struct Parking {
+    /// Null, the newest item, or `PARKED`. With both in one word, a push cannot miss that the loop
+    /// is parked.
+    newest: AtomicPtr<()>,
     /// Interrupts the loop's sleep.
-    doorbell: Mutex<Option<Waker>>,
+    unparker: Mutex<Option<Waker>>,
 }
 
-impl<L: Linked> RemoteWakeQueue<L> {
-    /// There is no item, and the next push must ring the doorbell.
-    const ASLEEP: *mut L::Target = ptr::without_provenance_mut(1);
+/// There is no item, and the next push must unpark the loop.
+const PARKED: *mut () = ptr::without_provenance_mut(1);
 
-    pub(super) fn new() -> Self {
-        Self { newest: AtomicPtr::new(ptr::null_mut()), doorbell: Mutex::new(None) }
+impl Parking {
+    pub(crate) fn set_unparker(&self, unparker: Option<Waker>) {
+        *self.unparker.lock().unpoison() = unparker;
     }
 
-    pub(super) fn set_unparker(&self, doorbell: Option<Waker>) {
-        *self.doorbell.lock().unwrap_or_else(PoisonError::into_inner) = doorbell;
+    /// Ends the loop's sleep, whether or not it is known to be parked.
+    pub(crate) fn unpark(&self) {
+        if let Some(unparker) = &*self.unparker.lock().unpoison() {
+            unparker.wake_by_ref();
+        }
+    }
+
+    /// Has the next push unpark the loop. False if there is an item already. Either way,
+    /// [`end_park`](Self::end_park) must follow.
+    #[inline]
+    pub(crate) fn try_park(&self) -> bool {
+        self.newest.compare_exchange(ptr::null_mut(), PARKED, Relaxed, Relaxed).is_ok()
+    }
+
+    #[inline]
+    pub(crate) fn end_park(&self) {
+        // Only this thread writes `PARKED`, so it cannot miss it here.
+        if self.newest.load(Relaxed) == PARKED {
+            let _has_items =
+                self.newest.compare_exchange(PARKED, ptr::null_mut(), Relaxed, Relaxed);
+        }
+    }
+}
+
+/// Any thread pushes, and the loop's thread drains. Pushing never allocates and cannot fail.
+pub(super) struct RemoteWakeQueue<L>(pub(super) Parking, PhantomData<L>);
+
+impl<L: Linked> RemoteWakeQueue<L> {
+    pub(super) fn new() -> Self {
+        let newest = AtomicPtr::new(ptr::null_mut());
+        Self(Parking { newest, unparker: Mutex::new(None) }, PhantomData)
     }
 
     /// Queues `item`, unless it is queued already. Either way, whoever drains it sees all that
     /// the caller wrote before.
     pub(super) fn push(&self, item: L) {
-        let (queued, next) = item.link();
-        if queued.swap(true, AcqRel) {
+        let (is_queued, next) = item.link();
+        if is_queued.swap(true, AcqRel) {
             return;
         }
-        let replaced = self.newest.fetch_update(Release, Relaxed, |newest| {
-            next.store(if newest == Self::ASLEEP { ptr::null_mut() } else { newest }, Relaxed);
-            Some(item.into_raw().as_ptr())
+        let replaced = self.0.newest.fetch_update(Release, Relaxed, |newest| {
+            next.store(if newest == PARKED { ptr::null_mut() } else { newest.cast() }, Relaxed);
+            Some(item.into_raw().as_ptr().cast())
         });
-        if replaced == Ok(Self::ASLEEP) {
-            self.ring();
+        if replaced == Ok(PARKED) {
+            self.0.unpark();
         }
-    }
-
-    pub(super) fn ring(&self) {
-        let doorbell = self.doorbell.lock().unwrap_or_else(PoisonError::into_inner);
-        doorbell.iter().for_each(Waker::wake_by_ref);
     }
 
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        self.newest.load(Relaxed) <= Self::ASLEEP
-    }
-
-    /// Asks the next push to ring the doorbell. False if there is work already.
-    /// Either way, [`awake`](Self::awake) must follow.
-    pub(super) fn try_sleep(&self) -> bool {
-        self.newest.compare_exchange(ptr::null_mut(), Self::ASLEEP, Relaxed, Relaxed).is_ok()
-    }
-
-    #[inline]
-    pub(super) fn awake(&self) {
-        // Only this thread writes `ASLEEP`, so it cannot miss it here.
-        if self.newest.load(Relaxed) == Self::ASLEEP {
-            let _has_items =
-                self.newest.compare_exchange(Self::ASLEEP, ptr::null_mut(), Relaxed, Relaxed);
-        }
+        self.0.newest.load(Relaxed) <= PARKED
     }
 
     /// Hands over everything queued so far, oldest first.
@@ -89,10 +103,11 @@ impl<L: Linked> RemoteWakeQueue<L> {
         if self.is_empty() {
             return;
         }
-        // SAFETY: now `newest` and the links hold only null or pointers from `into_raw`.
+        // SAFETY: the queue was not empty, and only this thread empties it. So `newest` is not
+        // `PARKED`, and it and the links hold only null or pointers from `into_raw`.
         let item_at = |raw| NonNull::new(raw).map(|raw| unsafe { L::from_raw(raw) });
 
-        let mut rest = self.newest.swap(ptr::null_mut(), Acquire);
+        let mut rest = self.0.newest.swap(ptr::null_mut(), Acquire).cast();
         let mut oldest = ptr::null_mut();
         while let Some(item) = item_at(rest) {
             let (_, next) = item.link();
@@ -101,10 +116,10 @@ impl<L: Linked> RemoteWakeQueue<L> {
             (oldest, rest) = (rest, following);
         }
         while let Some(item) = item_at(oldest) {
-            let (queued, next) = item.link();
+            let (is_queued, next) = item.link();
             oldest = next.load(Relaxed);
             // A swap, to acquire from the pushes that found the item queued.
-            queued.swap(false, AcqRel);
+            is_queued.swap(false, AcqRel);
             receive(item);
         }
     }

@@ -1,61 +1,26 @@
-//! Type erasure: putting a body in a slot, polling it, and swapping it for its outcome.
+//! Type erasure: putting a body in a block, polling it, and swapping it for its outcome.
+//!
+//! The numbers in the comments are the transitions in the [module above](super).
 #![allow(unsafe_code)]
 
-use std::any::Any;
-use std::io::{self, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::marker::PhantomData;
 use std::pin::Pin;
-use std::task::{Context, Poll};
-use std::{mem, thread};
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
 
-use super::blocks::{Block, SizeClass};
-use super::header::{Flag, Task};
-#[cfg(feature = "tracing")]
-use super::spans::within as within_spans;
-use super::{
-    Exhausted, Form, JoinError, JoinHandle, Options, OwnedScheduler, Phase, Resource, Scheduler,
-    SpawnError,
-};
+use super::arena::OwnedScheduler;
+use super::header::{RemoteTask, Task};
+use super::trailer_ptr::Joiner;
+use super::waker::StoredWaker;
+use crate::sched::task::body::{self, Body, Outcome};
+use crate::sched::task::{JoinHandle, Options, SpawnError};
+use crate::util::unwind;
 
-pub(crate) type Outcome<T> = Result<T, JoinError>;
-
-/// What a task runs. Each task form is one of these.
-pub(crate) trait Body {
-    type Output;
-
-    const FORM: Form = Form::Async;
-
-    fn poll(self: Pin<&mut Self>, task: Task) -> Poll<Outcome<Self::Output>>;
-
-    /// Whether cancellation must poll the body until it ends, rather than drop it.
-    #[inline]
-    fn must_end_itself(&self) -> bool {
-        false
-    }
-}
-
-pin_project_lite::pin_project! {
-    /// The body of an async task.
-    pub(crate) struct Async<F> {
-        #[pin]
-        pub(crate) future: F,
-    }
-}
-
-impl<F: Future> Body for Async<F> {
-    type Output = F::Output;
-
-    #[inline]
-    fn poll(self: Pin<&mut Self>, task: Task) -> Poll<Outcome<F::Output>> {
-        self.project().future.poll(&mut Context::from_waker(&task.waker())).map(Ok)
-    }
-}
-
-/// The task storage that a `B` takes.
-pub(crate) const fn bytes_of<B: Body>() -> usize {
-    let (body, outcome) = (Block::bytes_for::<B>(), Block::bytes_for::<Outcome<B::Output>>());
-    if body > outcome { body } else { outcome }
-}
+const LIVE: u8 = 1;
+const BODY: u8 = 2;
+const HANDLE: u8 = 4;
+const OUTCOME: u8 = 8;
 
 impl OwnedScheduler {
     /// Starts a task. `body` only assembles it, so that it is built in place and never copied.
@@ -78,210 +43,233 @@ impl OwnedScheduler {
         options: &mut Options,
         body: impl FnOnce() -> B,
     ) -> Result<JoinHandle<B::Output>, SpawnError> {
-        if self.phase.get() != Phase::Open {
-            return Err(SpawnError::ShuttingDown);
-        }
-        let Some((class, block)) = self.blocks.take(const { SizeClass::of(bytes_of::<B>()) })
-        else {
-            return Err(Exhausted::new(
-                Resource::Tasks,
-                bytes_of::<B>(),
-                self.blocks.largest(false),
-            )
-            .into());
-        };
-        // SAFETY: the block is unused, and its class has room for a `B`.
+        self.check_open()?;
+        let (class, block) = self.allocator.tasks.take_for::<B, Outcome<B::Output>>()?;
+        // SAFETY: the block is unused, and has room for a `B`.
         unsafe { block.place::<B>().write(body()) };
 
-        let task = self.slots.take(self.leaked());
-        task.block.set(Some(block));
-        task.block_class.set(class);
-        task.poll.set(Some(poll::<B>));
-        task.flags.set(Flag::Joinable as u8 | B::FORM as u8);
-        self.admit(task, options);
-        // SAFETY: `poll::<B>` leaves an `Outcome<B::Output>`, and this is the only handle.
-        Ok(unsafe { JoinHandle::new(task) })
+        // 1.
+        let (task, serial) = self.take_header(LIVE | BODY | HANDLE);
+        task.0.block.set(Some(block));
+        task.0.block_class.set(class);
+        task.0.poll.set(Some(poll::<B>));
+        self.admit(task, serial, B::FORM, options);
+        Ok(JoinHandle::new(RawJoinHandle { task: Some(task.remote()), output: PhantomData }))
+    }
+
+    /// 2. A header with no body, and its serial number.
+    pub(in crate::sched::task) fn allocate_root(&self) -> (Task<'_>, u64) {
+        self.take_header(LIVE)
     }
 }
 
-impl Scheduler {
-    /// Polls a task that [`pop`](Self::pop) gave, other than the root.
+impl Task<'_> {
+    /// Polls the body once. When that ends it is dropped, and its outcome is left for the handle.
     #[inline(always)]
-    pub(crate) fn run(&self, task: Task) {
-        self.begin_poll(task);
-        if self.is_observed() {
-            return self.run_observed(task);
+    pub(in crate::sched::task) fn poll_body(self) -> Poll<()> {
+        let poll = self.0.poll.take().expect("a task was polled that has no body to poll");
+        // SAFETY: `spawn` paired this function with the body. Taking it out of the header keeps
+        // anyone else from the body, and it goes back only if the body is still there.
+        let polled = unsafe { poll(self) };
+        if polled.is_pending() {
+            self.0.poll.set(Some(poll));
         }
-        self.conclude(task, poll_body(task));
+        polled
     }
 
-    #[cold]
-    #[inline(never)]
-    fn run_observed(&self, task: Task) {
-        self.observe_turn(task, &mut || poll_body(task), Self::conclude);
-    }
-
+    /// The scheduler has finished with the task. Notifies its joiner, or frees it if it is detached.
     #[inline(always)]
-    fn conclude(&self, task: Task, polled: Poll<()>) {
-        if polled.is_pending() { self.end_poll(task) } else { self.finish(task) }
-    }
-
-    /// Polls the future of `block_on`, whose turn it is. After its last poll the root stays the
-    /// current task, until it is [removed](Self::remove_root).
-    #[inline(always)]
-    pub(crate) fn run_root<F: Future>(
-        &self,
-        root: Task,
-        mut future: Pin<&mut F>,
-    ) -> Option<F::Output> {
-        let mut output = None;
-        let mut poll = || {
-            within_spans(root, || {
-                future
-                    .as_mut()
-                    .poll(&mut Context::from_waker(&root.waker()))
-                    .map(|done| output = Some(done))
-            })
-        };
-        let conclude = |sched: &Self, root, polled: Poll<()>| {
-            if polled.is_pending() {
-                sched.end_poll(root);
-            }
-        };
-        self.begin_poll(root);
-        if self.is_observed() {
-            self.observe_turn(root, &mut poll, conclude);
-        } else {
-            conclude(self, root, poll());
+    pub(in crate::sched::task) fn retire(self) {
+        if self.0.stage.get() != LIVE | HANDLE | OUTCOME {
+            assert!(self.0.stage.get() == LIVE, "a task was retired early, or twice");
+            // SAFETY: 8. The block is empty, and there is no handle.
+            return unsafe { free(self.remote()) };
         }
-        output
-    }
-
-    /// Frees the slot of a task whose body and outcome are gone. This may end the tenancy.
-    #[inline]
-    pub(super) fn release(task: Task) {
-        let sched = task.home;
-        if let Some(block) = task.block.take() {
-            // SAFETY: `spawn` took it from this pool with this class, and it has left the header.
-            unsafe { sched.blocks.put_back(task.block_class.get(), block) };
+        // 7.
+        self.0.stage.set(HANDLE | OUTCOME);
+        match self.take_joiner() {
+            None => {}
+            Some(Joiner::Task(joiner)) => joiner.wake(),
+            Some(Joiner::Waker(waker)) => waker.wake(),
+            // SAFETY: `forward_to` stored it for this task, and it has now left the header.
+            Some(Joiner::Forwarder(to)) => unsafe { to.cast::<ForwardFn>().read()(to, self) },
         }
-        sched.slots.put_back(task);
-        if sched.blocks.is_fixed() {
-            sched.offer_room();
-        }
-        sched.let_go();
-    }
-
-    /// Tells the hook, or else stderr, of a panic that no join handle will deliver.
-    #[cold]
-    pub(crate) fn report(&self, panic: JoinError) {
-        if panic.is_cancelled() {
-            return;
-        }
-        let hook = self.on_panic.borrow().clone();
-        let reported = catch_unwind(AssertUnwindSafe(|| match hook {
-            Some(hook) => hook(panic),
-            None => _ = writeln!(io::stderr(), "onbeat: detached {panic}"),
-        }));
-        // The payload's destructor could panic in turn, without end.
-        reported.unwrap_or_else(mem::forget);
     }
 }
 
-#[inline(always)]
-fn poll_body(task: Task) -> Poll<()> {
-    let poll = task.poll.take().expect("a ready task has a body");
-    // SAFETY: `spawn` paired this function with the body. Taking it out of the header keeps
-    // anyone else from the body, and it goes back only if the body is still there.
-    let polled = within_spans(task, move || unsafe { poll(task) });
-    if polled.is_pending() {
-        task.poll.set(Some(poll));
-    }
-    polled
-}
-
-#[cfg(not(feature = "tracing"))]
-#[inline(always)]
-fn within_spans(_: Task, poll: impl FnOnce() -> Poll<()>) -> Poll<()> {
-    poll()
-}
-
-/// Polls the body once. When it ends, drops it and leaves the outcome for the join handle, if any.
-///
 /// # Safety
 ///
 /// The task's block holds a `B`, which nothing else refers to.
-unsafe fn poll<B: Body>(task: Task) -> Poll<()> {
+unsafe fn poll<B: Body>(task: Task<'_>) -> Poll<()> {
     // SAFETY: the caller says that there is a block.
-    let block = unsafe { task.block.get().unwrap_unchecked() };
-    let polled = catch_unwind(AssertUnwindSafe(|| {
+    let block = unsafe { task.0.block.get().unwrap_unchecked() };
+    let polled = unwind::catch(|| {
         // SAFETY: the body is ours alone, and stays in its block until it is dropped there.
-        let body = unsafe { Pin::new_unchecked(&mut *block.place::<B>()) };
-        if task.is_cancelled()
-            && (!body.must_end_itself() || task.home.phase.get() == Phase::Abandoning)
-        {
-            return Poll::Ready(Err(JoinError::CANCELLED));
-        }
-        body.poll(task)
-    }));
+        body::poll_unless_cancelled(unsafe { Pin::new_unchecked(&mut *block.place::<B>()) }, task)
+    });
     let outcome = match polled {
         Ok(Poll::Pending) => return Poll::Pending,
         Ok(Poll::Ready(outcome)) => outcome,
-        Err(payload) => Err(panic_of(task, payload)),
+        Err(payload) => Err(body::panic_of(task, payload)),
     };
     // SAFETY: the body is still there, and after `Ready` it is never touched again.
-    let dropped = catch_unwind(AssertUnwindSafe(|| unsafe { block.place::<B>().drop_in_place() }));
-    // SAFETY: the block is empty now, and `spawn` chose a class with room for this too.
-    let keep = |outcome| unsafe { block.place::<Outcome<B::Output>>().write(outcome) };
-    // The common end makes no call, so the outcome goes from registers straight to the block.
-    match dropped {
-        Ok(()) if task.extras.get().is_none() && task.has(Flag::Joinable) => keep(outcome),
-        dropped => settle(task, outcome, dropped, keep),
-    }
+    let dropped = unwind::catch(|| unsafe { block.place::<B>().drop_in_place() });
+    body::finish(task, outcome, dropped, |outcome| {
+        if task.0.stage.get() & HANDLE == 0 {
+            // 5.
+            task.0.stage.set(LIVE);
+            return Some(outcome);
+        }
+        // SAFETY: 4. The block is empty now, and `spawn` chose one with room for this too.
+        unsafe { block.place::<Outcome<B::Output>>().write(outcome) };
+        task.0.stage.set(LIVE | HANDLE | OUTCOME);
+        None
+    });
     Poll::Ready(())
 }
 
-/// Drops a task's locals, and then has its outcome kept, or discards it. `dropped` is how dropping
-/// the body went.
-#[inline(always)]
-fn settle<T>(
-    task: Task,
-    outcome: Outcome<T>,
-    dropped: thread::Result<()>,
-    keep: impl FnOnce(Outcome<T>),
-) {
-    let outcome = match dropped.map_err(|payload| Err(panic_of(task, payload))) {
-        Ok(()) => outcome,
-        Err(panic) => {
-            // The handle gets the first panic.
-            let has_panicked = outcome.as_ref().is_err_and(JoinError::is_panic);
-            let (winner, loser) = if has_panicked { (outcome, panic) } else { (panic, outcome) };
-            discard(task, loser);
-            winner
-        }
-    };
-    task.drop_locals();
-    if task.has(Flag::Joinable) {
-        keep(outcome);
-    } else {
-        discard(task, outcome);
-        // That may have made new ones.
-        task.drop_locals();
-    }
-}
-
-/// Drops an outcome that nobody wants, reporting any panic in it or from it.
+/// Frees a task's memory, and gives up its hold. That may be the last, so this takes no `Task`.
+///
+/// # Safety
+///
+/// This thread owns the task. Its block is empty, and neither the scheduler nor a handle has it.
 #[inline]
-pub(super) fn discard<T>(task: Task, outcome: Outcome<T>) {
-    let dropped = outcome.and_then(|output| {
-        catch_unwind(AssertUnwindSafe(|| drop(output))).map_err(|payload| panic_of(task, payload))
-    });
-    if let Err(error) = dropped {
-        task.home.report(error);
+unsafe fn free(task: RemoteTask) {
+    // SAFETY: the header is a hold until it is freed, and `sched` is from then on. `spawn` took the
+    // block from this pool, with this class.
+    let sched = unsafe {
+        let task = task.assume_owned();
+        if let Some(block) = task.0.block.take() {
+            task.scheduler().allocator.tasks.put_back(task.0.block_class.get(), block);
+        }
+        task.recycle_trailer();
+        OwnedScheduler::free_header(task)
+    };
+    sched.allocator.notify_waiter();
+}
+
+/// The unique right to a task's outcome. Its task has the `HANDLE` bit, and so is a hold.
+pub(in crate::sched::task) struct RawJoinHandle<T> {
+    /// `None` once the outcome has been taken.
+    task: Option<RemoteTask>,
+    /// It owns a `T`, and stays on its thread.
+    output: PhantomData<(T, Task<'static>)>,
+}
+
+impl<T> RawJoinHandle<T> {
+    #[inline]
+    pub(in crate::sched::task) fn task(&self) -> Option<Task<'_>> {
+        // SAFETY: the handle keeps its header, which is a hold, and cannot change thread.
+        self.task.map(|task| unsafe { task.assume_owned() })
+    }
+
+    /// The outcome of a task that has been retired.
+    #[inline]
+    pub(in crate::sched::task) fn peek(&self) -> Option<&Outcome<T>> {
+        let task = self.task().filter(|task| task.0.stage.get() == HANDLE | OUTCOME)?;
+        // SAFETY: the stage says that it is there, and taking it needs `&mut self`.
+        Some(unsafe { &*Self::outcome(task) })
+    }
+
+    /// Takes the outcome of a task that has been retired, and frees the task.
+    #[inline]
+    pub(in crate::sched::task) fn try_take(&mut self) -> Option<Outcome<T>> {
+        let task = self.task().filter(|task| task.0.stage.get() == HANDLE | OUTCOME)?;
+        // SAFETY: 9. The stage says that it is there. The handle lets go, so this is the only read.
+        unsafe {
+            let outcome = Self::outcome(task).read();
+            free(self.task.take().unwrap_unchecked());
+            Some(outcome)
+        }
+    }
+
+    #[inline]
+    fn outcome(task: Task<'_>) -> *const Outcome<T> {
+        task.0.block.get().expect("a task with a handle has a block").place()
+    }
+
+    /// Has `waker` woken when the task is retired, in place of any earlier one.
+    #[inline]
+    pub(in crate::sched::task) fn set_waker(&self, waker: &Waker) {
+        let joiner = RemoteTask::of(waker)
+            .map_or_else(|| Joiner::Waker(StoredWaker::new(waker)), Joiner::Task);
+        if let Some(task) = self.task() {
+            task.set_joiner(joiner);
+        }
+    }
+
+    /// Gives up the handle of a task that has not ended, whose outcome then goes to `forwarder`.
+    #[inline]
+    pub(in crate::sched::task) fn forward_to<R>(mut self, forwarder: Arc<Forwarder<R>>)
+    where
+        R: Receiver<Output = T> + 'static,
+    {
+        let task = self.task.take().expect("the outcome has not been taken");
+        // SAFETY: the `HANDLE` bit stays, for the forwarder. `into_raw` is never null.
+        unsafe {
+            let pointer = NonNull::new_unchecked(Arc::into_raw(forwarder).cast_mut());
+            task.assume_owned().set_joiner(Joiner::Forwarder(pointer.cast()));
+        }
+    }
+
+    #[inline(never)]
+    fn detach(task: RemoteTask) {
+        // SAFETY: the `HANDLE` bit keeps the header, which is a hold, until it is cleared below.
+        let owned = unsafe { task.assume_owned() };
+        let stage = &owned.0.stage;
+        // User values, which are dropped last.
+        let _joiner = owned.take_joiner();
+        // SAFETY: the stage says that the outcome is there, and this is the handle's last act.
+        let outcome = (stage.get() & OUTCOME != 0).then(|| unsafe { Self::outcome(owned).read() });
+        let _output =
+            outcome.map(|outcome| outcome.map_err(|error| owned.scheduler().report(error)));
+        if stage.get() & LIVE != 0 {
+            // 3 or 6.
+            stage.set(stage.get() & (LIVE | BODY));
+        } else {
+            // SAFETY: 9. The outcome has been read.
+            unsafe { free(task) };
+        }
     }
 }
 
-#[cold]
-fn panic_of(task: Task, payload: Box<dyn Any + Send>) -> JoinError {
-    JoinError::panicked(task.name(), payload)
+impl<T> Drop for RawJoinHandle<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(task) = self.task {
+            Self::detach(task);
+        }
+    }
+}
+
+/// Takes a task's outcome in place of its join handle.
+pub(in crate::sched::task) trait Receiver {
+    type Output;
+
+    fn receive(&self, task: Task<'_>, outcome: Outcome<Self::Output>);
+}
+
+type ForwardFn = unsafe fn(NonNull<()>, Task<'_>);
+
+/// A [`Receiver`] that begins with its own function, so that a thin pointer can stand for it.
+#[repr(C)]
+pub(in crate::sched::task) struct Forwarder<R>(ForwardFn, pub(in crate::sched::task) R);
+
+impl<R: Receiver> Forwarder<R> {
+    #[inline]
+    pub(in crate::sched::task) fn new(receiver: R) -> Self {
+        Self(Self::forward, receiver)
+    }
+
+    /// # Safety
+    ///
+    /// This is the one call for the pointer that `forward_to` stored in `task`.
+    unsafe fn forward(this: NonNull<()>, task: Task<'_>) {
+        // SAFETY: the pointer came from `Arc::into_raw`, in exchange for a handle of this type.
+        let this = unsafe { Arc::from_raw(this.cast::<Self>().as_ptr()) };
+        // SAFETY: 9. `retire` has just seen the outcome, and the task is freed below.
+        this.1.receive(task, unsafe { RawJoinHandle::outcome(task).read() });
+        // SAFETY: the outcome has been read.
+        unsafe { free(task.remote()) };
+    }
 }

@@ -1,124 +1,155 @@
-//! One word of a header that holds the task's extras, or else whoever waits for its end.
+//! One tagged word of a header, which points at the task's trailer, or else at its joiner.
 //!
-//! Most tasks have neither, or only a joiner that is one pointer. A task that has extras keeps its
-//! joiner in those. This saves every task 16 bytes.
+//! Most tasks have neither, or only a joiner that is one pointer. A task that has a trailer keeps
+//! its joiner beside that. This saves every task 16 bytes.
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
-use std::ptr::{self, NonNull};
-use std::task::Waker;
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::pin::Pin;
+use std::ptr::NonNull;
 
-use super::StoredWaker;
-use super::header::{RemoteTask, Task, Trailer};
-use super::inbox::Linked;
+use super::header::{RemoteTask, Task};
+use super::remote_wakes::Linked;
+use super::waker::StoredWaker;
+use crate::sched::task::trailer::Trailer;
+use crate::util::reserve_touched;
 
 /// The low bits of the word. Everything that it points at is aligned to at least four bytes.
 const TAG: usize = 3;
-const EXTRAS: usize = 1;
+const TRAILER: usize = 1;
 const TASK: usize = 2;
-const FOLLOWER: usize = 3;
+const FORWARDER: usize = 3;
 
-/// Who is told when a task ends.
+/// Trailers are allocated this many at a time.
+const CHUNK: usize = 16;
+
+/// Who is notified when a task ends.
 pub(super) enum Joiner {
     Task(RemoteTask),
-    Follower(Follower),
-    Other(StoredWaker),
+    /// Points at a `Forwarder`, which `storage` alone makes and follows.
+    Forwarder(NonNull<()>),
+    Waker(StoredWaker),
 }
 
-/// Points at a function, which is called once with that pointer. It is the start of a larger value.
-pub(super) struct Follower(NonNull<OnEnd>);
-
-pub(super) type OnEnd = unsafe fn(NonNull<()>);
-
-impl Follower {
-    /// # Safety
-    ///
-    /// The function at `start` stays there until it has been called, and may be called with `start`
-    /// by the task's end.
-    #[inline]
-    pub(super) unsafe fn new(start: NonNull<OnEnd>) -> Self {
-        Self(start)
-    }
+#[derive(Default)]
+pub(super) struct Slot {
+    trailer: Trailer,
+    joiner: Cell<Option<Joiner>>,
+    next_free: Cell<Option<NonNull<Slot>>>,
 }
 
-impl Joiner {
-    #[inline]
-    pub(super) fn of(waker: &Waker) -> Self {
-        RemoteTask::of(waker).map_or_else(|| Self::Other(StoredWaker::new(waker)), Self::Task)
-    }
+/// A scheduler's trailers. None moves or is freed before the pool is, with the arena's last hold.
+#[derive(Default)]
+pub(super) struct TrailerPool {
+    chunks: RefCell<Vec<Vec<Slot>>>,
+    free: Cell<Option<NonNull<Slot>>>,
+}
 
-    /// The task has ended.
-    #[inline]
-    pub(super) fn tell(self) {
-        match self {
-            Self::Task(task) => task.wake(),
-            // SAFETY: `Follower::new`'s contract, and the follower is used up.
-            Self::Follower(Follower(start)) => unsafe { start.read()(start.cast()) },
-            Self::Other(waker) => waker.wake(),
+impl TrailerPool {
+    pub(super) fn grow(&self, count: usize, with_details: bool) -> io::Result<()> {
+        let (mut chunks, mut chunk) = (self.chunks.borrow_mut(), Vec::new());
+        reserve_touched(&mut chunk, count)?;
+        chunk.resize_with(count, Slot::default);
+        for slot in &*chunks.push_mut(chunk) {
+            if with_details {
+                slot.trailer.details();
+            }
+            slot.next_free.set(self.free.replace(Some(slot.into())));
         }
+        Ok(())
     }
 }
 
-pub(super) struct TrailerPtr(Cell<*mut ()>);
+#[derive(Default)]
+pub(super) struct TrailerPtr(Cell<Option<NonNull<()>>>);
 
 impl TrailerPtr {
-    pub(super) const fn new() -> Self {
-        Self(Cell::new(ptr::null_mut()))
-    }
-
     #[inline]
-    pub(super) fn get(&self) -> Option<&'static Trailer> {
-        // SAFETY: only `attach` writes this tag, over a reference that is good for ever.
-        (self.0.get().addr() & TAG == EXTRAS).then(|| unsafe { self.untagged().as_ref() })
-    }
-
-    /// Gives extras to a task that has none.
-    pub(super) fn attach(&self, extras: &'static Trailer) {
-        extras.joiner.set(self.take_joiner());
-        self.set(NonNull::from(extras), EXTRAS);
-    }
-
-    /// Takes the extras from a task that has no joiner.
-    #[inline]
-    pub(super) fn detach(&self) {
-        self.0.set(ptr::null_mut());
-    }
-
-    #[inline]
-    pub(super) fn take_joiner(&self) -> Option<Joiner> {
-        if self.0.get().is_null() {
-            return None;
-        }
-        let joiner = match self.0.get().addr() & TAG {
-            // SAFETY: `set_joiner` got the pointer from `into_raw`.
-            TASK => Joiner::Task(unsafe { RemoteTask::from_raw(self.untagged()) }),
-            FOLLOWER => Joiner::Follower(Follower(self.untagged())),
-            _ => return self.get()?.joiner.take(),
-        };
-        self.0.set(ptr::null_mut());
-        Some(joiner)
+    fn get<T>(&self, tag: usize) -> Option<NonNull<T>> {
+        let word = self.0.get().filter(|word| word.addr().get() & TAG == tag)?;
+        // SAFETY: `set` added this tag to a pointer, within what that points at.
+        Some(unsafe { word.byte_sub(tag) }.cast())
     }
 
     #[inline]
     fn set<T>(&self, pointer: NonNull<T>, tag: usize) {
-        self.0.set(pointer.as_ptr().map_addr(|address| address | tag).cast());
-    }
-
-    #[inline]
-    fn untagged<T>(&self) -> NonNull<T> {
-        // SAFETY: a word with a tag was made from a pointer that is not null.
-        unsafe { NonNull::new_unchecked(self.0.get().map_addr(|address| address & !TAG).cast()) }
+        self.0.set(Some(pointer.map_addr(|address| address | tag).cast()));
     }
 }
 
-impl Task {
+impl<'a> Task<'a> {
+    #[inline]
+    fn slot(self) -> Option<&'a Slot> {
+        // SAFETY: it points into the pool, which this thread's hold keeps alive throughout `'a`.
+        self.0.trailer.get(TRAILER).map(|slot| unsafe { slot.as_ref() })
+    }
+
+    #[inline(never)]
+    fn attach_slot(self) -> &'a Slot {
+        // A free header outlives the pool, so it must not point there.
+        assert!(self.0.stage.get() != 0, "a task was used after its end");
+        // SAFETY: this thread has a hold throughout `'a`.
+        let pool = unsafe { &self.0.arena.occupant().trailers };
+        if pool.free.get().is_none() {
+            pool.grow(CHUNK, false).expect("no memory for a task's trailer");
+        }
+        // SAFETY: the free list holds only this pool's slots.
+        let slot = unsafe { pool.free.get().expect("the pool has grown").as_ref() };
+        pool.free.set(slot.next_free.get());
+        slot.joiner.set(self.take_joiner());
+        self.0.trailer.set(NonNull::from(slot), TRAILER);
+        slot
+    }
+
+    #[inline]
+    pub(in crate::sched) fn trailer(self) -> Option<&'a Trailer> {
+        self.slot().map(|slot| &slot.trailer)
+    }
+
+    #[inline]
+    pub(in crate::sched) fn trailer_or_init(self) -> Pin<&'a Trailer> {
+        let slot = self.slot().unwrap_or_else(|| self.attach_slot());
+        // SAFETY: a slot never moves, and is dropped before its memory is freed.
+        unsafe { Pin::new_unchecked(&slot.trailer) }
+    }
+
+    /// Gives the trailer of a task that has no joiner back to the pool.
+    #[inline]
+    pub(super) fn recycle_trailer(self) {
+        if let Some(slot) = self.slot() {
+            self.0.trailer.0.set(None);
+            if slot.trailer.reset() {
+                // SAFETY: this thread has a hold.
+                let pool = unsafe { &self.0.arena.occupant().trailers };
+                slot.next_free.set(pool.free.replace(Some(slot.into())));
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn take_joiner(self) -> Option<Joiner> {
+        let word = &self.0.trailer;
+        word.0.get()?;
+        let joiner = if let Some(header) = word.get(TASK) {
+            // SAFETY: `set_joiner` got the pointer from `into_raw`.
+            Joiner::Task(unsafe { RemoteTask::from_raw(header) })
+        } else if let Some(forwarder) = word.get(FORWARDER) {
+            Joiner::Forwarder(forwarder)
+        } else {
+            return self.slot()?.joiner.take();
+        };
+        word.0.set(None);
+        Some(joiner)
+    }
+
     /// Replaces the joiner. The old one, which may be user code, is dropped last.
     #[inline]
     pub(super) fn set_joiner(self, joiner: Joiner) {
-        match (joiner, self.extras.get()) {
-            (Joiner::Task(task), None) => self.extras.set(task.into_raw(), TASK),
-            (Joiner::Follower(Follower(start)), None) => self.extras.set(start, FOLLOWER),
-            (joiner, _) => self.home.slots.extras_of(self).joiner.set(Some(joiner)),
+        match (joiner, self.slot()) {
+            (Joiner::Task(task), None) => self.0.trailer.set(task.into_raw(), TASK),
+            (Joiner::Forwarder(forwarder), None) => self.0.trailer.set(forwarder, FORWARDER),
+            (joiner, slot) => slot.unwrap_or_else(|| self.attach_slot()).joiner.set(Some(joiner)),
         }
     }
 }

@@ -1,19 +1,23 @@
-//! Wakers: bare header pointers that cost no atomic write on the runtime's own thread.
+//! Wakers: bare header pointers, whose wake makes no atomic write on the runtime's own thread.
+//!
+//! Every wake goes through [`RemoteTask::wake`]. Inside the task's runtime that queues the task at
+//! once. From anywhere else it goes through the remote wake queue.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
-use std::mem::{self, ManuallyDrop};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
+use super::arena::{Arena, OwnedScheduler};
 use super::header::{Header, RemoteTask, Task};
-use super::inbox::Linked;
-use super::{OwnedScheduler, Scheduler, Wait};
+use super::remote_wakes::{Linked, Parking};
+use crate::sched::Scheduler;
+use crate::util::unwind::{self, Finally};
 
 thread_local! {
-    /// The scheduler that this thread is inside, and so the tenant of.
-    static ENTERED: Cell<*const Scheduler> = const { Cell::new(ptr::null()) };
+    /// The arena that this thread is inside. [`OwnedScheduler::enter`] borrows a hold on it.
+    static ENTERED: Cell<*const Arena> = const { Cell::new(ptr::null()) };
 }
 
 static VTABLE: RawWakerVTable =
@@ -34,15 +38,115 @@ pub(crate) fn is_task_waker(waker: &Waker) -> bool {
     ptr::eq(waker.vtable(), &VTABLE)
 }
 
-/// TaskDetails, for a dump, that the running task waits for something.
+/// Calls `work` with the scheduler that this thread is inside, if any.
 #[inline]
-pub(crate) fn note_wait(wait: Wait) {
-    // SAFETY: a scheduler is never freed, and is entered only by its tenant.
-    unsafe { ENTERED.get().as_ref() }.inspect(|sched| sched.note_wait(|| wait));
+pub(crate) fn with_current<R>(work: impl FnOnce(Option<&Scheduler>) -> R) -> R {
+    // SAFETY: `enter` borrows a hold, further up this stack or the stack that resumed this fiber.
+    // If `work` suspends the fiber, only that same runtime resumes it.
+    work(unsafe { ENTERED.get().as_ref().map(|arena| &arena.occupant().scheduler) })
 }
 
-/// A stored waker. If it is a task's, as nearly all are, no use of it makes an indirect call.
-/// Waking or dropping it never unwinds.
+impl Task<'_> {
+    /// The task's waker. There is nothing to drop.
+    #[inline]
+    pub(crate) fn waker(self) -> ManuallyDrop<Waker> {
+        let header = self.remote().into_raw().as_ptr().cast_const().cast();
+        // SAFETY: the header is never freed, and `RemoteTask::wake` works from any thread.
+        ManuallyDrop::new(unsafe { Waker::new(header, &VTABLE) })
+    }
+
+    /// Whether this thread is inside a scheduler that is not this task's.
+    #[inline]
+    pub(crate) fn is_foreign(self) -> bool {
+        let entered = ENTERED.get();
+        !entered.is_null() && !ptr::eq(entered, self.0.arena)
+    }
+}
+
+impl RemoteTask {
+    /// The task that `waker` wakes, if it is a task's.
+    #[inline]
+    pub(super) fn of(waker: &Waker) -> Option<Self> {
+        let header = NonNull::new(waker.data().cast_mut().cast()).filter(|_| is_task_waker(waker));
+        // SAFETY: only `Task::waker` makes wakers with this table, from `into_raw`.
+        header.map(|header| unsafe { Self::from_raw(header) })
+    }
+
+    #[inline(always)]
+    pub(in crate::sched::task) fn wake(self) {
+        if ptr::eq(ENTERED.get(), self.arena()) {
+            // SAFETY: `enter` borrows a hold on that arena.
+            let task = unsafe { self.assume_owned() };
+            task.scheduler().wake(task);
+        } else {
+            self.wake_remotely();
+        }
+    }
+
+    #[inline]
+    pub(in crate::sched::task) fn belongs_to(self, sched: &OwnedScheduler) -> bool {
+        ptr::eq(self.arena(), sched.0)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn wake_remotely(self) {
+        self.arena().remote_wakes.push(self);
+    }
+}
+
+impl OwnedScheduler {
+    /// Runs `work` with this as the thread's current scheduler.
+    pub(crate) fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
+        let outer = ENTERED.replace(self.0);
+        let _restore = Finally(|| ENTERED.set(outer));
+        work()
+    }
+
+    /// Queues the tasks that were woken from outside.
+    #[inline]
+    pub(crate) fn take_remote_wakes(&self) {
+        if !self.0.remote_wakes.is_empty() {
+            self.drain_remote_wakes();
+        }
+    }
+
+    #[inline(never)]
+    fn drain_remote_wakes(&self) {
+        self.set_has_remote_work(true);
+        // SAFETY: the queue holds only this arena's tasks, and `self` is a hold.
+        self.0.remote_wakes.drain(|task| self.wake(unsafe { task.assume_owned() }));
+    }
+
+    /// How a remote wake finds out that the loop is parked, and unparks it.
+    #[inline]
+    pub(crate) fn parking(&self) -> &Parking {
+        &self.0.remote_wakes.0
+    }
+
+    pub(crate) fn loop_waker(&self) -> LoopWaker {
+        LoopWaker(self.spare_header().remote())
+    }
+}
+
+/// Tells a scheduler, from any thread, that it [has remote work](Scheduler::has_remote_work). It is a
+/// remote wake of a header that is never a task, so it shares the handshake for parking.
+#[derive(Clone, Copy)]
+pub(crate) struct LoopWaker(RemoteTask);
+
+impl LoopWaker {
+    pub(crate) fn wake(self) {
+        self.0.wake_remotely();
+    }
+
+    #[inline]
+    pub(crate) fn belongs_to(self, sched: &OwnedScheduler) -> bool {
+        self.0.belongs_to(sched)
+    }
+}
+
+/// A waker that makes no indirect call if it is a task's, as nearly all are. Waking or dropping it
+/// never unwinds, which would leave other waiters asleep and a task half ended.
 pub(crate) struct StoredWaker(ManuallyDrop<Waker>);
 
 impl StoredWaker {
@@ -55,11 +159,9 @@ impl StoredWaker {
 
     /// Starts to fetch what waking it will touch, which for a task is its header.
     #[inline]
-    pub(super) fn prefetch(&self) {
-        let header = self.0.data();
-        for address in [header, header.wrapping_byte_add(size_of::<Header>() - 1)] {
-            crate::sys::prefetch(address);
-        }
+    pub(in crate::sched) fn prefetch(&self) {
+        crate::sys::prefetch(self.0.data());
+        crate::sys::prefetch(self.0.data().wrapping_byte_add(size_of::<Header>() - 1));
     }
 
     #[inline(always)]
@@ -70,7 +172,7 @@ impl StoredWaker {
             unsafe { wake(this.0.data()) };
         } else {
             // SAFETY: it is not used again.
-            contain(Waker::wake, unsafe { ManuallyDrop::take(&mut this.0) });
+            consume_foreign(Waker::wake, unsafe { ManuallyDrop::take(&mut this.0) });
         }
     }
 
@@ -85,150 +187,18 @@ impl StoredWaker {
     }
 }
 
-/// Wakes as [`StoredWaker::wake`] does.
-#[inline]
-pub(crate) fn wake_waiter(waker: Waker) {
-    StoredWaker(ManuallyDrop::new(waker)).wake();
-}
-
-/// Uses up a foreign waker. A panic in it, which the process's panic hook has shown, ends here: it
-/// would leave other waiters asleep, and a task half ended.
-#[cold]
-#[inline(never)]
-fn contain(consume: fn(Waker), waker: Waker) {
-    // The payload's destructor could panic in turn, without end.
-    catch_unwind(AssertUnwindSafe(|| consume(waker))).unwrap_or_else(mem::forget);
-}
-
 impl Drop for StoredWaker {
     #[inline]
     fn drop(&mut self) {
         if !is_task_waker(&self.0) {
             // SAFETY: it is not used again.
-            contain(drop, unsafe { ManuallyDrop::take(&mut self.0) });
+            consume_foreign(drop, unsafe { ManuallyDrop::take(&mut self.0) });
         }
     }
 }
 
-impl Task {
-    /// The task's waker. There is nothing to drop.
-    #[inline]
-    pub(crate) fn waker(self) -> ManuallyDrop<Waker> {
-        let header = self.remote().into_raw().as_ptr().cast_const().cast();
-        // SAFETY: the header is never freed, and `RemoteTask::wake` works from any thread.
-        ManuallyDrop::new(unsafe { Waker::new(header, &VTABLE) })
-    }
-
-    /// Whether this thread is inside a scheduler that is not this task's.
-    #[inline]
-    pub(crate) fn is_foreign(self) -> bool {
-        let entered = ENTERED.get();
-        !entered.is_null() && !ptr::eq(entered, self.home)
-    }
-}
-
-impl RemoteTask {
-    /// The task that `waker` wakes, if it is a task's.
-    #[inline]
-    pub(super) fn of(waker: &Waker) -> Option<Self> {
-        let header = NonNull::new(waker.data().cast_mut().cast()).filter(|_| is_task_waker(waker));
-        // SAFETY: only `Task::waker` makes wakers with this table, from `into_raw`.
-        header.map(|header| unsafe { Self::from_raw(header) })
-    }
-
-    #[inline(always)]
-    pub(super) fn wake(self) {
-        if ptr::eq(ENTERED.get(), self.home()) {
-            // SAFETY: a scheduler is entered only through its lease, which cannot change thread.
-            let task = unsafe { self.assume_local() };
-            task.home.wake(task);
-        } else {
-            self.wake_from_outside();
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn wake_from_outside(self) {
-        self.shared().inbox.push(self);
-    }
-}
-
-impl OwnedScheduler {
-    /// Runs `work` with wakes of this scheduler's tasks taking the short path.
-    pub(crate) fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
-        struct Restore(*const Scheduler);
-
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                ENTERED.set(self.0);
-            }
-        }
-
-        let _restore = Restore(ENTERED.replace(&**self));
-        work()
-    }
-}
-
-impl Scheduler {
-    /// Makes ready the tasks that were woken from outside.
-    #[inline]
-    pub(crate) fn take_remote_wakes(&self) {
-        if !self.shared.inbox.is_empty() {
-            self.drain_inbox();
-        }
-    }
-
-    #[inline(never)]
-    fn drain_inbox(&self) {
-        self.has_remote_work.set(true);
-        // SAFETY: the inbox holds this scheduler's headers, and only its tenant has `&self`.
-        self.shared.inbox.drain(|header| self.wake(unsafe { header.assume_local() }));
-    }
-
-    /// Has the next remote wake ring the doorbell. False if one is waiting already. Either way,
-    /// [`end_sleep`](Self::end_sleep) must follow.
-    #[inline]
-    pub(crate) fn begin_sleep(&self) -> bool {
-        self.shared.inbox.try_sleep() && !self.has_remote_work.get()
-    }
-
-    #[inline]
-    pub(crate) fn end_sleep(&self) {
-        self.shared.inbox.awake();
-    }
-
-    /// Rings the doorbell, whether or not the loop is known to sleep.
-    #[cold]
-    pub(crate) fn ring(&self) {
-        self.shared.inbox.ring();
-    }
-
-    /// If `signal` is this scheduler's, does at no cost what raising it would, and returns true.
-    #[inline]
-    pub(crate) fn take_note_if_own(&self, signal: LoopWaker) -> bool {
-        let is_own = ptr::eq(signal.0.home(), self);
-        self.has_remote_work.set(self.has_remote_work.get() || is_own);
-        is_own
-    }
-}
-
-/// Tells a scheduler, from any thread, that it [has news](Scheduler::has_remote_work).
-#[derive(Clone, Copy)]
-pub(crate) struct LoopWaker(RemoteTask);
-
-impl LoopWaker {
-    pub(crate) fn raise(self) {
-        self.0.wake_from_outside();
-    }
-}
-
-impl OwnedScheduler {
-    pub(crate) fn signal(&self) -> LoopWaker {
-        LoopWaker(
-            self.signal
-                .get_or_init(|| Task(Box::leak(Box::new(Header::new(self.leaked())))))
-                .remote(),
-        )
-    }
+#[cold]
+#[inline(never)]
+fn consume_foreign(consume: fn(Waker), waker: Waker) {
+    unwind::contain(|| consume(waker));
 }

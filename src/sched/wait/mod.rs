@@ -1,0 +1,27 @@
+//! Waiting in order of urgency, and priority inheritance.
+//!
+//! Every local synchronisation type (mutex, semaphore, channel, event, counter, watch) is one or two
+//! [`RawSemaphore`]s.
+//!
+//! | file | job |
+//! |---|---|
+//! | [`semaphore`] | who gets permits, and what a cancelled waiter gives back |
+//! | [`queue`] | the intrusive wait queue, which is all the unsafe code |
+//! | [`inheritance`] | donating a waiter's urgency to a mutex's holder, through chains of mutexes |
+//! | [`donations`] | the donations that one task has received |
+
+mod capacity_waiters;
+mod donations;
+mod inheritance;
+mod permits;
+mod queue;
+mod semaphore;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use capacity_waiters::{CAPACITY, CapacityWaiters};
+pub(super) use donations::Donations;
+pub(super) use inheritance::{FastPathLock, ReorderLink, reorder_waiters};
+pub(super) use queue::TaskWaiters;
+pub(super) use semaphore::for_each_queue;
+pub(crate) use semaphore::{Acquire, MUTEX, RawSemaphore};

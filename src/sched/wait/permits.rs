@@ -1,0 +1,25 @@
+//! A semaphore's state, apart from its waiters.
+
+use std::cell::Cell;
+
+use crate::sched::{TaskRef, Urgency, WaitKind};
+
+pub(super) struct Permits {
+    pub(super) available: Cell<usize>,
+    /// Permits beyond this are dropped.
+    pub(super) limit: usize,
+    /// What its waiters are shown to wait for.
+    pub(super) kind: &'static WaitKind,
+    /// `Some` if the semaphore is a mutex.
+    pub(super) mutex: Option<MutexState>,
+}
+
+#[derive(Default)]
+pub(super) struct MutexState {
+    /// The task that was last granted the permit.
+    pub(super) holder: Cell<Option<TaskRef>>,
+    /// The holder has polled its `lock` future since the grant.
+    pub(super) has_guard: Cell<bool>,
+    /// The task in whose [`Donations`](super::Donations) this mutex is, and what it donates.
+    pub(super) donation: Cell<Option<(TaskRef, Urgency)>>,
+}
