@@ -19,6 +19,7 @@ mod runner;
 mod sampling;
 mod structure_rows;
 mod subject;
+mod sweep;
 mod thread_rows;
 mod workload;
 
@@ -26,14 +27,17 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use clap::Parser;
+use clap::{Parser, Subcommand};
 
 use crate::report::Report;
 use crate::row::Row;
 
 /// Measures onbeat beside other runtimes and hand-written loops.
 #[derive(Parser)]
+#[command(args_conflicts_with_subcommands = true)]
 struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
     /// Run the row of this name, or else every row whose name contains it
     filter: Option<String>,
     /// Run only these subjects, separated by commas
@@ -54,6 +58,12 @@ struct Args {
     /// List the rows and their subjects
     #[arg(long)]
     list: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Time onbeat's operations through each interface, at a usual size and at ten times that
+    Sweep(sweep::Options),
 }
 
 impl Args {
@@ -83,6 +93,9 @@ impl Args {
 
 fn main() -> Result<()> {
     let args = Args::parse();
+    if let Some(Command::Sweep(options)) = &args.command {
+        return sweep::run(options);
+    }
     let rows = args.rows()?;
 
     if args.list {

@@ -12,10 +12,10 @@ use onbeat::io::{self, pipe};
 use onbeat::net::{self, RecvBatch, TcpListener, TcpStream, UdpSocket, UnixDatagram, UnixStream};
 use onbeat::step::Step;
 
-use crate::c;
-use crate::row::{Row, row};
-use crate::trial::Form::{self, CFiber, Fiber};
-use crate::trial::{FEW, Nanos, Trial, plain, repeat, repeat_now, succeeded};
+use crate::sweep::c;
+use crate::sweep::row::{Row, row};
+use crate::sweep::trial::Form::{self, CFiber, Fiber};
+use crate::sweep::trial::{FEW, Nanos, Trial, plain, repeat, repeat_now, succeeded};
 
 const LOOPBACK: &str = "127.0.0.1:0";
 

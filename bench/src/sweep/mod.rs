@@ -10,15 +10,14 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use clap::Parser;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use row::Row;
 use trial::{Form, Trial};
 
 /// Prints a table of nanoseconds an operation: at a row's size, at ten times that, and the growth.
-#[derive(Parser)]
-struct Options {
+#[derive(clap::Args)]
+pub struct Options {
     /// Only the rows whose names contain one of these.
     filters: Vec<String>,
     /// The least number of rounds for a figure, which is the best of them.
@@ -35,12 +34,11 @@ struct Options {
     size: Option<usize>,
 }
 
-fn main() -> Result<()> {
-    let options = Options::parse();
+pub fn run(options: &Options) -> Result<()> {
     let rows = rows::all();
     if let Some((form, size)) = options.form.zip(options.size) {
         let row = rows.iter().find(|row| options.filters == [&*row.name]);
-        println!("{}", measure(row.context("--form needs one whole name")?, form, size, &options)?);
+        println!("{}", measure(row.context("--form needs one whole name")?, form, size, options)?);
         return Ok(());
     }
     let is_chosen = |row: &&Row| {
@@ -55,7 +53,7 @@ fn main() -> Result<()> {
     println!("|---|---|{}", "---|".repeat(Form::ALL.len()));
     for row in chosen {
         let cells: Result<Vec<_>> =
-            Form::ALL.iter().map(|&form| cell(row, form, &options)).collect();
+            Form::ALL.iter().map(|&form| cell(row, form, options)).collect();
         println!("| {} | {} {} | {} |", row.name, row.size, row.unit, cells?.join(" | "));
     }
     Ok(())
@@ -74,7 +72,7 @@ fn cell(row: &Row, form: Form, options: &Options) -> Result<String> {
 /// Measures in a new process, so that no figure depends on the heap that another row left.
 fn measure_apart(row: &Row, form: Form, size: usize, options: &Options) -> Result<f64> {
     let output = Command::new(std::env::current_exe()?)
-        .args([&row.name, "--form", form.name(), "--size", &size.to_string()])
+        .args(["sweep", &row.name, "--form", form.name(), "--size", &size.to_string()])
         .args([format!("--rounds={}", options.rounds), format!("--millis={}", options.millis)])
         .stderr(Stdio::inherit())
         .output()?;

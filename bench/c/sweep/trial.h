@@ -5,7 +5,7 @@
 
 #include <onbeat.h>
 
-/* As in src/trial.rs. */
+/* As in src/sweep/trial.rs. */
 enum { MANY = 20000, FEW = 200 };
 #define HOUR ONBEAT_SECONDS(3600)
 

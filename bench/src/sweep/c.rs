@@ -1,14 +1,14 @@
-//! The workloads in `c/`. Each gives nanoseconds an operation, and aborts on a wrong result.
+//! The workloads in `c/sweep/`. Each gives nanoseconds an operation, and aborts on a wrong result.
 #![allow(unsafe_code)]
 
 use onbeat_capi as _;
 
-use crate::trial::{Form, Nanos, Trial};
+use crate::sweep::trial::{Form, Nanos, Trial};
 
 macro_rules! workloads {
     ($($name:ident)*) => {$(
         pub fn $name(trial: &Trial) -> Nanos {
-            // SAFETY: `WORKLOAD` in `c/trial.h` defines it so. A process runs one, on one thread.
+            // SAFETY: `WORKLOAD` in `c/sweep/trial.h` defines it so. A process runs one, on one thread.
             unsafe extern "C" {
                 #[link_name = concat!("sweep_", stringify!($name))]
                 safe fn workload(size: usize, as_step: bool) -> f64;

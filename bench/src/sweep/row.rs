@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use onbeat::runtime::Builder;
 
-use crate::trial::{Form, Nanos, Trial};
+use crate::sweep::trial::{Form, Nanos, Trial};
 
 type Workload = dyn Fn(&Trial) -> Nanos;
 

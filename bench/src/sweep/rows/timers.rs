@@ -11,10 +11,10 @@ use onbeat::step::Step;
 use onbeat::time::{self, Sleep};
 use onbeat::{fiber, task};
 
-use crate::c;
-use crate::row::{Row, row};
-use crate::trial::Form::{self, CStep, Fiber};
-use crate::trial::{
+use crate::sweep::c;
+use crate::sweep::row::{Row, row};
+use crate::sweep::trial::Form::{self, CStep, Fiber};
+use crate::sweep::trial::{
     HOUR, MANY, Nanos, Stopwatch, Task, Trial, plain, repeat, scattered, succeeded,
 };
 

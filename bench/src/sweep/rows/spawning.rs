@@ -10,10 +10,10 @@ use onbeat::runtime::{self, Capacity};
 use onbeat::step::Step;
 use onbeat::task::{self, Builder, CancelToken, Group};
 
-use crate::c;
-use crate::row::{Row, row};
-use crate::trial::Form::{self, Async, Fiber};
-use crate::trial::{
+use crate::sweep::c;
+use crate::sweep::row::{Row, row};
+use crate::sweep::trial::Form::{self, Async, Fiber};
+use crate::sweep::trial::{
     HOUR, Nanos, Stopwatch, Task, Trial, level, plain, repeat, scattered, succeeded, waiting_on,
 };
 

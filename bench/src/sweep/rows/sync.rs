@@ -8,10 +8,10 @@ use onbeat::step::Step;
 use onbeat::sync::{self, Counter, Event, Semaphore, oneshot, remote, watch};
 use onbeat::task::{self, Builder, CancelToken};
 
-use crate::c;
-use crate::row::{Row, row};
-use crate::trial::Form::{self, CFiber};
-use crate::trial::{MANY, Nanos, Stopwatch, Trial, level, plain, repeat};
+use crate::sweep::c;
+use crate::sweep::row::{Row, row};
+use crate::sweep::trial::Form::{self, CFiber};
+use crate::sweep::trial::{MANY, Nanos, Stopwatch, Trial, level, plain, repeat};
 
 /// A row in which one task goes round objects that nobody else uses.
 fn uncontended<S: 'static>(

@@ -7,8 +7,8 @@ use onbeat::Priority;
 use onbeat::sync::{Event, Mutex};
 use onbeat::task::{self, Builder};
 
-use crate::row::{Row, row};
-use crate::trial::{
+use crate::sweep::row::{Row, row};
+use crate::sweep::trial::{
     FEW, HOUR, Nanos, Order, Stopwatch, Trial, level, plain, repeat_now, scattered, succeeded,
 };
 

@@ -11,7 +11,7 @@ mod threads;
 mod timers;
 mod waiters;
 
-use crate::row::Row;
+use crate::sweep::row::Row;
 
 pub fn all() -> Vec<Row> {
     let topics = [

@@ -11,10 +11,10 @@ use onbeat::net::UnixStream;
 use onbeat::sync::{self, Counter, Event, Mutex, Semaphore, remote, watch};
 use onbeat::task::{Builder, CancelToken};
 
-use crate::c;
-use crate::row::{Row, row};
-use crate::trial::Form::{Async, Fiber, Step};
-use crate::trial::{HOUR, Nanos, Order, Stopwatch, Trial, plain, scattered, succeeded};
+use crate::sweep::c;
+use crate::sweep::row::{Row, row};
+use crate::sweep::trial::Form::{Async, Fiber, Step};
+use crate::sweep::trial::{HOUR, Nanos, Order, Stopwatch, Trial, plain, scattered, succeeded};
 
 const WAITERS: usize = 500;
 
@@ -155,7 +155,7 @@ fn crowd<S: 'static>(
     [named("release".into()).rust(move |t| workload(t, None)), oldest, newest, shuffled]
 }
 
-fn were_cancelled(tasks: Vec<crate::trial::Task>) -> Result<()> {
+fn were_cancelled(tasks: Vec<crate::sweep::trial::Task>) -> Result<()> {
     for mut task in tasks {
         ensure!(match task.try_join() {
             Some(Ok(Err(error))) => onbeat::io::is_cancelled(&error),

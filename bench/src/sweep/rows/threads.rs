@@ -9,10 +9,10 @@ use onbeat::runtime::{Builder, RemoteJoinHandle, Spawner};
 use onbeat::step::Step;
 use onbeat::sync::remote;
 
-use crate::c;
-use crate::row::{Row, row};
-use crate::trial::Form::{self, Async, CFiber, CStep, Fiber};
-use crate::trial::{MANY, Nanos, Stopwatch, Trial, repeat};
+use crate::sweep::c;
+use crate::sweep::row::{Row, row};
+use crate::sweep::trial::Form::{self, Async, CFiber, CStep, Fiber};
+use crate::sweep::trial::{MANY, Nanos, Stopwatch, Trial, repeat};
 
 pub fn rows() -> Vec<Row> {
     let roomy = || Builder::new().command_capacity(1024);

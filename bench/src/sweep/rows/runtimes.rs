@@ -7,10 +7,10 @@ use anyhow::ensure;
 use onbeat::Runtime;
 use onbeat::runtime::{Capacity, HostWait};
 
-use crate::c;
-use crate::row::{Row, row};
-use crate::trial::Form::{Async, CStep};
-use crate::trial::{FEW, HOUR, Nanos, Stopwatch, Trial, plain, repeat_now};
+use crate::sweep::c;
+use crate::sweep::row::{Row, row};
+use crate::sweep::trial::Form::{Async, CStep};
+use crate::sweep::trial::{FEW, HOUR, Nanos, Stopwatch, Trial, plain, repeat_now};
 
 pub fn rows() -> Vec<Row> {
     let ending = |name: &str, end: fn(Runtime)| {

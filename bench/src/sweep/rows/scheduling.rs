@@ -10,10 +10,10 @@ use onbeat::step::Step;
 use onbeat::task::{self, Builder, LocalKey};
 use onbeat::{fiber, time};
 
-use crate::c;
-use crate::row::{Row, row};
-use crate::trial::Form::{self, CFiber, Fiber};
-use crate::trial::{
+use crate::sweep::c;
+use crate::sweep::row::{Row, row};
+use crate::sweep::trial::Form::{self, CFiber, Fiber};
+use crate::sweep::trial::{
     HOUR, MANY, Nanos, Stopwatch, Task, Trial, level, plain, repeat, repeat_now, scattered,
 };
 

@@ -11,10 +11,10 @@ use onbeat::signal::{Listener, Signal};
 use rustix::process::{getpid, kill_process};
 use tempfile::{NamedTempFile, tempdir};
 
-use crate::c;
-use crate::row::{Row, row};
-use crate::trial::Form::CFiber;
-use crate::trial::{Nanos, Stopwatch, repeat};
+use crate::sweep::c;
+use crate::sweep::row::{Row, row};
+use crate::sweep::trial::Form::CFiber;
+use crate::sweep::trial::{Nanos, Stopwatch, repeat};
 
 const CALLS: usize = 40;
 

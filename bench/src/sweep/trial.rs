@@ -180,7 +180,7 @@ pub fn scattered(index: usize) -> Duration {
     Duration::from_nanos(fastrand::Rng::with_seed(index as u64).u64(1..1_000_000_000))
 }
 
-/// The order in which waiters leave. `c/waits.c` numbers them alike.
+/// The order in which waiters leave. `c/sweep/waits.c` numbers them alike.
 #[derive(Clone, Copy)]
 pub enum Order {
     Oldest,
