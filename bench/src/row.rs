@@ -62,6 +62,9 @@ pub struct Entry {
     pub measure: Box<dyn Fn(Duration) -> Result<f64>>,
 }
 
+/// A subject's figure in each round, or why it has none.
+pub type Outcome = Vec<Result<f64, String>>;
+
 pub struct Row {
     pub name: String,
     pub title: String,

@@ -4,9 +4,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use rustix::time::{ClockId, clock_gettime};
 
 use super::{Connection, SMALL};
+use crate::clock::{process_cpu_time, thread_cpu_time};
 
 /// Microseconds of the server's CPU time for each request of `size` bytes.
 pub fn cpu_per_request(clients: &mut [Connection], size: usize, window: Duration) -> Result<f64> {
@@ -21,9 +21,9 @@ pub fn cpu_each(
     mut wave: impl FnMut() -> Result<()>,
 ) -> Result<f64> {
     warm_up(&mut wave)?;
-    let before = server_cpu()?;
+    let before = server_cpu();
     let total = repeat(wave, window)? * requests as f64;
-    Ok((server_cpu()? - before).as_secs_f64() * 1e6 / total)
+    Ok((server_cpu() - before).as_secs_f64() * 1e6 / total)
 }
 
 /// Round trips a second.
@@ -59,10 +59,9 @@ fn warm_up(mut wave: impl FnMut() -> Result<()>) -> Result<()> {
 }
 
 /// The CPU time of every thread but the client's, so that a runtime's helper threads count.
-fn server_cpu() -> Result<Duration> {
+fn server_cpu() -> Duration {
     // The kernel's total is stale for a thread that is running, so let the server fall asleep.
     thread::sleep(Duration::from_micros(500));
-    let client = Duration::try_from(clock_gettime(ClockId::ThreadCPUTime))?;
-    let process = Duration::try_from(clock_gettime(ClockId::ProcessCPUTime))?;
-    Ok(process - client)
+    let client = thread_cpu_time();
+    process_cpu_time() - client
 }

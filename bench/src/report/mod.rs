@@ -11,8 +11,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use self::summary::Summary;
-use crate::row::Row;
-use crate::runner::Outcome;
+use crate::row::{Outcome, Row};
 
 #[derive(Serialize)]
 pub struct Report {

@@ -2,8 +2,7 @@
 
 use serde::Serialize;
 
-use crate::row::{Entry, Rival, Role, Row, Target, Unit};
-use crate::runner::Outcome;
+use crate::row::{Entry, Outcome, Rival, Role, Row, Target, Unit};
 use crate::sampling::quantile;
 
 #[derive(Serialize)]

@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::Report;
 use super::summary::{Subject, Summary, Verdict};
+use crate::markdown;
 use crate::row::{Role, Unit};
 
 /// The subject's median with its unit, to three digits or the whole number.
@@ -124,6 +125,5 @@ fn cell(row: &Summary, name: &str) -> String {
 }
 
 fn table(header: Vec<&str>, lines: impl Iterator<Item = Vec<String>>) -> String {
-    let head = format!("| {} |\n|{}", header.join(" | "), "---|".repeat(header.len()));
-    lines.fold(head, |table, line| format!("{table}\n| {} |", line.join(" | ")))
+    lines.fold(markdown::header(&header), |table, line| table + "\n" + &markdown::line(&line))
 }

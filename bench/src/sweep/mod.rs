@@ -6,85 +6,92 @@ mod row;
 mod rows;
 mod trial;
 
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use anyhow::{Context, Result, bail};
 
-use row::Row;
-use trial::{Form, Trial};
+use self::row::Row;
+use self::trial::{Form, Trial};
+use crate::options::{RowOptions, list_row};
+use crate::{markdown, runner};
 
-/// Prints a table of nanoseconds an operation: at a row's size, at ten times that, and the growth.
 #[derive(clap::Args)]
-pub struct Options {
-    /// Only the rows whose names contain one of these.
-    filters: Vec<String>,
-    /// The least number of rounds for a figure, which is the best of them.
-    #[arg(long, default_value_t = 3)]
-    rounds: usize,
-    /// More rounds are run until this many milliseconds have passed.
-    #[arg(long, default_value_t = 10)]
-    millis: u64,
-    /// Measures only this interface of the one row that is named, in this process.
+pub struct SweepOptions {
+    #[command(flatten)]
+    rows: RowOptions,
+    /// Measure one interface of one row in this process and print the figure, as for a profiler
     #[arg(long, requires = "size")]
     form: Option<Form>,
-    /// The size for `--form`.
+    /// The size for --form
     #[arg(long, requires = "form")]
     size: Option<usize>,
 }
 
-pub fn run(options: &Options) -> Result<()> {
-    let rows = rows::all();
-    if let Some((form, size)) = options.form.zip(options.size) {
-        let row = rows.iter().find(|row| options.filters == [&*row.name]);
-        println!("{}", measure(row.context("--form needs one whole name")?, form, size, options)?);
+/// A figure is the best of at least `rounds` rounds, which together last for at least `window`.
+#[derive(Clone, Copy)]
+struct Repetition {
+    rounds: u32,
+    window: Duration,
+}
+
+/// Prints a table of nanoseconds an operation: at a row's size, at ten times that, and the growth.
+pub fn run(options: &SweepOptions) -> Result<()> {
+    let rows = options.rows.select(rows::all(), |row| &row.name)?;
+    let repetition = Repetition {
+        rounds: options.rows.rounds.unwrap_or(3),
+        window: options.rows.window().unwrap_or(Duration::from_millis(10)),
+    };
+    if options.rows.list {
+        for row in &rows {
+            let forms = Form::ALL.into_iter().filter(|&form| row.workload(form).is_some());
+            list_row(&row.name, &row.size_label(), forms.map(Form::name));
+        }
         return Ok(());
     }
-    let is_chosen = |row: &&Row| {
-        options.filters.is_empty() || options.filters.iter().any(|part| row.name.contains(part))
-    };
-    let chosen: Vec<_> = rows.iter().filter(is_chosen).collect();
-    ensure!(!chosen.is_empty(), "no row's name contains any of {:?}", options.filters);
+    if let Some((form, size)) = options.form.zip(options.size) {
+        let [row] = &rows[..] else { bail!("--form needs the name of one row; see --list") };
+        return runner::measure_here(|| best_round(row, form, size, repetition));
+    }
 
-    let descriptors = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors })?;
-    println!("| operation | size | {} |", Form::ALL.map(Form::name).join(" | "));
-    println!("|---|---|{}", "---|".repeat(Form::ALL.len()));
-    for row in chosen {
-        let cells: Result<Vec<_>> =
-            Form::ALL.iter().map(|&form| cell(row, form, options)).collect();
-        println!("| {} | {} {} | {} |", row.name, row.size, row.unit, cells?.join(" | "));
+    let titles = [&["operation", "size"][..], &Form::ALL.map(Form::name)].concat();
+    println!("{}", markdown::header(&titles));
+    for row in &rows {
+        let mut cells = vec![row.name.clone(), row.size_label()];
+        for form in Form::ALL {
+            cells.push(cell(row, form, repetition)?);
+        }
+        println!("{}", markdown::line(&cells));
     }
     Ok(())
 }
 
-fn cell(row: &Row, form: Form, options: &Options) -> Result<String> {
+/// Measures one interface of a row at both sizes. The cell is empty if the row lacks that interface.
+fn cell(row: &Row, form: Form, repetition: Repetition) -> Result<String> {
     if row.workload(form).is_none() {
         return Ok(String::new());
     }
-    let usual = measure_apart(row, form, row.size, options)?;
-    let large = measure_apart(row, form, 10 * row.size, options)?;
+    let measure = |size: usize| {
+        let (size, rounds) = (size.to_string(), repetition.rounds.to_string());
+        let args =
+            ["sweep", &row.name, "--form", form.name(), "--size", &size, "--rounds", &rounds];
+        // There is no timeout: a slow row is a finding, and `stdio/write` can fill a pipe.
+        runner::measure_in_child(&args, repetition.window, None)
+            .with_context(|| format!("{} failed as {} at size {size}", row.name, form.name()))
+    };
+    let (usual, large) = (measure(row.size)?, measure(10 * row.size)?);
     let figure = |nanos: f64| format!("{nanos:.*}", usize::from(nanos < 100.0));
     Ok(format!("{} → {} ({:.1}x)", figure(usual), figure(large), large / usual))
 }
 
-/// Measures in a new process, so that no figure depends on the heap that another row left.
-fn measure_apart(row: &Row, form: Form, size: usize, options: &Options) -> Result<f64> {
-    let output = Command::new(std::env::current_exe()?)
-        .args(["sweep", &row.name, "--form", form.name(), "--size", &size.to_string()])
-        .args([format!("--rounds={}", options.rounds), format!("--millis={}", options.millis)])
-        .stderr(Stdio::inherit())
-        .output()?;
-    ensure!(output.status.success(), "{} failed as {} at size {size}", row.name, form.name());
-    Ok(str::from_utf8(&output.stdout)?.trim().parse()?)
-}
-
-/// The rounds share one runtime, so all but the first find it warm.
-fn measure(row: &Row, form: Form, size: usize, options: &Options) -> Result<f64> {
+/// Returns the fastest round's figure. The rounds share a runtime, so all but the first find it warm.
+fn best_round(row: &Row, form: Form, size: usize, repetition: Repetition) -> Result<f64> {
     let workload = row.workload(form).context("the row does not have that interface")?;
     let trial = Trial { runtime: (row.runtime)().build()?, form, size };
-    let end = Instant::now() + Duration::from_millis(options.millis);
-    let mut more = (1..).take_while(|&done| done < options.rounds || Instant::now() < end);
-    more.try_fold(workload(&trial)?, |best, _| Ok(workload(&trial)?.min(best)))
+    let end = Instant::now() + repetition.window;
+    let (mut best, mut done) = (workload(&trial)?, 1);
+    while done < repetition.rounds || Instant::now() < end {
+        best = best.min(workload(&trial)?);
+        done += 1;
+    }
+    Ok(best)
 }

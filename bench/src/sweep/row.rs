@@ -43,6 +43,11 @@ impl Row {
         Self { runtime, ..self }
     }
 
+    /// The usual size with its unit, such as "100 tasks".
+    pub fn size_label(&self) -> String {
+        format!("{} {}", self.size, self.unit)
+    }
+
     pub fn workload(&self, form: Form) -> Option<&Workload> {
         self.workloads[form as usize].as_deref()
     }

@@ -10,7 +10,8 @@ use anyhow::{Context, Result};
 use onbeat::step::{self, Step};
 use onbeat::task::{Builder, JoinHandle};
 use onbeat::{Priority, Runtime, fiber};
-use rustix::time::{ClockId, clock_gettime};
+
+use crate::clock::thread_cpu_time;
 
 /// The CPU time of one operation, unless the workload's result was wrong.
 pub type Nanos = Result<f64>;
@@ -138,11 +139,11 @@ pub struct Stopwatch(Duration);
 
 impl Stopwatch {
     pub fn start() -> Self {
-        Self(clock_gettime(ClockId::ThreadCPUTime).try_into().expect("CPU time is not negative"))
+        Self(thread_cpu_time())
     }
 
     pub fn each(self, operations: usize) -> Nanos {
-        Ok((Self::start().0 - self.0).as_nanos() as f64 / operations as f64)
+        Ok((thread_cpu_time() - self.0).as_nanos() as f64 / operations as f64)
     }
 }
 

@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::Result;
-use rustix::time::{ClockId, clock_gettime};
 
 use super::hand_off::{detach, leak};
+use crate::clock::thread_cpu_time;
 use crate::subject::{Primitives, Runtime, Tuning};
 
 static COUNT: AtomicU64 = AtomicU64::new(0);
@@ -40,7 +40,6 @@ pub enum Activity {
 /// Nanoseconds of CPU for one of `tasks` to do `activity` once.
 pub fn nanos_each<S: Primitives>(activity: Activity, tasks: u32, window: Duration) -> Result<f64> {
     let tasks = u64::from(tasks);
-    let cpu_time = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap();
     S::run(Tuning::Timers, async move || {
         let turn = &*leak(S::semaphore());
         for _ in 0..tasks {
@@ -59,10 +58,10 @@ pub fn nanos_each<S: Primitives>(activity: Activity, tasks: u32, window: Duratio
         S::signal(turn);
         until_counted::<S>(2 * tasks).await;
 
-        let (start, before) = (cpu_time(), counted());
+        let (start, before) = (thread_cpu_time(), counted());
         S::sleep(window).await;
         until_counted::<S>(before + tasks).await;
-        (cpu_time() - start).as_secs_f64() * 1e9 / (counted() - before) as f64
+        (thread_cpu_time() - start).as_secs_f64() * 1e9 / (counted() - before) as f64
     })
 }
 
