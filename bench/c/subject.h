@@ -1,4 +1,4 @@
-/* What the two C subjects share. src/c_rows.rs declares their functions. */
+/* What the two C subjects share. src/catalogue/c_api.rs declares their functions. */
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>

@@ -5,27 +5,20 @@
 //! row's targets. The [`sweep`] times onbeat alone, at two sizes. Both select rows with the same
 //! [`options`], and take each measurement in a child process through the [`runner`].
 
-mod c_rows;
 mod catalogue;
 mod client;
 mod clock;
 mod compare;
 mod cores;
-mod diagnostic_rows;
-mod file_rows;
 mod floor;
-mod http_rows;
 mod markdown;
-mod network_rows;
 mod options;
 mod report;
 mod row;
 mod runner;
 mod sampling;
-mod structure_rows;
 mod subject;
 mod sweep;
-mod thread_rows;
 mod workload;
 
 use anyhow::Result;

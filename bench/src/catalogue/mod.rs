@@ -1,5 +1,13 @@
 //! Every row of the benchmark, with its targets.
 
+mod c_api;
+mod diagnostics;
+mod files;
+mod http;
+mod network;
+mod structures;
+mod threads;
+
 use crate::floor;
 use crate::row::Rival::{BestPeer, Named};
 use crate::row::{Role, Row, Unit};
@@ -21,13 +29,13 @@ pub fn rows() -> Vec<Row> {
         rows.extend([1, 64, 1000].map(|connections| echo(connections, size, label)));
     }
     rows.push(ping_pong());
-    rows.extend(crate::network_rows::rows());
-    rows.extend(crate::http_rows::rows());
-    rows.extend(crate::file_rows::rows());
-    rows.extend(crate::structure_rows::rows());
-    rows.extend(crate::diagnostic_rows::rows());
-    rows.extend(crate::c_rows::rows());
-    rows.extend(crate::thread_rows::rows());
+    rows.extend(network::rows());
+    rows.extend(http::rows());
+    rows.extend(files::rows());
+    rows.extend(structures::rows());
+    rows.extend(diagnostics::rows());
+    rows.extend(c_api::rows());
+    rows.extend(threads::rows());
     rows
 }
 
