@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::role::Role;
 use crate::subject::{self, Tasks};
 use crate::workload::Workload;
 
@@ -29,23 +30,15 @@ impl Unit {
     }
 }
 
-/// The part that a subject plays in a row.
-#[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    Onbeat,
-    Peer,
-    /// A peer in a mode that the targets leave out. It is shown, but is never the best peer.
-    Aside,
-    Floor,
-}
-
 /// What a target compares its subject with.
 #[derive(Clone, Copy)]
 pub enum Rival {
     BestPeer,
     Named(&'static str),
 }
+
+/// The factor of "level with": no more than 3 % behind.
+pub const LEVEL: f64 = 0.97;
 
 /// `subject` must be at least `factor` times as good as `rival`.
 pub struct Target {

@@ -12,7 +12,6 @@ use crate::dice::Dice;
 use crate::faults;
 use crate::job::{Attempt, Job, Progress};
 use crate::life::Life;
-use crate::round::WORKERS;
 use crate::tally::{Ending, Event, Op};
 
 #[derive(Clone, Copy)]
@@ -72,7 +71,7 @@ pub fn any_worker(dice: &Dice) -> Spawner {
     match dice.below(4) {
         0 => Spawner::clone(&pool),
         1 => pool::here().expect("this is a worker"),
-        _ => Spawner::clone(&pool.workers()[dice.below(WORKERS)]),
+        _ => Spawner::clone(&pool.workers()[dice.below(pool.workers().len())]),
     }
 }
 

@@ -11,12 +11,12 @@ use futures_lite::future::block_on;
 use onbeat::sync::Semaphore;
 use onbeat_capi as _;
 
-use crate::catalogue::LEVEL;
-use crate::client::{self, Connection, SMALL};
+use crate::client::{self, Connection};
+use crate::role::Role;
 use crate::row::Rival::BestPeer;
-use crate::row::{Role, Row, Unit};
+use crate::row::{LEVEL, Row, Unit};
+use crate::sizes::{SMALL, buffer_for};
 use crate::subject::{OnbeatFiber, OnbeatStep};
-use crate::workload::echo::buffer_for;
 use crate::workload::nanos_each;
 use crate::workload::tasks::{Blocked, Yield};
 

@@ -6,7 +6,8 @@ use anyhow::Result;
 use onbeat::runtime::Builder;
 use onbeat::task;
 
-use crate::row::{Role, Row, Unit};
+use crate::role::Role;
+use crate::row::{Row, Unit};
 use crate::workload::nanos_each;
 use crate::workload::tasks::Yield;
 

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
-use crate::catalogue::LEVEL;
+use crate::floor;
+use crate::role::Role;
 use crate::row::Rival::{BestPeer, Named};
-use crate::row::{Role, Row, Unit};
+use crate::row::{LEVEL, Row, Unit};
 use crate::subject::{Compio, Monoio, OnbeatAsync, Runtime, Tokio};
 use crate::workload::files::{self, Sequential};
 
@@ -32,8 +33,8 @@ pub fn rows() -> Vec<Row> {
     let send = Row::new("file-send", "File to socket, server CPU for 1 MiB", Unit::Micros);
     vec![
         with_files!(cached, cached_read())
-            .floor(files::bare_pread)
-            .custom("preadv2", Role::Floor, files::bare_preadv2)
+            .floor(floor::bare_pread)
+            .custom("preadv2", Role::Floor, floor::bare_preadv2)
             .target("onbeat", 1.6, BestPeer)
             .target("onbeat", 0.8, Named("floor")),
         with_files!(uncached.rounds(5, 100), uncached_reads()).target("onbeat", LEVEL, BestPeer),
@@ -59,6 +60,6 @@ fn lateness(name: &str, label: &str, prepare: fn() -> Result<()>) -> Row {
     let idle = move |window| files::lateness_beside::<OnbeatAsync>(0, prepare, window);
     with_files!(Row::new(name, title, Unit::Micros).rounds(5, 500), lateness_beside(4, prepare))
         .custom("onbeat-idle", Role::Aside, idle)
-        .floor(move |window| files::bare_lateness_beside(4, prepare, window))
+        .floor(move |window| floor::bare_lateness_beside(4, prepare, window))
         .target("onbeat", 0.5, Named("onbeat-idle"))
 }

@@ -1,8 +1,8 @@
 //! The rows for hyper.
 
-use crate::catalogue::LEVEL;
+use crate::role::Role;
 use crate::row::Rival::Named;
-use crate::row::{Role, Row, Unit};
+use crate::row::{LEVEL, Row, Unit};
 use crate::workload::http::{self, Bulk};
 
 pub fn rows() -> [Row; 2] {

@@ -1,8 +1,8 @@
 //! The rows for datagrams and for short connections.
 
-use crate::catalogue::LEVEL;
+use crate::role::Role;
 use crate::row::Rival::BestPeer;
-use crate::row::{Role, Row, Unit};
+use crate::row::{LEVEL, Row, Unit};
 use crate::subject::{
     Compio, Glommio, May, Monoio, OnbeatAsync, OnbeatFiber, Servers, Smol, Tokio,
 };

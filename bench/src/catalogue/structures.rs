@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use crate::role::Role;
 use crate::row::Rival::{BestPeer, Named};
-use crate::row::{Role, Row, Unit};
+use crate::row::{Row, Unit};
 use crate::subject::{
     Glommio, May, Monoio, OnbeatAsync, OnbeatFiber, OnbeatStep, Runtime, Smol, Tokio,
 };

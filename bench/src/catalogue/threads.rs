@@ -7,10 +7,9 @@ use onbeat::pool::Pool;
 use onbeat::runtime::Handle;
 use tokio::runtime::{Handle as TokioHandle, Runtime as TokioWorkers};
 
-use crate::catalogue::LEVEL;
+use crate::role::Role::{Aside, Onbeat, Peer};
 use crate::row::Rival::{BestPeer, Named};
-use crate::row::Role::{Aside, Onbeat, Peer};
-use crate::row::{Row, Unit};
+use crate::row::{LEVEL, Row, Unit};
 use crate::subject::threads::{GlommioRemote, OnbeatSpawn, SmolRemote};
 use crate::subject::workers::MayWorkers;
 use crate::subject::{Glommio, OnbeatAsync, Smol, Tokio, Tuning};

@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Connection, cpu_each};
+use super::connection::Connection;
+use super::throughput::cpu_each;
 use crate::sampling;
 
 const HELLO: &[u8] = b"GET / HTTP/1.1\r\nhost: localhost\r\n\r\n";

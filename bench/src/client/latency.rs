@@ -4,8 +4,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::{Connection, SMALL};
+use super::connection::Connection;
 use crate::sampling;
+use crate::sizes::SMALL;
 
 /// A busy connection sends this many requests in one write. They are answered one by one, which
 /// lets a single client thread keep the server saturated.

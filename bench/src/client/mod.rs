@@ -18,9 +18,6 @@ pub use self::latency::urgent_p99;
 pub use self::throughput::{cpu_each, cpu_per_request, round_trip_rate};
 use crate::cores::{self, Core};
 
-/// The size of a request, where the workload does not choose one.
-pub const SMALL: usize = 64;
-
 /// Makes `count` connections, and returns the client's ends and the server's in the same order.
 pub fn connect(count: usize) -> Result<(Vec<Connection>, Vec<TcpStream>)> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Connection, SMALL};
+use super::connection::Connection;
 use crate::clock::{process_cpu_time, thread_cpu_time};
+use crate::sizes::SMALL;
 
 /// Microseconds of the server's CPU time for each request of `size` bytes.
 pub fn cpu_per_request(clients: &mut [Connection], size: usize, window: Duration) -> Result<f64> {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use mio::net::TcpStream;
 use mio::{Events, Interest, Poll, Token};
 
-use crate::workload::echo::buffer_for;
+use crate::sizes::buffer_for;
 
 pub struct Server {
     poll: Poll,

@@ -1,22 +1,25 @@
 //! Hand-written loops with no scheduler. They show what the kernel and the machine cost.
 
 mod echo;
+mod files;
+mod timers;
 
 use std::collections::VecDeque;
 use std::hint::black_box;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use futures_lite::future::block_on;
-use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
 
 use self::echo::Server;
-use crate::client::{self, SMALL};
+pub use self::files::{bare_lateness_beside, bare_pread, bare_preadv2};
+pub use self::timers::{lateness_under, lateness_when_idle};
+use crate::client;
+use crate::sizes::SMALL;
 use crate::workload::echo::EchoCpu;
 use crate::workload::load::Load;
 use crate::workload::nanos_each;
 use crate::workload::tasks::Yield;
-use crate::workload::timers::Probe;
 
 /// Sleeps in the poller between requests.
 pub fn echo_cpu(work: EchoCpu, window: Duration) -> Result<f64> {
@@ -43,33 +46,6 @@ pub fn round_trip(load: Load, window: Duration) -> Result<f64> {
         move |streams| Server::new(streams, SMALL)?.run(Some(Duration::ZERO), || load.compute()),
         |clients| client::urgent_p99(clients, window),
     )
-}
-
-/// Reads the clock after each piece of the load.
-pub fn lateness_under(load: Load, window: Duration) -> Result<f64> {
-    Probe::measure(window, |mut probe| {
-        while let Some(due) = probe.advance() {
-            while Instant::now() < due {
-                load.compute();
-            }
-        }
-        Ok(())
-    })
-}
-
-/// Blocks on a timerfd, which has no slack.
-pub fn lateness_when_idle(window: Duration) -> Result<f64> {
-    let timer = time::timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
-    Probe::measure(window, |mut probe| {
-        while let Some(due) = probe.advance() {
-            // Zero would disarm the timer.
-            let left = (due - Instant::now()).max(Duration::from_nanos(1));
-            let once = Itimerspec { it_interval: Timespec::default(), it_value: left.try_into()? };
-            time::timerfd_settime(&timer, TimerfdTimerFlags::empty(), &once)?;
-            rustix::io::read(&timer, &mut [0; 8])?;
-        }
-        Ok(())
-    })
 }
 
 /// A queue of callbacks, each of which says whether it wants another turn.

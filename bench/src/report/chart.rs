@@ -3,10 +3,10 @@
 use svg::Document;
 use svg::node::element::{Group, Rectangle, Text};
 
-use super::Machine;
+use super::machine::Machine;
 use super::summary::Summary;
 use super::text::figure;
-use crate::row::Role;
+use crate::role::Role;
 
 const COLUMNS: usize = 2;
 const MARGIN: usize = 20;

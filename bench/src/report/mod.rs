@@ -1,6 +1,7 @@
 //! The results of a run, for the terminal and as JSON, Markdown and SVG.
 
 mod chart;
+mod machine;
 mod summary;
 mod text;
 
@@ -10,6 +11,7 @@ use std::{fmt, fs, slice};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+use self::machine::Machine;
 use self::summary::Summary;
 use crate::row::{Outcome, Row};
 
@@ -17,30 +19,6 @@ use crate::row::{Outcome, Row};
 pub struct Report {
     machine: Machine,
     rows: Vec<Summary>,
-}
-
-#[derive(Serialize)]
-struct Machine {
-    cpu: String,
-    kernel: String,
-}
-
-impl Machine {
-    fn detect() -> Self {
-        let cpuinfo = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-        let model =
-            cpuinfo.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
-        Self {
-            cpu: model.map_or("unknown CPU", |(_, name)| name.trim()).to_owned(),
-            kernel: rustix::system::uname().release().to_string_lossy().into_owned(),
-        }
-    }
-}
-
-impl fmt::Display for Machine {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, Linux {}", self.cpu, self.kernel)
-    }
 }
 
 impl Report {
@@ -77,7 +55,7 @@ impl Report {
                 .with_context(|| format!("cannot write {}", path.display()))
         };
         write("results.json", serde_json::to_string_pretty(self)?)?;
-        write("results.md", text::markdown(self))?;
+        write("results.md", text::markdown(&self.rows, &self.machine))?;
         write("results.svg", chart::render(&self.rows, &self.machine))?;
         for row in &self.rows {
             let chart = chart::render(slice::from_ref(row), &self.machine);

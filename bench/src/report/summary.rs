@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::row::{Entry, Outcome, Rival, Role, Row, Target, Unit};
+use crate::role::Role;
+use crate::row::{Entry, Outcome, Rival, Row, Target, Unit};
 use crate::sampling::quantile;
 
 #[derive(Serialize)]

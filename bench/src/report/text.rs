@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use super::Report;
+use super::machine::Machine;
 use super::summary::{Subject, Summary, Verdict};
 use crate::markdown;
-use crate::row::{Role, Unit};
+use crate::role::Role;
+use crate::row::Unit;
 
 /// The subject's median with its unit, to three digits or the whole number.
 pub fn figure(subject: &Subject, unit: Unit) -> String {
@@ -67,8 +68,7 @@ impl fmt::Display for Summary {
 }
 
 /// A table of onbeat against the targets, a table of every peer, and the reasons for failures.
-pub fn markdown(report: &Report) -> String {
-    let rows = &report.rows;
+pub fn markdown(rows: &[Summary], machine: &Machine) -> String {
     let overview = rows.iter().map(|row| {
         let best = row.best_peer().map(|peer| format!("{} {}", peer.name, figure(peer, row.unit)));
         let targets: Vec<_> = row.targets.iter().map(Verdict::to_string).collect();
@@ -84,10 +84,7 @@ pub fn markdown(report: &Report) -> String {
     });
     let header = ["workload", "async task", "fiber", "step task", "best peer", "floor", "targets"];
     let mut parts = vec![
-        format!(
-            "Medians of interleaved rounds on {}. Ratios are taken round by round.",
-            report.machine
-        ),
+        format!("Medians of interleaved rounds on {machine}. Ratios are taken round by round."),
         table(header.into(), overview),
         table_of_the_rest(rows),
     ];

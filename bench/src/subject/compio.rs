@@ -9,7 +9,7 @@ use compio::driver::ProactorBuilder;
 use compio::io::{AsyncRead, AsyncWriteExt};
 use compio::net::TcpStream;
 
-use super::{Body, Output, Runtime, Tuning, Urgency};
+use super::runtime::{Body, Output, Runtime, Tuning, Urgency};
 
 pub struct Compio;
 

@@ -9,7 +9,11 @@ use compio::io::{AsyncReadAtExt, AsyncWriteAtExt};
 use monoio::io::AsyncWriteRentExt;
 use tokio::task::spawn_blocking;
 
-use super::{Compio, Monoio, OnbeatAsync, Runtime, Tokio};
+use super::compio::Compio;
+use super::monoio::Monoio;
+use super::onbeat_async::OnbeatAsync;
+use super::runtime::Runtime;
+use super::tokio::Tokio;
 
 pub trait Files: Runtime {
     type File: 'static;

@@ -9,7 +9,7 @@ use glommio::net::TcpStream;
 use glommio::{Latency, LocalExecutorBuilder, Placement, Shares, TaskQueueHandle};
 use rustix::thread::sched_getcpu;
 
-use super::{Body, Output, POLL, Runtime, Tuning, Urgency, relay_futures_io};
+use super::runtime::{Body, Output, POLL, Runtime, Tuning, Urgency, relay_futures_io};
 
 /// The default is 100 ms.
 const PREEMPT: Duration = Duration::from_micros(40);

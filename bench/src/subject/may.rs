@@ -12,7 +12,7 @@ use anyhow::{Result, anyhow};
 use may::coroutine::{self, JoinHandle};
 use may::net::TcpStream;
 
-use super::{Body, Output, Runtime, Tuning, Urgency, relay_blocking, run_blocking};
+use super::runtime::{Body, Output, Runtime, Tuning, Urgency, relay_blocking, run_blocking};
 
 /// More stacks than any workload has coroutines, so that none is mapped while measuring.
 const POOL: usize = 1100;

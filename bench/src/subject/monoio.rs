@@ -10,7 +10,7 @@ use monoio::io::{AsyncReadRent, AsyncWriteRentExt};
 use monoio::net::TcpStream;
 use monoio::{IoUringDriver, RuntimeBuilder};
 
-use super::{Body, Output, Runtime, Tuning, Urgency};
+use super::runtime::{Body, Output, Runtime, Tuning, Urgency};
 
 pub struct Monoio;
 

@@ -8,8 +8,8 @@ use anyhow::Result;
 use onbeat::net::TcpStream;
 use onbeat::{Priority, task, time};
 
-use super::{Body, Output, POLL, Runtime, Tuning, Urgency};
-use crate::row::Role;
+use super::runtime::{Body, Output, POLL, Runtime, Tuning, Urgency};
+use crate::role::Role;
 
 pub struct OnbeatAsync;
 

@@ -9,8 +9,8 @@ use onbeat::net::TcpStream;
 use onbeat::{fiber, time};
 
 use super::onbeat_async::{block_on, builder};
-use super::{Body, Output, Runtime, Tuning, Urgency, relay_blocking, run_blocking};
-use crate::row::Role;
+use super::runtime::{Body, Output, Runtime, Tuning, Urgency, relay_blocking, run_blocking};
+use crate::role::Role;
 
 pub struct OnbeatFiber;
 

@@ -5,10 +5,12 @@ use std::io::ErrorKind;
 use onbeat::net::TcpStream;
 use onbeat::step::{self, Context, Step};
 
+use super::onbeat_async::OnbeatAsync;
 use super::onbeat_async::builder;
-use super::{HOUR, OnbeatAsync, Tasks, Urgency};
-use crate::row::Role;
-use crate::workload::timers::Probe;
+use super::runtime::{HOUR, Urgency};
+use super::tasks::Tasks;
+use crate::probe::Probe;
+use crate::role::Role;
 
 pub struct OnbeatStep;
 

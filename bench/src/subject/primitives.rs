@@ -7,7 +7,14 @@ use may::sync::spsc;
 use onbeat::{fiber, sync};
 use tokio::sync::mpsc;
 
-use super::{Glommio, May, Monoio, OnbeatAsync, OnbeatFiber, Runtime, Smol, Tokio};
+use super::glommio::Glommio;
+use super::may::May;
+use super::monoio::Monoio;
+use super::onbeat_async::OnbeatAsync;
+use super::onbeat_fiber::OnbeatFiber;
+use super::runtime::Runtime;
+use super::smol::Smol;
+use super::tokio::Tokio;
 
 pub trait Primitives: Runtime {
     type Sender: 'static;

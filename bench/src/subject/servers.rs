@@ -8,12 +8,16 @@ use compio::BufResult;
 use futures_lite::StreamExt;
 use onbeat::fiber;
 
-use super::{
-    Compio, Glommio, May, Monoio, OnbeatAsync, OnbeatFiber, Runtime, Smol, Tokio, Urgency, smol,
-};
-use crate::client::SMALL;
-use crate::workload::datagrams::MTU;
-use crate::workload::echo::buffer_for;
+use super::compio::Compio;
+use super::glommio::Glommio;
+use super::may::May;
+use super::monoio::Monoio;
+use super::onbeat_async::OnbeatAsync;
+use super::onbeat_fiber::OnbeatFiber;
+use super::runtime::{Runtime, Urgency};
+use super::smol::{self, Smol};
+use super::tokio::Tokio;
+use crate::sizes::{MTU, SMALL, buffer_for};
 
 /// Both methods take a socket in blocking mode, and run until it fails.
 pub trait Servers: Runtime {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use async_executor::{LocalExecutor, StaticLocalExecutor};
 use async_io::{Async, Timer};
 
-use super::{Body, Output, Runtime, Tuning, Urgency, relay_futures_io};
+use super::runtime::{Body, Output, Runtime, Tuning, Urgency, relay_futures_io};
 
 thread_local! {
     pub(super) static EXECUTOR: &'static StaticLocalExecutor = LocalExecutor::new().leak();

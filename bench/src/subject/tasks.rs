@@ -5,9 +5,9 @@
 
 use std::net::TcpStream;
 
-use super::{HOUR, Runtime, Urgency};
-use crate::row::Role;
-use crate::workload::timers::Probe;
+use super::runtime::{HOUR, Runtime, Urgency};
+use crate::probe::Probe;
+use crate::role::Role;
 
 /// Each method starts a task at once and returns its handle.
 pub trait Tasks: 'static {

@@ -9,7 +9,11 @@ use glommio::channels::shared_channel::{self, ConnectedReceiver, ConnectedSender
 use onbeat::runtime::Spawner;
 use onbeat::sync::remote;
 
-use super::{Body, Glommio, OnbeatAsync, Output, Runtime, Smol, Tokio, Tuning};
+use super::glommio::Glommio;
+use super::onbeat_async::OnbeatAsync;
+use super::runtime::{Body, Output, Runtime, Tuning};
+use super::smol::Smol;
+use super::tokio::Tokio;
 use crate::cores::{self, Core};
 
 /// Of every channel. It is also what an onbeat handle's queue holds by default.

@@ -9,7 +9,7 @@ use tokio::net::TcpStream;
 use tokio::runtime::{Builder, LocalOptions};
 use tokio::task::LocalSet;
 
-use super::{Body, Output, Runtime, Tuning, Urgency};
+use super::runtime::{Body, Output, Runtime, Tuning, Urgency};
 
 pub struct Tokio;
 

@@ -10,7 +10,8 @@ use std::task::{Context, Poll};
 use anyhow::Result;
 use onbeat::pool::{self, Pool};
 
-use super::{Output, may as coroutines};
+use super::may as coroutines;
+use super::runtime::Output;
 use crate::cores::{self, Core};
 
 /// What a task of a pool runs.

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::client::{self, Connection, SMALL};
+use crate::client::{self, Connection};
+use crate::sizes::SMALL;
 use crate::subject::{Servers, Tuning};
 
 /// How many clients are connected at a time.

@@ -11,10 +11,9 @@ use anyhow::{Result, ensure};
 use onbeat::net::{RecvBatch, UdpOptions, UdpSocket};
 
 use crate::client::{self, PATIENCE};
+use crate::sizes::MTU;
 use crate::subject::{OnbeatAsync, Runtime, Servers, Tuning};
 
-/// The size of a server's buffer for one datagram.
-pub const MTU: usize = 1500;
 const BURST: usize = 64;
 const ANY_PORT: &str = "127.0.0.1:0";
 

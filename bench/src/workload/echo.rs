@@ -6,14 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Workload;
-use crate::client::{self, SMALL};
+use crate::client;
+use crate::sizes::{SMALL, buffer_for};
 use crate::subject::{Runtime, Tasks, Tuning, Urgency};
-
-/// The size of a server's buffer for requests of `size` bytes. It has room to spare, as in real
-/// servers, so a readiness-based one learns from a short read that the socket is drained.
-pub const fn buffer_for(size: usize) -> usize {
-    2 * size
-}
 
 /// Microseconds of the server's CPU time, user and kernel, for one request.
 #[derive(Clone, Copy)]

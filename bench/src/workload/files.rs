@@ -10,20 +10,18 @@ use std::time::{Duration, Instant};
 use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
-use futures_lite::future::block_on;
 use rustix::fs::{Advice, fadvise};
-use rustix::io::{ReadWriteFlags, preadv2};
 
 use super::nanos_each;
-use super::timers::Probe;
 use crate::client;
+use crate::probe::Probe;
 use crate::subject::{Files, Runtime, Tasks, Tokio, Tuning};
 
 const PAGE: usize = 4096;
-const MIB: usize = 1 << 20;
+pub const MIB: usize = 1 << 20;
 
 /// Makes a file in which each page begins with its own offset.
-fn numbered(mebibytes: usize) -> Result<File> {
+pub fn numbered(mebibytes: usize) -> Result<File> {
     let mut file = tempfile::tempfile_in(env::current_exe()?.parent().context("no directory")?)?;
     let mut chunk = vec![1; MIB];
     for start in (0..mebibytes * MIB).step_by(MIB) {
@@ -50,7 +48,7 @@ fn reopen(file: &File) -> io::Result<File> {
 }
 
 /// Nanoseconds for one 4 KiB read at a random offset of a cached 1 MiB file.
-async fn cached(window: Duration, mut read: impl AsyncFnMut(&mut Vec<u8>, u64)) -> f64 {
+pub async fn cached(window: Duration, mut read: impl AsyncFnMut(&mut Vec<u8>, u64)) -> f64 {
     let mut buf = vec![0; PAGE];
     let batch = async || {
         for _ in 0..100 {
@@ -68,19 +66,6 @@ pub fn cached_read<S: Files>(window: Duration) -> Result<f64> {
         let file = S::adopt_file(file).await?;
         Ok(cached(window, async |buf, at| S::read_at(&file, buf, at).await.unwrap()).await)
     })?
-}
-
-pub fn bare_pread(window: Duration) -> Result<f64> {
-    let file = numbered(1)?;
-    Ok(block_on(cached(window, async |buf, at| file.read_exact_at(buf, at).unwrap())))
-}
-
-/// The system call that onbeat makes, as `pread` has no way to refuse to wait.
-pub fn bare_preadv2(window: Duration) -> Result<f64> {
-    let file = numbered(1)?;
-    Ok(block_on(cached(window, async |buf, at| {
-        preadv2(&file, &mut [io::IoSliceMut::new(buf)], at, ReadWriteFlags::NOWAIT).unwrap();
-    })))
 }
 
 /// Microseconds for each of the `operations` of a `pass`. `prepare` is not timed.
@@ -255,29 +240,8 @@ pub fn lateness_beside<S: Files + Tasks>(
     })
 }
 
-/// The same with no runtime: a thread that only sleeps on a timer, beside a thread for each writer.
-pub fn bare_lateness_beside(
-    writers: usize,
-    prepare: fn() -> Result<()>,
-    window: Duration,
-) -> Result<f64> {
-    for _ in 0..writers {
-        let (file, buf) = (numbered(0)?, vec![1; MIB]);
-        std::thread::spawn(move || {
-            for (offset, syncs) in heavy_writes() {
-                file.write_all_at(&buf, offset).unwrap();
-                if syncs {
-                    file.sync_data().unwrap();
-                }
-            }
-        });
-    }
-    prepare()?;
-    crate::floor::lateness_when_idle(window)
-}
-
 /// The offset of each write, and whether a sync follows it.
-fn heavy_writes() -> impl Iterator<Item = (u64, bool)> {
+pub fn heavy_writes() -> impl Iterator<Item = (u64, bool)> {
     (0..32).cycle().map(|index| (index * MIB as u64, index % 4 == 3))
 }
 

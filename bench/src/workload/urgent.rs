@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::load::{self, Load};
 use super::{Workload, echo};
-use crate::client::{self, SMALL};
+use crate::client;
+use crate::sizes::{SMALL, buffer_for};
 use crate::subject::{Runtime, Tasks, Tuning, Urgency};
 
 /// The p99 of a round trip beside CPU load, in microseconds.
@@ -32,7 +33,7 @@ impl Workload for BesideConnections {
 fn round_trip<S: Tasks>(load: Load, busy: usize, window: Duration) -> Result<f64> {
     let server = move |mut streams: Vec<_>| {
         S::Host::run(Tuning::Latency, async move || {
-            let urgent = S::echo(streams.remove(0), echo::buffer_for(SMALL), Urgency::Urgent);
+            let urgent = S::echo(streams.remove(0), buffer_for(SMALL), Urgency::Urgent);
             let _load = S::Host::spawn(Urgency::Normal, async move || {
                 load.run::<S::Host>(load::beyond(window)).await
             });

@@ -5,7 +5,7 @@ use std::io;
 use futures_util::future::try_join;
 use onbeat::net::{TcpListener, TcpOptions};
 
-use super::Lane;
+use super::context::Lane;
 use crate::dice::{Dice, retry};
 use crate::receipts::Receipts;
 use crate::supervisor::anywhere;

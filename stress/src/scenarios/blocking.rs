@@ -4,7 +4,7 @@ use std::io;
 
 use onbeat::blocking::{self, JoinHandle};
 
-use super::{Lane, ensure};
+use super::context::{Lane, ensure};
 use crate::dice::{Dice, planned_panic};
 use crate::life::{Life, Witness};
 use crate::supervisor::{anywhere, spawned};

@@ -5,7 +5,7 @@ use std::io;
 use futures_util::future::{try_join, try_join_all};
 use onbeat::sync::{self, TrySendError};
 
-use super::Lane;
+use super::context::Lane;
 use crate::dice::Dice;
 use crate::life::Life;
 use crate::receipts::Receipts;

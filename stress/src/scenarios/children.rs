@@ -6,9 +6,9 @@ use std::os::unix::process::ExitStatusExt;
 use futures_util::future::try_join;
 use onbeat::process::{Command, Stdio};
 
+use super::context::{Lane, ensure};
 use super::streams::transfer;
 use super::transfer::End;
-use super::{Lane, ensure};
 use crate::dice::{Dice, retry};
 use crate::supervisor::anywhere;
 use crate::tally::{Event, Op};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::future::try_join;
 use onbeat::net::{RecvBatch, UdpSocket, UnixDatagram};
 
-use super::Lane;
+use super::context::Lane;
 use crate::dice::{Dice, retry};
 use crate::receipts::Receipts;
 use crate::supervisor::anywhere;

@@ -5,7 +5,7 @@ use std::io;
 use onbeat::diagnostics::{self, TaskState};
 use onbeat::time;
 
-use super::Lane;
+use super::context::Lane;
 use crate::dice::Dice;
 use crate::supervisor::anywhere;
 use crate::tally::{Event, Op};

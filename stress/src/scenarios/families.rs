@@ -16,7 +16,7 @@ use onbeat::task::{self, Group, JoinHandle, SpawnError};
 use onbeat::{fiber, time};
 use scopeguard::defer;
 
-use super::{Lane, ensure};
+use super::context::{Lane, ensure};
 use crate::dice::{Dice, planned_panic};
 use crate::life::Life;
 use crate::supervisor::{Form, any_worker, spawned};

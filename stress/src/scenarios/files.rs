@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures_util::future::try_join_all;
 use onbeat::fs::{self, Engine, File};
 
-use super::{Lane, ensure};
+use super::context::{Lane, ensure};
 use crate::dice::{Dice, retry};
 use crate::noise::{self, assert_begins};
 use crate::supervisor::anywhere;

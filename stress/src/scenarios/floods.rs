@@ -6,7 +6,7 @@ use onbeat::runtime::{Refused, Spawner};
 use onbeat::sync::{Counter, remote};
 use onbeat::{fiber, time};
 
-use super::Lane;
+use super::context::Lane;
 use crate::dice::Dice;
 use crate::life::Life;
 use crate::receipts::Receipts;

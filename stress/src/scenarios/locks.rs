@@ -9,7 +9,7 @@ use onbeat::sync::{self, Counter, Event, Mutex, Semaphore};
 use onbeat::{task, time};
 use scopeguard::defer;
 
-use super::{Lane, ensure};
+use super::context::{Lane, ensure};
 use crate::dice::Dice;
 use crate::supervisor::here;
 use crate::tally::Op;

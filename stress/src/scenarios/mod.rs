@@ -5,6 +5,7 @@ mod accepts;
 mod blocking;
 mod channels;
 mod children;
+mod context;
 mod datagrams;
 mod diagnostics;
 mod families;
@@ -19,31 +20,11 @@ mod tokens;
 mod transfer;
 
 use std::io;
-use std::net::Ipv4Addr;
-use std::path::Path;
-use std::sync::Arc;
 
 use futures_util::future::LocalBoxFuture;
 
+pub use self::context::Lane;
 use crate::dice::Dice;
-
-/// Runs one scenario after another, beside the other lanes.
-pub struct Lane {
-    pub index: usize,
-    pub dice: Dice,
-    /// A loopback address.
-    pub host: Ipv4Addr,
-    pub scratch: Arc<Path>,
-    /// Whether the workers have a fixed capacity.
-    pub is_fixed: bool,
-}
-
-impl Lane {
-    /// With dice of its own, so that the next scenario does not depend on how this one went.
-    pub fn fork(&self) -> Self {
-        Self { dice: self.dice.fork(), scratch: Arc::clone(&self.scratch), ..*self }
-    }
-}
 
 pub struct Scenario {
     pub name: &'static str,
@@ -92,9 +73,4 @@ pub fn named(name: &str) -> Result<&'static Scenario, String> {
         let names: Vec<_> = ALL.iter().map(|scenario| scenario.name).collect();
         format!("the scenarios are {}", names.join(", "))
     })
-}
-
-/// Gives an error unless `holds`.
-fn ensure(holds: bool, otherwise: impl FnOnce() -> String) -> io::Result<()> {
-    if holds { Ok(()) } else { Err(io::Error::other(otherwise())) }
 }

@@ -6,7 +6,7 @@ use futures_util::future::{try_join, try_join_all};
 use onbeat::signal::Listener;
 use onbeat::time;
 
-use super::Lane;
+use super::context::Lane;
 use crate::dice::{Dice, retry};
 use crate::supervisor::anywhere;
 use crate::sys;

@@ -10,7 +10,7 @@ use onbeat::fs::{File, Sent};
 use onbeat::io::pipe::{Reader, Writer};
 use onbeat::net::{TcpListener, TcpOptions, TcpStream, UnixListener, UnixStream};
 
-use super::Lane;
+use super::context::Lane;
 use super::transfer::{End, Receiver, Sender};
 use crate::dice::{Dice, retry};
 use crate::noise;

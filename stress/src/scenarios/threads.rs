@@ -7,7 +7,7 @@ use futures_util::future::try_join;
 use onbeat::blocking;
 use onbeat::sync::{TrySendError, remote};
 
-use super::{Lane, ensure};
+use super::context::{Lane, ensure};
 use crate::dice::{Dice, retry};
 use crate::supervisor::anywhere;
 use crate::tally::Op;

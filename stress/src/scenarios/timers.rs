@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::try_join;
 use onbeat::time::{self, MissedTicks};
 
-use super::Lane;
+use super::context::Lane;
 use crate::dice::Dice;
 use crate::supervisor::anywhere;
 use crate::tally::Op;

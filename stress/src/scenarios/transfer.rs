@@ -10,7 +10,7 @@ use onbeat::io::pipe;
 use onbeat::net::{TcpStream, UnixStream};
 use onbeat::step::{self, Step};
 
-use super::ensure;
+use super::context::ensure;
 use crate::dice::{Dice, excuse, retry};
 use crate::job::Job;
 use crate::noise::assert_begins;

@@ -1,0 +1,29 @@
+//! The rows for timers on an idle runtime.
+
+use crate::floor;
+use crate::role::Role;
+use crate::row::Rival::BestPeer;
+use crate::row::{LEVEL, Row, Unit};
+use crate::subject::{OnbeatAsync, Tuning};
+use crate::workload::load::Load;
+use crate::workload::timers::{ArmCancel, Lateness};
+
+pub fn rows() -> Vec<Row> {
+    let idle = |tuning| Lateness(Load::Idle, tuning);
+    let spinning = |micros| idle(Tuning::SpinBeforeTimer(micros));
+    vec![
+        Row::new("timer-idle", "Timer's lateness when idle, p99", Unit::Micros)
+            .rounds(5, 320)
+            .everyone(idle(Tuning::Timers))
+            .variant::<OnbeatAsync>("onbeat-spin-40", Role::Onbeat, spinning(40))
+            .variant::<OnbeatAsync>("onbeat-spin-100", Role::Onbeat, spinning(100))
+            .floor(floor::lateness_when_idle)
+            .target("onbeat", LEVEL, BestPeer)
+            .target("onbeat-spin-40", 10.0, BestPeer)
+            .target("onbeat-spin-100", 10.0, BestPeer),
+        Row::new("timer-arm", "Arm and cancel a boxed sleep, 10,000 live", Unit::Nanos)
+            .subject::<OnbeatAsync>(ArmCancel(10_000))
+            .async_peers(ArmCancel(10_000))
+            .target("onbeat", 2.0, BestPeer),
+    ]
+}
