@@ -11,9 +11,9 @@ use onbeat::process::{Command, Stdio};
 use onbeat::step::{self, Step};
 use onbeat::{Runtime, fiber, time};
 
+use crate::failure::{self, Watchdog};
 use crate::resources::Resources;
 use crate::sys;
-use crate::verdict::{self, Watchdog};
 
 /// The command of the second process.
 pub const CLIENTS: &str = "clients";
@@ -32,7 +32,7 @@ pub fn serve(count: usize, sweeps: usize) -> io::Result<()> {
         return Err(io::Error::new(ErrorKind::InvalidInput, message));
     }
     sys::raise_descriptor_limit(count + 64)?;
-    verdict::fail_on_panics();
+    failure::fail_on_panics();
     let (watchdog, began) = (Watchdog::start(PATIENCE), Instant::now());
     let start = Resources::now()?;
     let runtime = Runtime::new()?;
@@ -43,7 +43,7 @@ pub fn serve(count: usize, sweeps: usize) -> io::Result<()> {
         let mut clients = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (orders, reports) = clients.stdin.take().zip(clients.stdout.take()).expect("piped");
         onbeat::spawn(async move {
-            accept(listener).await.unwrap_or_else(|error| verdict::fail(error))
+            accept(listener).await.unwrap_or_else(|error| failure::fail(error))
         })?;
         let until_held = async |count| {
             while runtime.counts().live != count + 1 {

@@ -9,8 +9,8 @@ use futures_util::future::LocalBoxFuture;
 use onbeat::step::{self, Step};
 use onbeat::{fiber, time};
 
-use crate::dice::Dice;
-use crate::life::Life;
+use crate::chaos::Dice;
+use crate::lifecycle::Life;
 
 /// Keeps its progress in itself, and goes on from there in each new task. An async closure is one.
 pub trait Job: 'static {

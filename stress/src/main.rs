@@ -10,21 +10,21 @@
 //! sys/                              everything unsafe
 //! ```
 
+mod chaos;
 mod connections;
-mod dice;
+mod delivery_log;
+mod failure;
 mod faults;
 mod job;
-mod life;
+mod lifecycle;
 mod mix;
-mod noise;
-mod receipts;
+mod payload;
 mod resources;
 mod round;
 mod scenarios;
+mod stats;
 mod supervisor;
 mod sys;
-mod tally;
-mod verdict;
 
 use std::error::Error;
 use std::process::ExitCode;

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use onbeat::Runtime;
 use onbeat::runtime::Capacity;
 
+use crate::failure::{self, Watchdog};
 use crate::resources::Resources;
 use crate::round::{MOST_TASKS, Round, WORKERS};
 use crate::scenarios::Scenario;
-use crate::verdict::{self, Watchdog};
-use crate::{faults, life, noise, sys, tally};
+use crate::{faults, lifecycle, payload, stats, sys};
 
 pub struct Options {
     pub seed: u64,
@@ -23,10 +23,10 @@ pub struct Options {
 
 pub fn run(options: &Options) -> io::Result<()> {
     println!("seed {}", options.seed);
-    verdict::fail_on_panics();
+    failure::fail_on_panics();
     sys::signals::prepare();
     sys::raise_descriptor_limit(4096)?;
-    let scratch = noise::Scratch::new()?;
+    let scratch = payload::Scratch::new()?;
     let watchdog = Watchdog::start(options.patience);
     make_lasting_memory()?;
 
@@ -34,7 +34,7 @@ pub fn run(options: &Options) -> io::Result<()> {
     let (mut rounds, mut end) = (0, start);
     while rounds == 0
         || began.elapsed() < options.duration
-        || tally::operations() < options.operations
+        || stats::operations() < options.operations
     {
         let seed = options.seed.wrapping_add(if options.repeats { 0 } else { rounds });
         let only = options.only.map(|only| format!(" --only {}", only.name)).unwrap_or_default();
@@ -42,14 +42,14 @@ pub fn run(options: &Options) -> io::Result<()> {
         watchdog.begin(format!("{round}\nto try again: mix --seed {seed} --repeat{only}"));
         round.run()?;
         end = start.wait_for_return(options.patience / 2)?;
-        assert_eq!(life::unended(), 0, "tasks or messages were never dropped");
+        assert_eq!(lifecycle::unended(), 0, "tasks or messages were never dropped");
         assert!(sys::signals::are_as_prepared(), "a signal did not get its action back");
         rounds += 1;
     }
 
-    println!("{}\n{}", tally::Table, faults::Table);
+    println!("{}\n{}", stats::Table, faults::Table);
     println!("at the start: {start}\nat the end:   {end}");
-    let (operations, seconds) = (tally::operations(), began.elapsed().as_secs());
+    let (operations, seconds) = (stats::operations(), began.elapsed().as_secs());
     println!(
         "passed: {operations} operations, {rounds} rounds, {seconds} s, seed {}",
         options.seed

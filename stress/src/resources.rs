@@ -6,7 +6,7 @@ use std::{fmt, fs, io, thread};
 use onbeat::process::{Child, Command};
 use rustix::process::{WaitId, WaitIdOptions, waitid};
 
-use crate::{sys, verdict};
+use crate::{failure, sys};
 
 /// For what is made once and kept, such as the mailboxes of signal listeners. It is for a whole run,
 /// so a byte that each task lost would soon use it up.
@@ -62,7 +62,7 @@ impl Resources {
             if counts(&now) == counts(self) && now.heap <= self.heap + HEAP_ALLOWANCE {
                 return Ok(now);
             } else if began.elapsed() > patience {
-                verdict::fail(format_args!("a leak\nat the start: {self}\nnow:          {now}"));
+                failure::fail(format_args!("a leak\nat the start: {self}\nnow:          {now}"));
             } else if now.has_children {
                 reap_unattended()?;
             }

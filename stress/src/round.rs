@@ -15,12 +15,12 @@ use onbeat::pool::Pool;
 use onbeat::runtime::{self, Capacity, RemoteJoinHandle, Spawner};
 use rustix::process::Pid;
 
-use crate::dice::{Dice, retry};
+use crate::chaos::{Dice, retry};
+use crate::failure;
 use crate::faults::{self, Faults};
 use crate::scenarios::{self, Lane, Scenario};
+use crate::stats::Event;
 use crate::sys::signals;
-use crate::tally::Event;
-use crate::verdict;
 
 pub const WORKERS: usize = 2;
 /// No worker ever has more at once.
@@ -89,7 +89,7 @@ impl Round {
                 tell.send((faults.clone(), faults.intercept()?)).expect("the injector waits");
             }
             drop(tell);
-            self.direct().unwrap_or_else(|error| verdict::fail(error));
+            self.direct().unwrap_or_else(|error| failure::fail(error));
             Ok(())
         };
         thread::spawn(direct).join().expect("a panic ends the process")
@@ -104,7 +104,7 @@ impl Round {
             |worker: &runtime::Handle| Ok(worker.call(rustix::thread::gettid)?.join()?);
         let threads: Vec<Pid> = pool.workers().iter().map(thread_of).collect::<io::Result<_>>()?;
 
-        let _until_it_has_gone = verdict::dump_on_hang(pool.handle());
+        let _until_it_has_gone = failure::dump_on_hang(pool.handle());
         let is_ending = Arc::new(AtomicBool::new(false));
         let lanes = (0..settings.lanes).map(|index| self.start_lane(&pool, index, &is_ending));
         let mut lanes = lanes.collect::<io::Result<Vec<_>>>()?;
@@ -153,12 +153,12 @@ impl Round {
         let run = async move || {
             for _ in 0..(SCENARIOS_PER_ROUND / lanes).min(16) {
                 let scenario = only.unwrap_or_else(|| scenarios::choose(&lane.dice));
-                let _under_way = verdict::enter(index, scenario.name);
+                let _under_way = failure::enter(index, scenario.name);
                 match (scenario.run)(&lane.fork()).await {
                     Ok(()) => {}
                     // Peers vanish and spawns are refused. Assertions still hold.
                     Err(_) if is_ending.load(SeqCst) => return,
-                    Err(error) => verdict::fail(format_args!("{}: {error}", scenario.name)),
+                    Err(error) => failure::fail(format_args!("{}: {error}", scenario.name)),
                 }
             }
         };

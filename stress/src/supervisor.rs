@@ -8,11 +8,11 @@ use onbeat::runtime::{RemoteJoinHandle, Spawner};
 use onbeat::task::{self, CancelToken, JoinError, JoinHandle, SpawnError};
 use onbeat::{pool, time};
 
-use crate::dice::Dice;
+use crate::chaos::Dice;
 use crate::faults;
 use crate::job::{Attempt, Job, Progress};
-use crate::life::Life;
-use crate::tally::{Ending, Event, Op};
+use crate::lifecycle::Life;
+use crate::stats::{Ending, Event, Op};
 
 #[derive(Clone, Copy)]
 pub enum Form {

@@ -10,8 +10,8 @@ use crate::row::{Row, Unit};
 use crate::subject::{
     Glommio, May, Monoio, OnbeatAsync, OnbeatFiber, OnbeatStep, Runtime, Smol, Tokio,
 };
-use crate::workload::crowd::{self, Activity};
 use crate::workload::memory::{Asleep, MostAsleep};
+use crate::workload::scale::{self, Activity};
 use crate::workload::tasks::SpawnJoin;
 use crate::workload::timers::ArmCancel;
 use crate::workload::{Workload, hand_off};
@@ -91,8 +91,8 @@ fn scale() -> Vec<Row> {
     macro_rules! crowds {
         ($activity:ident) => {
             [
-                |size, window| crowd::nanos_each::<OnbeatAsync>(Activity::$activity, size, window),
-                |size, window| crowd::nanos_each::<Tokio>(Activity::$activity, size, window),
+                |size, window| scale::nanos_each::<OnbeatAsync>(Activity::$activity, size, window),
+                |size, window| scale::nanos_each::<Tokio>(Activity::$activity, size, window),
             ]
         };
     }

@@ -7,7 +7,7 @@ use std::{fs, panic};
 use anyhow::{Context, Result};
 
 use super::Workload;
-use super::crowd::{count, until_counted};
+use super::scale::{count, until_counted};
 use crate::subject::{Runtime, Tasks, Tuning};
 
 fn resident_bytes() -> Result<f64> {

@@ -1,7 +1,6 @@
 //! What is measured. Each workload is written once, for every subject.
 
 pub mod accept;
-pub mod crowd;
 pub mod datagrams;
 pub mod echo;
 pub mod files;
@@ -9,6 +8,7 @@ pub mod hand_off;
 pub mod http;
 pub mod load;
 pub mod memory;
+pub mod scale;
 pub mod tasks;
 pub mod threads;
 pub mod timers;

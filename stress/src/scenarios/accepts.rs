@@ -6,10 +6,10 @@ use futures_util::future::try_join;
 use onbeat::net::{TcpListener, TcpOptions};
 
 use super::context::Lane;
-use crate::dice::{Dice, retry};
-use crate::receipts::Receipts;
+use crate::chaos::{Dice, retry};
+use crate::delivery_log::Receipts;
+use crate::stats::Op;
 use crate::supervisor::anywhere;
-use crate::tally::Op;
 
 pub async fn accepts(Lane { dice, host, .. }: &Lane) -> io::Result<()> {
     let listener = retry(|| TcpListener::bind((*host, 0)))?;

@@ -5,10 +5,10 @@ use std::io;
 use onbeat::blocking::{self, JoinHandle};
 
 use super::context::{Lane, ensure};
-use crate::dice::{Dice, planned_panic};
-use crate::life::{Life, Witness};
+use crate::chaos::{Dice, planned_panic};
+use crate::lifecycle::{Life, Witness};
+use crate::stats::{Event, Op};
 use crate::supervisor::{anywhere, spawned};
-use crate::tally::{Event, Op};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fate {

@@ -6,11 +6,11 @@ use futures_util::future::{try_join, try_join_all};
 use onbeat::sync::{self, TrySendError};
 
 use super::context::Lane;
-use crate::dice::Dice;
-use crate::life::Life;
-use crate::receipts::Receipts;
+use crate::chaos::Dice;
+use crate::delivery_log::Receipts;
+use crate::lifecycle::Life;
+use crate::stats::{Event, Op};
 use crate::supervisor::{anywhere, here};
-use crate::tally::{Event, Op};
 
 const MOST_SENDERS: usize = 3;
 

@@ -9,9 +9,9 @@ use onbeat::process::{Command, Stdio};
 use super::context::{Lane, ensure};
 use super::streams::transfer;
 use super::transfer::End;
-use crate::dice::{Dice, retry};
+use crate::chaos::{Dice, retry};
+use crate::stats::{Event, Op};
 use crate::supervisor::anywhere;
-use crate::tally::{Event, Op};
 
 pub async fn child(Lane { dice, .. }: &Lane) -> io::Result<()> {
     let mut cat = Command::new("cat");

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::dice::Dice;
+use crate::chaos::Dice;
 
 /// Runs one scenario after another, beside the other lanes.
 pub struct Lane {

@@ -7,10 +7,10 @@ use futures_util::future::try_join;
 use onbeat::net::{RecvBatch, UdpSocket, UnixDatagram};
 
 use super::context::Lane;
-use crate::dice::{Dice, retry};
-use crate::receipts::Receipts;
+use crate::chaos::{Dice, retry};
+use crate::delivery_log::Receipts;
+use crate::stats::Op;
 use crate::supervisor::anywhere;
-use crate::tally::Op;
 
 const LONGEST: usize = 1000;
 /// So few fit in the receiver's buffer together, and the kernel drops none.

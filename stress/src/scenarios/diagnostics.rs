@@ -6,9 +6,9 @@ use onbeat::diagnostics::{self, TaskState};
 use onbeat::time;
 
 use super::context::Lane;
-use crate::dice::Dice;
+use crate::chaos::Dice;
+use crate::stats::{Event, Op};
 use crate::supervisor::anywhere;
-use crate::tally::{Event, Op};
 
 pub async fn diagnostics(Lane { dice, .. }: &Lane) -> io::Result<()> {
     let mut left = dice.size(4);

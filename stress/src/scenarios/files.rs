@@ -8,16 +8,17 @@ use futures_util::future::try_join_all;
 use onbeat::fs::{self, Engine, File};
 
 use super::context::{Lane, ensure};
-use crate::dice::{Dice, retry};
-use crate::noise::{self, assert_begins};
+use crate::chaos::{Dice, retry};
+use crate::payload::{self, assert_begins};
+use crate::stats::{Event, Op};
 use crate::supervisor::anywhere;
-use crate::tally::{Event, Op};
 
 const LONGEST_CALL: usize = 128 << 10;
 
 pub async fn file_at_position(lane: &Lane) -> io::Result<()> {
     let dice = &lane.dice;
-    let ((mut file, path), (bytes, _)) = (create(lane, dice.one_in(2)).await?, noise::piece(dice));
+    let ((mut file, path), (bytes, _)) =
+        (create(lane, dice.one_in(2)).await?, payload::piece(dice));
     let (mut goal, mut written, mut is_rewound) = (0, 0, false);
     let (mut buffer, mut filled) = (vec![0; bytes.len() + 1], 0);
     let write_and_read = async move |dice: &Dice| {
@@ -50,7 +51,7 @@ pub async fn file_at_position(lane: &Lane) -> io::Result<()> {
 /// Several tasks share the file, each with a part of its own.
 pub async fn file_at_offsets(lane: &Lane) -> io::Result<()> {
     let dice = &lane.dice;
-    let ((file, path), (bytes, _)) = (create(lane, false).await?, noise::piece(dice));
+    let ((file, path), (bytes, _)) = (create(lane, false).await?, payload::piece(dice));
     let (file, part_len) = (Arc::new(file), bytes.len() / dice.size(6) + 1);
     let parts = bytes.chunks(part_len).enumerate().map(|(index, part)| {
         let (file, offset) = (Arc::clone(&file), (index * part_len) as u64);

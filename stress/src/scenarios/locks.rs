@@ -10,9 +10,9 @@ use onbeat::{task, time};
 use scopeguard::defer;
 
 use super::context::{Lane, ensure};
-use crate::dice::Dice;
+use crate::chaos::Dice;
+use crate::stats::Op;
 use crate::supervisor::here;
-use crate::tally::Op;
 
 const UNITS: usize = 3;
 

@@ -8,12 +8,12 @@ mod children;
 mod context;
 mod datagrams;
 mod diagnostics;
-mod families;
 mod files;
-mod floods;
 mod locks;
+mod overload;
 mod signals;
 mod streams;
+mod task_tree;
 mod threads;
 mod timers;
 mod tokens;
@@ -24,7 +24,7 @@ use std::io;
 use futures_util::future::LocalBoxFuture;
 
 pub use self::context::Lane;
-use crate::dice::Dice;
+use crate::chaos::Dice;
 
 pub struct Scenario {
     pub name: &'static str,
@@ -55,10 +55,10 @@ const ALL: &[Scenario] = scenarios![
     threads::to_thread,
     locks::locks,
     locks::watch,
-    families::family,
+    task_tree::family,
     tokens::tokens,
-    floods::commands,
-    floods::spawns,
+    overload::commands,
+    overload::spawns,
     children::child,
     signals::signals,
     diagnostics::diagnostics,

@@ -7,10 +7,10 @@ use onbeat::signal::Listener;
 use onbeat::time;
 
 use super::context::Lane;
-use crate::dice::{Dice, retry};
+use crate::chaos::{Dice, retry};
+use crate::stats::Op;
 use crate::supervisor::anywhere;
 use crate::sys;
-use crate::tally::Op;
 
 pub async fn signals(Lane { dice, index, .. }: &Lane) -> io::Result<()> {
     let (signal, total) = (sys::signals::of_lane(*index), dice.size(64));

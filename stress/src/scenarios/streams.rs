@@ -12,10 +12,10 @@ use onbeat::net::{TcpListener, TcpOptions, TcpStream, UnixListener, UnixStream};
 
 use super::context::Lane;
 use super::transfer::{End, Receiver, Sender};
-use crate::dice::{Dice, retry};
-use crate::noise;
+use crate::chaos::{Dice, retry};
+use crate::payload;
+use crate::stats::Op;
 use crate::supervisor::anywhere;
-use crate::tally::Op;
 
 pub async fn tcp(Lane { dice, host, .. }: &Lane) -> io::Result<()> {
     let ends = tcp_pair((*host, 0).into(), dice).await?.map(Arc::new);
@@ -35,8 +35,8 @@ pub async fn pipe(Lane { dice, .. }: &Lane) -> io::Result<()> {
 
 pub async fn send_file(Lane { dice, host, scratch, .. }: &Lane) -> io::Result<()> {
     let [socket, peer] = tcp_pair((*host, 0).into(), dice).await?;
-    let file = dice.insist(Op::FileOpen, async || File::open(noise::file(scratch)).await).await?;
-    let ((bytes, range), mut sent) = (noise::piece(dice), Sent::default());
+    let file = dice.insist(Op::FileOpen, async || File::open(payload::file(scratch)).await).await?;
+    let ((bytes, range), mut sent) = (payload::piece(dice), Sent::default());
     let send = async move |dice: &Dice| {
         let send = async || socket.send_file_tracked(&file, range.clone(), &mut sent).await;
         dice.insist(Op::SendFile, send).await
@@ -51,7 +51,7 @@ pub async fn transfer(
     leaves_early: bool,
     dice: &Dice,
 ) -> io::Result<()> {
-    let (bytes, _) = noise::piece(dice);
+    let (bytes, _) = payload::piece(dice);
     let receive = Receiver::new(to, bytes, leaves_early.then(|| dice.below(bytes.len() + 1)));
     let send = Sender::new(from, bytes, leaves_early);
     try_join(anywhere(dice, send), anywhere(dice, receive)).await.map(drop)

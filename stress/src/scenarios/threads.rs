@@ -8,9 +8,9 @@ use onbeat::blocking;
 use onbeat::sync::{TrySendError, remote};
 
 use super::context::{Lane, ensure};
-use crate::dice::{Dice, retry};
+use crate::chaos::{Dice, retry};
+use crate::stats::Op;
 use crate::supervisor::anywhere;
-use crate::tally::Op;
 
 pub async fn from_thread(Lane { dice, .. }: &Lane) -> io::Result<()> {
     let ((tx, rx), count) = (remote::channel(dice.size(16)), dice.below(256));

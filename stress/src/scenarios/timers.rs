@@ -7,9 +7,9 @@ use futures_util::future::try_join;
 use onbeat::time::{self, MissedTicks};
 
 use super::context::Lane;
-use crate::dice::Dice;
+use crate::chaos::Dice;
+use crate::stats::Op;
 use crate::supervisor::anywhere;
-use crate::tally::Op;
 
 pub async fn timers(Lane { dice, .. }: &Lane) -> io::Result<()> {
     let mut sleep = Box::pin(time::sleep(dice.moment()).with_slack(dice.moment() / 4));

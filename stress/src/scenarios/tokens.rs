@@ -7,9 +7,9 @@ use onbeat::task::CancelToken;
 use onbeat::time;
 
 use super::context::Lane;
-use crate::dice::Dice;
+use crate::chaos::Dice;
+use crate::stats::{Event, Op};
 use crate::supervisor::anywhere;
-use crate::tally::{Event, Op};
 
 pub async fn tokens(Lane { dice, .. }: &Lane) -> io::Result<()> {
     let root = CancelToken::new();

@@ -11,10 +11,10 @@ use onbeat::net::{TcpStream, UnixStream};
 use onbeat::step::{self, Step};
 
 use super::context::ensure;
-use crate::dice::{Dice, excuse, retry};
+use crate::chaos::{Dice, excuse, retry};
 use crate::job::Job;
-use crate::noise::assert_begins;
-use crate::tally::{Ending, Event, Op};
+use crate::payload::assert_begins;
+use crate::stats::{Ending, Event, Op};
 
 const LONGEST_CALL: usize = 64 << 10;
 

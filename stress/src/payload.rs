@@ -8,7 +8,7 @@ use std::{fs, io};
 use fastrand::Rng;
 use tempfile::TempDir;
 
-use crate::dice::Dice;
+use crate::chaos::Dice;
 
 /// More than a pipe or a Unix socket holds.
 const LONGEST: usize = 512 << 10;

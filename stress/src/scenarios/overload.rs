@@ -7,11 +7,11 @@ use onbeat::sync::{Counter, remote};
 use onbeat::{fiber, time};
 
 use super::context::Lane;
-use crate::dice::Dice;
-use crate::life::Life;
-use crate::receipts::Receipts;
+use crate::chaos::Dice;
+use crate::delivery_log::Receipts;
+use crate::lifecycle::Life;
+use crate::stats::{Event, Op};
 use crate::supervisor::{any_worker, anywhere, here, spawned};
-use crate::tally::{Event, Op};
 
 const MOST: usize = 256;
 

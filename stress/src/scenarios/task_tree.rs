@@ -17,10 +17,10 @@ use onbeat::{fiber, time};
 use scopeguard::defer;
 
 use super::context::{Lane, ensure};
-use crate::dice::{Dice, planned_panic};
-use crate::life::Life;
+use crate::chaos::{Dice, planned_panic};
+use crate::lifecycle::Life;
+use crate::stats::{Ending, Event, Op};
 use crate::supervisor::{Form, any_worker, spawned};
-use crate::tally::{Ending, Event, Op};
 
 /// A member that has yet to start. Its errors are those of cancels and of refused spawns.
 struct Member {

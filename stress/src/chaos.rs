@@ -9,9 +9,9 @@ use fastrand::Rng;
 use futures_util::future::{Either, poll_immediate, select};
 use onbeat::{Priority, task, time};
 
+use crate::failure::Planned;
 use crate::faults;
-use crate::tally::{Ending, Event, Op};
-use crate::verdict::Planned;
+use crate::stats::{Ending, Event, Op};
 
 pub struct Dice {
     rng: RefCell<Rng>,
