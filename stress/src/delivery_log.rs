@@ -1,12 +1,12 @@
-//! Proof that each message which was sent arrives exactly once, and no other does.
+//! Checks that each message that was sent arrives exactly once, and that no other does.
 
 use std::collections::BTreeSet;
 use std::io;
 use std::sync::{Arc, Mutex};
 
-/// Clones share one record.
+/// The IDs of the messages that were sent and of those that arrived. Clones share one log.
 #[derive(Clone, Default)]
-pub struct Receipts(Arc<Mutex<Record>>);
+pub struct DeliveryLog(Arc<Mutex<Record>>);
 
 #[derive(Default)]
 struct Record {
@@ -14,8 +14,8 @@ struct Record {
     arrived: BTreeSet<usize>,
 }
 
-impl Receipts {
-    /// The library has said that it took the message.
+impl DeliveryLog {
+    /// Records that a send has reported success.
     pub fn sent(&self, id: usize) {
         self.0.lock().unwrap().sent.insert(id);
     }
@@ -30,7 +30,8 @@ impl Receipts {
         self.0.lock().unwrap().arrived.len()
     }
 
-    /// An error and not a panic, as a shutdown midway may cause it.
+    /// Compares the two sets. A mismatch is an error and not a panic, because a shutdown in
+    /// mid-round can cause one.
     pub fn check(&self) -> io::Result<()> {
         let Record { sent, arrived } = &*self.0.lock().unwrap();
         let (lost, unsent) = (sent - arrived, arrived - sent);

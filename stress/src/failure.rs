@@ -1,4 +1,4 @@
-//! Failing: any panic that was not planned ends the process, and so does a hang.
+//! Reports failures. Any panic that was not injected aborts the process, and so does a hang.
 
 use std::backtrace::Backtrace;
 use std::collections::BTreeMap;
@@ -13,64 +13,66 @@ use onbeat::{Priority, diagnostics, pool};
 use crate::faults;
 
 /// The payload of a panic that the run asked for.
-pub struct Planned;
+pub struct InjectedPanic;
 
 /// What a failure prints.
-struct Whereabouts {
+struct FailureContext {
     round: String,
-    lanes: BTreeMap<usize, &'static str>,
+    runners: BTreeMap<usize, &'static str>,
     pool: Option<pool::Handle>,
 }
 
-fn whereabouts() -> MutexGuard<'static, Whereabouts> {
-    static NOW: Mutex<Whereabouts> =
-        Mutex::new(Whereabouts { round: String::new(), lanes: BTreeMap::new(), pool: None });
+fn context() -> MutexGuard<'static, FailureContext> {
+    static NOW: Mutex<FailureContext> =
+        Mutex::new(FailureContext { round: String::new(), runners: BTreeMap::new(), pool: None });
     NOW.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Notes that a lane is in a scenario, until the result is dropped.
-pub fn enter(lane: usize, scenario: &'static str) -> impl Sized {
-    whereabouts().lanes.insert(lane, scenario);
-    scopeguard::guard(lane, |lane| _ = whereabouts().lanes.remove(&lane))
+/// Records which scenario a runner is in, until the returned guard is dropped.
+pub fn enter(runner: usize, scenario: &'static str) -> impl Sized {
+    context().runners.insert(runner, scenario);
+    scopeguard::guard(runner, |runner| _ = context().runners.remove(&runner))
 }
 
-/// Has a hang list the pool's tasks, until the result is dropped.
+/// Makes the report of a hang list this pool's tasks, until the returned guard is dropped.
 pub fn dump_on_hang(pool: &pool::Handle) -> impl Sized + use<> {
-    whereabouts().pool = Some(pool.clone());
-    scopeguard::guard((), |()| whereabouts().pool = None)
+    context().pool = Some(pool.clone());
+    scopeguard::guard((), |()| context().pool = None)
 }
 
-fn fail_for_hang(patience: Duration) -> ! {
+fn fail_for_hang(timeout: Duration) -> ! {
     faults::stop();
-    // Asking wakes the workers, which may end the hang. The lock keeps the lanes as they were.
-    let now = whereabouts();
+    // Requesting a dump wakes the workers, which may end the hang. Holding the lock preserves the
+    // list of running scenarios.
+    let now = context();
     for (index, worker) in now.pool.iter().flat_map(pool::Handle::workers).enumerate() {
-        let (tell, told) = mpsc::channel();
-        let dump = move || _ = tell.send(diagnostics::dump().to_string());
+        let (tx, rx) = mpsc::channel();
+        let dump = move || _ = tx.send(diagnostics::dump().to_string());
         let asked = worker.with_priority(Priority::HIGH).post(dump).map_err(|_| "it takes no work");
-        let dump = asked.and_then(|()| told.recv_timeout(patience / 10).or(Err("it is stuck")));
+        let dump = asked.and_then(|()| rx.recv_timeout(timeout / 10).or(Err("it is stuck")));
         eprintln!("worker {index}: {}", dump.unwrap_or_else(String::from));
     }
-    now.fail(format_args!("a hang of {patience:?}"))
+    now.fail(format_args!("a hang of {timeout:?}"))
 }
 
 pub fn fail(reason: impl Display) -> ! {
     faults::stop();
-    whereabouts().fail(reason)
+    context().fail(reason)
 }
 
-impl Whereabouts {
+impl FailureContext {
     fn fail(&self, reason: impl Display) -> ! {
-        eprintln!("FAILED: {reason}\nscenarios under way: {:?}\n{}", self.lanes, self.round);
+        eprintln!("FAILED: {reason}\nscenarios under way: {:?}\n{}", self.runners, self.round);
         // Exit handlers, such as a sanitizer's, could wait for a thread that hangs.
         process::abort()
     }
 }
 
-/// The runtime would contain a failed assertion, like any other panic.
+/// Installs a panic hook that fails the run. Without it the runtime would catch a failed assertion,
+/// as it does any panic in a task.
 pub fn fail_on_panics() {
     panic::set_hook(Box::new(|panic| {
-        if !panic.payload().is::<Planned>() {
+        if !panic.payload().is::<InjectedPanic>() {
             faults::stop();
             // A fiber's stack may be too small to print from.
             let report = (panic.to_string(), Backtrace::force_capture());
@@ -82,13 +84,13 @@ pub fn fail_on_panics() {
 pub struct Watchdog(Sender<()>);
 
 impl Watchdog {
-    pub fn start(patience: Duration) -> Self {
+    pub fn start(timeout: Duration) -> Self {
         let (progress, progressed) = mpsc::channel();
         thread::spawn(move || {
             loop {
-                match progressed.recv_timeout(patience) {
+                match progressed.recv_timeout(timeout) {
                     Ok(()) => {}
-                    Err(RecvTimeoutError::Timeout) => fail_for_hang(patience),
+                    Err(RecvTimeoutError::Timeout) => fail_for_hang(timeout),
                     Err(RecvTimeoutError::Disconnected) => return,
                 }
             }
@@ -96,9 +98,9 @@ impl Watchdog {
         Self(progress)
     }
 
-    /// Begins something that must be over within the patience.
+    /// Restarts the timeout, and sets the description that a failure prints.
     pub fn begin(&self, description: String) {
-        whereabouts().round = description;
+        context().round = description;
         self.0.send(()).expect("the watchdog lives as long as this");
     }
 }

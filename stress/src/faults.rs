@@ -1,4 +1,5 @@
-//! Which system calls are made to fail, and how. A call that is failed is not made at all.
+//! Fault injection: which system calls fail, and with what errors. The kernel never executes a call
+//! that is made to fail.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -10,23 +11,24 @@ use libc::{
     EPERM, c_int, c_long,
 };
 
-use crate::sys::seccomp::{self, Bits, Listener};
+use crate::sys::seccomp::{self, ArgFilter, Listener};
 
 struct Rule {
     name: &'static str,
     call: c_long,
-    when: Bits,
+    when: ArgFilter,
     errors: &'static [(&'static str, c_int)],
 }
 
-const ALWAYS: Bits = Bits { argument: 0, mask: 0, value: 0 };
-/// Leaves out the lengths 1 and 8, of the runtime's doorbells, which no kernel refuses.
-const SOME_LENGTHS: Bits = Bits { argument: 2, mask: 7, value: 5 };
-const SOME_DESCRIPTORS: Bits = Bits { argument: 0, mask: 3, value: 3 };
-const ADD_OR_MODIFY: Bits = Bits { argument: 1, mask: 1, value: 1 };
+const ALWAYS: ArgFilter = ArgFilter { argument: 0, mask: 0, value: 0 };
+/// Excludes the lengths 1 and 8. The runtime uses those to wake a thread through a pipe or an
+/// eventfd, and a real kernel does not fail such calls.
+const SOME_LENGTHS: ArgFilter = ArgFilter { argument: 2, mask: 7, value: 5 };
+const SOME_DESCRIPTORS: ArgFilter = ArgFilter { argument: 0, mask: 3, value: 3 };
+const ADD_OR_MODIFY: ArgFilter = ArgFilter { argument: 1, mask: 1, value: 1 };
 const STACK_FLAGS: u32 = (libc::MAP_NORESERVE | libc::MAP_STACK) as u32;
-const FIBER_STACKS: Bits = Bits { argument: 3, mask: STACK_FLAGS, value: STACK_FLAGS };
-const GUARD_INSTALL: Bits = Bits { argument: 2, mask: u32::MAX, value: 102 };
+const FIBER_STACKS: ArgFilter = ArgFilter { argument: 3, mask: STACK_FLAGS, value: STACK_FLAGS };
+const GUARD_INSTALL: ArgFilter = ArgFilter { argument: 2, mask: u32::MAX, value: 102 };
 
 macro_rules! rules {
     ($($call:ident, $when:ident: $($error:ident)*;)*) => {
@@ -88,25 +90,26 @@ pub struct Faults {
 }
 
 impl Faults {
-    /// Some of the rules, so that no kind of failure always hides another.
+    /// Chooses a random subset of the rules, so that no kind of failure always hides another.
     pub fn choose(rng: &mut Rng) -> Self {
         let rules = (0..RULES.len()).filter(|_| rng.bool()).collect();
         Self { rules, one_in: 2 << rng.u32(1..5), rng: rng.fork() }
     }
 
-    /// From now on this thread, and those that it starts, wait for [`inject`](Self::inject).
+    /// Installs the filter. Matching calls of this thread, and of threads that it starts later,
+    /// then block until [`inject`](Self::inject) answers them.
     pub fn intercept(&self) -> io::Result<Listener> {
         seccomp::intercept(self.rules.iter().map(|&rule| (RULES[rule].call, RULES[rule].when)))
     }
 
-    /// Passes or fails each call, until all those threads have ended.
+    /// Allows or fails each intercepted call, until every filtered thread has exited.
     pub fn inject(mut self, listener: &Listener) -> io::Result<()> {
         while let Some(call) = listener.next()? {
             let rule =
                 RULES.iter().position(|rule| rule.call == call.number).expect("it has a rule");
             let is_to_stderr = call.number == libc::SYS_write && call.first_argument <= 2;
-            let is_spared = self.rng.u32(..self.one_in) > 0 || IS_STOPPED.load(Relaxed);
-            if is_spared || is_to_stderr || !call.is_of_this_process() {
+            let should_succeed = self.rng.u32(..self.one_in) > 0 || IS_STOPPED.load(Relaxed);
+            if should_succeed || is_to_stderr || !call.is_of_this_process() {
                 listener.pass(call);
                 continue;
             }
@@ -122,7 +125,10 @@ impl Faults {
 impl fmt::Display for Faults {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "one in {} of", self.one_in)?;
-        self.rules.iter().try_for_each(|&rule| write!(f, " {}", RULES[rule].call_name()))
+        for &rule in &self.rules {
+            write!(f, " {}", RULES[rule].call_name())?;
+        }
+        Ok(())
     }
 }
 
@@ -132,22 +138,25 @@ impl Rule {
     }
 }
 
-/// Begins a round, in which no error has an excuse yet.
+/// Clears the record of injected errors at the start of a round.
 pub fn forget_injected() {
-    INJECTED.iter().for_each(|bits| bits.store(0, Relaxed));
+    for bits in &INJECTED {
+        bits.store(0, Relaxed);
+    }
 }
 
-/// Lets a failure be reported in peace.
+/// Stops injecting faults, so that printing a failure report cannot itself fail.
 pub fn stop() {
     IS_STOPPED.store(true, Relaxed);
 }
 
 /// Whether this round has injected `error`, and it is one that the library may pass on.
-pub fn explain(error: &io::Error) -> bool {
+pub fn is_injected(error: &io::Error) -> bool {
     let was_injected = |code: c_int| INJECTED[code as usize / 64].load(Relaxed) >> (code % 64) & 1;
     let text = error.to_string();
     let is = |code| was_injected(code) == 1 && text.contains(&format!("(os error {code})"));
-    // A bare one would be a `WouldBlock` that an operation should have waited out.
+    // A raw `EAGAIN` is a `WouldBlock` that the operation should have waited out. Only the wrapped
+    // one from a failed `clone` may reach the caller.
     let is_refused_clone = is(EAGAIN) && error.raw_os_error().is_none();
     is_refused_clone || [EMFILE, ENOBUFS, ENOMEM, ECONNABORTED, EIO, ENOSPC].into_iter().any(is)
 }

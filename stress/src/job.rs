@@ -9,48 +9,50 @@ use futures_util::future::LocalBoxFuture;
 use onbeat::step::{self, Step};
 use onbeat::{fiber, time};
 
-use crate::chaos::Dice;
-use crate::lifecycle::Life;
+use crate::chaos::Chaos;
+use crate::lifecycle::Lifecycle;
 
-/// Keeps its progress in itself, and goes on from there in each new task. An async closure is one.
+/// Resumable work. A job stores its own progress, and each new task continues from there. Any async
+/// closure is a job.
 pub trait Job: 'static {
-    fn run<'a>(&'a mut self, dice: &'a Dice) -> LocalBoxFuture<'a, io::Result<()>>;
+    fn run<'a>(&'a mut self, chaos: &'a Chaos) -> LocalBoxFuture<'a, io::Result<()>>;
 
-    /// For a job that has a blocking style too.
-    fn run_in_fiber(&mut self, dice: &Dice) -> io::Result<()> {
-        fiber::wait(self.run(dice))?
+    /// Runs the job on a fiber. A job with a blocking-style version overrides this.
+    fn run_in_fiber(&mut self, chaos: &Chaos) -> io::Result<()> {
+        fiber::wait(self.run(chaos))?
     }
 
-    /// `None` unless the job can be done in steps.
-    fn step(&mut self, _: &Dice, _: &mut step::Context<'_>) -> Option<io::Result<Step>> {
+    /// Runs one step of the job. Returns `None` if the job has no step-task version.
+    fn step(&mut self, _: &Chaos, _: &mut step::Context<'_>) -> Option<io::Result<Step>> {
         None
     }
 }
 
-impl<F: AsyncFnMut(&Dice) -> io::Result<()> + 'static> Job for F {
-    fn run<'a>(&'a mut self, dice: &'a Dice) -> LocalBoxFuture<'a, io::Result<()>> {
-        Box::pin(self(dice))
+impl<F: AsyncFnMut(&Chaos) -> io::Result<()> + 'static> Job for F {
+    fn run<'a>(&'a mut self, chaos: &'a Chaos) -> LocalBoxFuture<'a, io::Result<()>> {
+        Box::pin(self(chaos))
     }
 }
 
-/// Where a job is between tasks.
-pub type Shelf<J> = Arc<Mutex<Progress<J>>>;
+/// Holds a job while no task is running it, and its result once it has finished.
+pub type JobSlot<J> = Arc<Mutex<JobState<J>>>;
 
-pub enum Progress<J: ?Sized> {
+pub enum JobState<J: ?Sized> {
     Unfinished(Box<J>),
     InUse,
     Finished(io::Result<()>),
 }
 
-/// One task's go at a job. As each form it gives an error only if it was cut short.
+/// One task's attempt at a job. In every task form, the task returns an error only if it was
+/// interrupted. The job's own result goes to the slot.
 pub struct Attempt<J: Job + ?Sized> {
-    pub shelf: Shelf<J>,
-    pub dice: Dice,
+    pub slot: JobSlot<J>,
+    pub chaos: Chaos,
     pub timeout: Option<Duration>,
-    pub life: Life,
+    pub lifecycle: Lifecycle,
 }
 
-/// An attempt that has the job, and puts it back however it ends.
+/// An attempt that has taken the job. Dropping it returns an unfinished job to the slot.
 struct Started<J: Job + ?Sized> {
     job: Option<Box<J>>,
     attempt: Attempt<J>,
@@ -63,11 +65,11 @@ impl<J: Job + ?Sized> Attempt<J> {
 
     pub fn run_as_fiber(self) -> io::Result<()> {
         let (timeout, mut started) = (self.timeout, self.start());
-        let (job, dice) = started.parts();
+        let (job, chaos) = started.parts();
         let result = match timeout {
-            Some(timeout) => fiber::timeout(timeout, || job.run_in_fiber(dice))
+            Some(timeout) => fiber::timeout(timeout, || job.run_in_fiber(chaos))
                 .unwrap_or_else(|fiber::TimedOut(result)| result),
-            None => job.run_in_fiber(dice),
+            None => job.run_in_fiber(chaos),
         };
         match result {
             Err(error) if onbeat::io::is_cancelled(&error) => Err(error),
@@ -88,9 +90,11 @@ impl<J: Job + ?Sized> Attempt<J> {
                 let output: io::Result<()> = cx.output().ok_or(ErrorKind::Interrupted)?;
                 return output.map(|()| Step::Done);
             };
-            timeout.inspect(|&timeout| cx.wait_for(timeout));
-            let (job, dice) = started.parts();
-            match job.step(dice, cx) {
+            if let Some(timeout) = timeout {
+                cx.wait_for(timeout);
+            }
+            let (job, chaos) = started.parts();
+            match job.step(chaos, cx) {
                 None => {
                     cx.wait_on(Box::pin(started.run())).map(|()| Step::Wait).map_err(Into::into)
                 }
@@ -104,9 +108,9 @@ impl<J: Job + ?Sized> Attempt<J> {
     }
 
     fn start(self) -> Started<J> {
-        self.life.start();
-        let progress = mem::replace(&mut *self.shelf.lock().unwrap(), Progress::InUse);
-        let Progress::Unfinished(job) = progress else { panic!("two tasks have one job") };
+        self.lifecycle.start();
+        let state = mem::replace(&mut *self.slot.lock().unwrap(), JobState::InUse);
+        let JobState::Unfinished(job) = state else { panic!("two tasks have one job") };
         Started { job: Some(job), attempt: self }
     }
 }
@@ -114,22 +118,23 @@ impl<J: Job + ?Sized> Attempt<J> {
 impl<J: Job + ?Sized> Started<J> {
     async fn run(mut self) -> io::Result<()> {
         let timeout = self.attempt.timeout;
-        let (job, dice) = self.parts();
+        let (job, chaos) = self.parts();
         let result = match timeout {
-            Some(timeout) => time::timeout(timeout, job.run(dice)).await?,
-            None => job.run(dice).await,
+            Some(timeout) => time::timeout(timeout, job.run(chaos)).await?,
+            None => job.run(chaos).await,
         };
         self.finish(result)
     }
 
-    fn parts(&mut self) -> (&mut J, &Dice) {
-        (self.job.as_mut().expect("it has the job until it ends"), &self.attempt.dice)
+    fn parts(&mut self) -> (&mut J, &Chaos) {
+        (self.job.as_mut().expect("it has the job until it ends"), &self.attempt.chaos)
     }
 
-    /// Drops the job, and with it the sockets and senders whose end its peers wait for.
+    /// Stores the result and drops the job. That closes its sockets and senders, which its peers
+    /// may be waiting for.
     fn finish(mut self, result: io::Result<()>) -> io::Result<()> {
         self.job = None;
-        *self.attempt.shelf.lock().unwrap() = Progress::Finished(result);
+        *self.attempt.slot.lock().unwrap() = JobState::Finished(result);
         Ok(())
     }
 }
@@ -137,7 +142,7 @@ impl<J: Job + ?Sized> Started<J> {
 impl<J: Job + ?Sized> Drop for Started<J> {
     fn drop(&mut self) {
         if let Some(job) = self.job.take() {
-            *self.attempt.shelf.lock().unwrap() = Progress::Unfinished(job);
+            *self.attempt.slot.lock().unwrap() = JobState::Unfinished(job);
         }
     }
 }

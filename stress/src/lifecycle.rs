@@ -1,83 +1,89 @@
-//! Proof that something starts at most once, and ends exactly once, where it started.
+//! Checks that a task, job or message starts at most once, and is dropped exactly once, on the
+//! thread where it started.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 
-static UNENDED: AtomicUsize = AtomicUsize::new(0);
+static LIVE: AtomicUsize = AtomicUsize::new(0);
 
-pub fn unended() -> usize {
-    UNENDED.load(Relaxed)
+pub fn live_count() -> usize {
+    LIVE.load(Relaxed)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Stage {
-    Unstarted,
-    /// Its handle has said that it will not start.
-    Withdrawn,
+enum State {
+    NotStarted,
+    /// The join handle has resolved before the work started, so it must never start.
+    Cancelled,
     Running(ThreadId),
     Ended {
         has_run: bool,
     },
 }
 
-/// Lives in a task, a job or a message, and ends when it is dropped.
-pub struct Life(Witness);
+/// A guard that is stored in the tracked task, job or message. Dropping it records the end.
+pub struct Lifecycle(LifecycleObserver);
 
 #[derive(Clone)]
-pub struct Witness(Arc<Mutex<Stage>>);
+pub struct LifecycleObserver(Arc<Mutex<State>>);
 
-impl Life {
+impl Lifecycle {
     pub fn new() -> Self {
-        UNENDED.fetch_add(1, Relaxed);
-        Self(Witness(Arc::new(Mutex::new(Stage::Unstarted))))
+        LIVE.fetch_add(1, Relaxed);
+        Self(LifecycleObserver(Arc::new(Mutex::new(State::NotStarted))))
     }
 
-    pub fn witness(&self) -> Witness {
+    pub fn observer(&self) -> LifecycleObserver {
         self.0.clone()
     }
 
     pub fn start(&self) {
-        let before = self.0.change(|_| Stage::Running(thread::current().id()));
-        assert_eq!(before, Stage::Unstarted, "it may not start");
+        let before = self.0.transition(|_| State::Running(thread::current().id()));
+        assert_eq!(before, State::NotStarted, "started twice, or after being cancelled");
     }
 }
 
-impl Drop for Life {
+impl Drop for Lifecycle {
     fn drop(&mut self) {
-        match self.0.change(|before| Stage::Ended { has_run: matches!(before, Stage::Running(_)) })
+        match self
+            .0
+            .transition(|before| State::Ended { has_run: matches!(before, State::Running(_)) })
         {
-            Stage::Running(home) => assert_eq!(home, thread::current().id(), "it changed thread"),
-            Stage::Ended { .. } => panic!("it ended twice"),
-            Stage::Unstarted | Stage::Withdrawn => {}
+            State::Running(started_on) => {
+                assert_eq!(started_on, thread::current().id(), "dropped on another thread")
+            }
+            State::Ended { .. } => panic!("dropped twice"),
+            State::NotStarted | State::Cancelled => {}
         }
-        UNENDED.fetch_sub(1, Relaxed);
+        LIVE.fetch_sub(1, Relaxed);
     }
 }
 
-impl Witness {
-    /// Asserts that it has ended, and says whether it had started.
+impl LifecycleObserver {
+    /// Asserts that the guard has been dropped, and returns whether the work had started.
     #[track_caller]
     pub fn has_run(&self) -> bool {
-        match self.change(|stage| stage) {
-            Stage::Ended { has_run } => has_run,
-            stage => panic!("its handle has resolved, and it is {stage:?}"),
+        match self.transition(|state| state) {
+            State::Ended { has_run } => has_run,
+            state => panic!("its handle has resolved, and it is {state:?}"),
         }
     }
 
-    /// As [`has_run`](Self::has_run), for work that may be dropped later if it never started.
+    /// Like [`has_run`](Self::has_run), for remote work. If that never started, its handle may
+    /// resolve before it is dropped.
     #[track_caller]
     pub fn has_run_or_never_will(&self) -> bool {
-        let withdraw = |stage| if stage == Stage::Unstarted { Stage::Withdrawn } else { stage };
-        self.change(withdraw) != Stage::Unstarted && self.has_run()
+        let cancel = |state| if state == State::NotStarted { State::Cancelled } else { state };
+        self.transition(cancel) != State::NotStarted && self.has_run()
     }
 
-    /// Gives the earlier stage.
-    fn change(&self, next: impl FnOnce(Stage) -> Stage) -> Stage {
-        let mut stage = self.0.lock().unwrap();
-        let before = *stage;
-        *stage = next(before);
+    /// Moves to the next state, and returns the previous one.
+    fn transition(&self, next: impl FnOnce(State) -> State) -> State {
+        let mut state = self.0.lock().unwrap();
+        let before = *state;
+        *state = next(before);
         before
     }
 }

@@ -1,13 +1,17 @@
 //! Stress runs of onbeat, for Linux. [`USAGE`] says how to start one.
 //!
 //! ```text
-//! mix  connections                  the two runs
-//! round                             one pool, from its build to its shutdown
-//! scenarios/                        what runs on it, and what must hold
-//! supervisor  job                   tasks that are cancelled and restarted until their work is done
-//! dice  life  receipts  noise       chance; ending once; arriving once; bytes to send
-//! faults  resources  tally  verdict injecting, measuring, counting and failing
-//! sys/                              everything unsafe
+//! mix, connections  the two kinds of run
+//! round             one pool, from its build to its shutdown
+//! scenarios/        what runs on the pool, and what must hold
+//! supervisor, job   tasks that are cancelled and restarted until their work is done
+//! chaos, faults     seeded random choices, disturbed operations and failing system calls
+//! lifecycle         checks that a task starts at most once and is dropped exactly once
+//! delivery_log      checks that a message arrives exactly once
+//! payload           the bytes to send
+//! resources         checks for leaks
+//! stats, failure    what a run prints when it passes, and when it fails
+//! sys/              all the unsafe code
 //! ```
 
 mod chaos;
@@ -40,12 +44,12 @@ usage: onbeat-stress mix [OPTIONS]
     --seconds N      run for at least this long                       (default: 10)
     --operations N   and for at least this many operations            (default: 0)
     --only NAME      run one scenario
-    --patience N     the seconds after which a round has hung         (default: 60)
+    --timeout N      the seconds after which a round has hung         (default: 60)
 
 usage: onbeat-stress connections [OPTIONS]
   Holds connections open and serves them all again and again, in flat memory.
     --count N        (default: 15000)
-    --sweeps N       how often each is served                         (default: 10)";
+    --rounds N       how often each is served                         (default: 10)";
 
 fn main() -> ExitCode {
     let Err(error) = run(Arguments::from_env()) else { return ExitCode::SUCCESS };
@@ -66,19 +70,19 @@ fn run(mut args: Arguments) -> Result<(), Box<dyn Error>> {
                 duration: Duration::from_secs(number(&mut args, "--seconds", 10)?),
                 operations: number(&mut args, "--operations", 0)?,
                 only: args.opt_value_from_fn("--only", scenarios::named)?,
-                patience: Duration::from_secs(number(&mut args, "--patience", 60)?),
+                timeout: Duration::from_secs(number(&mut args, "--timeout", 60)?),
             };
             finish(args)?;
             Ok(mix::run(&options)?)
         }
         Some("connections") => {
             let count = number(&mut args, "--count", 15_000)?.try_into()?;
-            let sweeps = number(&mut args, "--sweeps", 10)?.try_into()?;
+            let rounds = number(&mut args, "--rounds", 10)?.try_into()?;
             finish(args)?;
-            Ok(connections::serve(count, sweeps)?)
+            Ok(connections::serve(count, rounds)?)
         }
         Some(connections::CLIENTS) => {
-            Ok(connections::be_clients(args.free_from_str()?, args.free_from_str()?)?)
+            Ok(connections::run_clients(args.free_from_str()?, args.free_from_str()?)?)
         }
         _ => Err(format!("name a run\n\n{USAGE}").into()),
     }

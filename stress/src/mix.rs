@@ -1,4 +1,4 @@
-//! Round after round, with everything given back after each.
+//! The `mix` run: repeats rounds, and checks for leaks after each.
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -8,7 +8,7 @@ use onbeat::runtime::Capacity;
 
 use crate::failure::{self, Watchdog};
 use crate::resources::Resources;
-use crate::round::{MOST_TASKS, Round, WORKERS};
+use crate::round::{MAX_TASKS, Round, WORKERS};
 use crate::scenarios::Scenario;
 use crate::{faults, lifecycle, payload, stats, sys};
 
@@ -18,7 +18,7 @@ pub struct Options {
     pub duration: Duration,
     pub operations: u64,
     pub only: Option<&'static Scenario>,
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 pub fn run(options: &Options) -> io::Result<()> {
@@ -27,8 +27,8 @@ pub fn run(options: &Options) -> io::Result<()> {
     sys::signals::prepare();
     sys::raise_descriptor_limit(4096)?;
     let scratch = payload::Scratch::new()?;
-    let watchdog = Watchdog::start(options.patience);
-    make_lasting_memory()?;
+    let watchdog = Watchdog::start(options.timeout);
+    preallocate_task_headers()?;
 
     let (began, start) = (Instant::now(), Resources::now()?);
     let (mut rounds, mut end) = (0, start);
@@ -41,8 +41,8 @@ pub fn run(options: &Options) -> io::Result<()> {
         let round = Round::plan(seed, options.only, scratch.path());
         watchdog.begin(format!("{round}\nto try again: mix --seed {seed} --repeat{only}"));
         round.run()?;
-        end = start.wait_for_return(options.patience / 2)?;
-        assert_eq!(lifecycle::unended(), 0, "tasks or messages were never dropped");
+        end = start.assert_no_leaks(options.timeout / 2)?;
+        assert_eq!(lifecycle::live_count(), 0, "tasks or messages were never dropped");
         assert!(sys::signals::are_as_prepared(), "a signal did not get its action back");
         rounds += 1;
     }
@@ -57,9 +57,10 @@ pub fn run(options: &Options) -> io::Result<()> {
     Ok(())
 }
 
-/// Task headers are recycled and never freed, so have as many made as any round can need.
-fn make_lasting_memory() -> io::Result<()> {
-    let capacity = || Capacity::new().tasks(MOST_TASKS, 1);
+/// Task headers are recycled and never freed. Allocating as many as any round can need keeps them
+/// from looking like a leak.
+fn preallocate_task_headers() -> io::Result<()> {
+    let capacity = || Capacity::new().tasks(MAX_TASKS, 1);
     let runtime = |_| Runtime::builder().task_details().capacity(capacity()).build();
     (0..WORKERS).map(runtime).collect::<io::Result<Vec<_>>>().map(drop)
 }

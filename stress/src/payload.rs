@@ -1,4 +1,4 @@
-//! Bytes in which any loss, repeat or mix-up shows.
+//! Random test data, in which any lost, repeated or reordered byte is detected.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -8,27 +8,27 @@ use std::{fs, io};
 use fastrand::Rng;
 use tempfile::TempDir;
 
-use crate::chaos::Dice;
+use crate::chaos::Chaos;
 
 /// More than a pipe or a Unix socket holds.
-const LONGEST: usize = 512 << 10;
+const MAX_LEN: usize = 512 << 10;
 
-static NOISE: LazyLock<Vec<u8>> = LazyLock::new(|| {
-    let mut noise = vec![0; 2 * LONGEST];
-    Rng::with_seed(0).fill(&mut noise);
-    noise
+static BYTES: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let mut bytes = vec![0; 2 * MAX_LEN];
+    Rng::with_seed(0).fill(&mut bytes);
+    bytes
 });
 
-/// Some of the noise, and where [`file`] has it.
-pub fn piece(dice: &Dice) -> (&'static [u8], Range<u64>) {
-    let start = dice.below(LONGEST);
-    let end = start + if dice.one_in(3) { dice.below(LONGEST) } else { dice.size(LONGEST) - 1 };
-    (&NOISE[start..end], start as u64..end as u64)
+/// A random slice of the data, and its range within [`file`].
+pub fn piece(chaos: &Chaos) -> (&'static [u8], Range<u64>) {
+    let start = chaos.below(MAX_LEN);
+    let end = start + if chaos.one_in(3) { chaos.below(MAX_LEN) } else { chaos.size(MAX_LEN) - 1 };
+    (&BYTES[start..end], start as u64..end as u64)
 }
 
 /// Asserts that `arrived` is the beginning of `sent`.
 #[track_caller]
-pub fn assert_begins(sent: &[u8], arrived: &[u8]) {
+pub fn assert_prefix(sent: &[u8], arrived: &[u8]) {
     if !sent.starts_with(arrived) {
         let good = sent.iter().zip(arrived).take_while(|(sent, arrived)| sent == arrived).count();
         panic!("{} bytes arrived of {}, and only {good} are right", arrived.len(), sent.len());
@@ -41,7 +41,7 @@ pub struct Scratch(TempDir);
 impl Scratch {
     pub fn new() -> io::Result<Self> {
         let dir = TempDir::with_prefix("onbeat-stress-")?;
-        fs::write(file(dir.path()), &*NOISE)?;
+        fs::write(file(dir.path()), &*BYTES)?;
         Ok(Self(dir))
     }
 
@@ -50,7 +50,7 @@ impl Scratch {
     }
 }
 
-/// The file in a [`Scratch`] that holds all the noise.
+/// The file in a [`Scratch`] directory that holds all the data.
 pub fn file(scratch: &Path) -> PathBuf {
-    scratch.join("noise")
+    scratch.join("payload")
 }

@@ -1,4 +1,4 @@
-//! What the process holds.
+//! Snapshots of the process's descriptors, threads, children and memory, to detect leaks.
 
 use std::time::{Duration, Instant};
 use std::{fmt, fs, io, thread};
@@ -8,8 +8,8 @@ use rustix::process::{WaitId, WaitIdOptions, waitid};
 
 use crate::{failure, sys};
 
-/// For what is made once and kept, such as the mailboxes of signal listeners. It is for a whole run,
-/// so a byte that each task lost would soon use it up.
+/// Heap growth that is allowed for one-time allocations, such as the queues of signal listeners. It
+/// covers a whole run, so a leak of one byte for each task soon exceeds it.
 const HEAP_ALLOWANCE: usize = 32 << 10;
 /// A sanitizer's own mappings look like fiber stacks.
 const IS_SANITIZED: bool = option_env!("ONBEAT_SANITIZER").is_some();
@@ -35,7 +35,7 @@ impl Resources {
             match line.split_once(':') {
                 Some(("Size", field)) => size = bytes(field),
                 Some(("Rss", field)) => resident += bytes(field),
-                // No reserve, and no huge pages.
+                // Fiber stacks are the mappings with no swap reserve and no huge pages.
                 Some(("VmFlags", flags)) if flags.contains(" nr") && flags.contains(" nh") => {
                     stacks += if IS_SANITIZED { 0 } else { size };
                 }
@@ -52,27 +52,28 @@ impl Resources {
         })
     }
 
-    /// Fails the run unless the process comes back to this. Helper threads end a little after their
-    /// runtime.
-    pub fn wait_for_return(&self, patience: Duration) -> io::Result<Self> {
+    /// Fails the run unless usage returns to this snapshot within `timeout`. It has to wait because
+    /// helper threads exit a little after their runtime.
+    pub fn assert_no_leaks(&self, timeout: Duration) -> io::Result<Self> {
         let began = Instant::now();
         loop {
             let now = Self::now()?;
             let counts = |it: &Self| (it.descriptors, it.threads, it.has_children, it.stacks);
             if counts(&now) == counts(self) && now.heap <= self.heap + HEAP_ALLOWANCE {
                 return Ok(now);
-            } else if began.elapsed() > patience {
+            } else if began.elapsed() > timeout {
                 failure::fail(format_args!("a leak\nat the start: {self}\nnow:          {now}"));
             } else if now.has_children {
-                reap_unattended()?;
+                reap_orphans()?;
             }
             thread::sleep(Duration::from_millis(1));
         }
     }
 }
 
-/// A dropped child for which no thread could be started is reaped when the next one starts.
-fn reap_unattended() -> io::Result<()> {
+/// If a dropped child's reaper thread failed to start, onbeat reaps that child at the next spawn.
+/// This makes such a spawn.
+fn reap_orphans() -> io::Result<()> {
     let mut child: Child = Command::new("true").spawn()?;
     onbeat::Runtime::new()?.block_on(child.wait()).map(drop)
 }

@@ -1,4 +1,4 @@
-//! Counts of what was done, and of what was done to it.
+//! Counters of operations and disturbances, which a run prints at its end.
 
 use std::fmt;
 use std::sync::atomic::AtomicU64;
@@ -29,8 +29,8 @@ counted! {
 }
 
 counted! {
-    /// Anything else that is worth knowing to have happened.
-    Event {
+    /// Anything else that is counted, to show that a run has covered it.
+    Stat {
         AsyncTask, Fiber, StepTask, SentTask, Cancel, TokenCancel, TaskTimeout, Panic,
         SpuriousWake, PriorityChange, EarlyClose, FullQueue, FullCapacity, SignalAtWorker,
         FileOnRing, FileOnThreads, ShutdownMidway, Dump, MetricsAndTrace, LongPoll, DeadlineMiss,
@@ -39,45 +39,47 @@ counted! {
 
 /// How an operation ended.
 #[derive(Clone, Copy)]
-pub enum Ending {
+pub enum OpStatus {
     Completed,
-    GivenUp,
+    Abandoned,
     Failed,
 }
 
 static OPS: [[AtomicU64; 3]; Op::ALL.len()] =
     [const { [const { AtomicU64::new(0) }; 3] }; Op::ALL.len()];
-static EVENTS: [AtomicU64; Event::ALL.len()] = [const { AtomicU64::new(0) }; Event::ALL.len()];
+static STATS: [AtomicU64; Stat::ALL.len()] = [const { AtomicU64::new(0) }; Stat::ALL.len()];
 
 impl Op {
-    pub fn count(self, ending: Ending) {
-        OPS[self as usize][ending as usize].fetch_add(1, Relaxed);
+    pub fn count(self, status: OpStatus) {
+        OPS[self as usize][status as usize].fetch_add(1, Relaxed);
     }
 }
 
-impl Event {
+impl Stat {
     pub fn count(self) {
-        EVENTS[self as usize].fetch_add(1, Relaxed);
+        STATS[self as usize].fetch_add(1, Relaxed);
     }
 }
 
-/// Only those that completed.
+/// The number of operations that completed.
 pub fn operations() -> u64 {
-    OPS.iter().map(|endings| endings[Ending::Completed as usize].load(Relaxed)).sum()
+    OPS.iter().map(|statuses| statuses[OpStatus::Completed as usize].load(Relaxed)).sum()
 }
 
 pub struct Table;
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{:20}{:>12}{:>12}{:>12}", "operation", "completed", "given up", "failed")?;
-        for (op, endings) in Op::ALL.iter().zip(&OPS) {
-            let [completed, given_up, failed] = endings.each_ref().map(|count| count.load(Relaxed));
-            writeln!(f, "{:20}{completed:12}{given_up:12}{failed:12}", format!("{op:?}"))?;
+        writeln!(f, "{:20}{:>12}{:>12}{:>12}", "operation", "completed", "abandoned", "failed")?;
+        for (op, statuses) in Op::ALL.iter().zip(&OPS) {
+            let [completed, abandoned, failed] =
+                statuses.each_ref().map(|count| count.load(Relaxed));
+            writeln!(f, "{:20}{completed:12}{abandoned:12}{failed:12}", format!("{op:?}"))?;
         }
         writeln!(f, "\n{:20}{:>12}", "event", "times")?;
-        Event::ALL.iter().zip(&EVENTS).try_for_each(|(event, count)| {
-            writeln!(f, "{:20}{:12}", format!("{event:?}"), count.load(Relaxed))
-        })
+        for (stat, count) in Stat::ALL.iter().zip(&STATS) {
+            writeln!(f, "{:20}{:12}", format!("{stat:?}"), count.load(Relaxed))?;
+        }
+        Ok(())
     }
 }

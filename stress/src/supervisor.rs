@@ -1,4 +1,5 @@
-//! Gets a job done by one task after another, of any form and priority, and disturbs most of them.
+//! Runs a job to completion through successive tasks of random form and priority. Most of those
+//! tasks are cancelled, timed out or otherwise disturbed.
 
 use std::io::{self, ErrorKind};
 use std::mem;
@@ -8,11 +9,11 @@ use onbeat::runtime::{RemoteJoinHandle, Spawner};
 use onbeat::task::{self, CancelToken, JoinError, JoinHandle, SpawnError};
 use onbeat::{pool, time};
 
-use crate::chaos::Dice;
+use crate::chaos::Chaos;
 use crate::faults;
-use crate::job::{Attempt, Job, Progress};
-use crate::lifecycle::Life;
-use crate::stats::{Ending, Event, Op};
+use crate::job::{Attempt, Job, JobState};
+use crate::lifecycle::Lifecycle;
+use crate::stats::{Op, OpStatus, Stat};
 
 #[derive(Clone, Copy)]
 pub enum Form {
@@ -22,19 +23,19 @@ pub enum Form {
 }
 
 impl Form {
-    pub fn choose(dice: &Dice) -> Self {
-        let (form, event) = dice.pick(&[
-            (Self::Async, Event::AsyncTask),
-            (Self::Fiber, Event::Fiber),
-            (Self::Step, Event::StepTask),
+    pub fn choose(chaos: &Chaos) -> Self {
+        let (form, stat) = chaos.pick(&[
+            (Self::Async, Stat::AsyncTask),
+            (Self::Fiber, Stat::Fiber),
+            (Self::Step, Stat::StepTask),
         ]);
-        event.count();
+        stat.count();
         form
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Trouble {
+enum Disturbance {
     None,
     Cancel,
     Token,
@@ -49,50 +50,52 @@ enum Handle {
     Remote(RemoteJoinHandle<io::Result<()>>),
 }
 
-/// Gets the job done on this worker.
-pub async fn here(dice: &Dice, job: impl Job) -> io::Result<()> {
-    let spawn = async |form, options, attempt| spawn_here(form, options, attempt);
-    supervise::<dyn Job>(dice.fork(), Box::new(job), spawn).await
+/// Runs the job to completion on this worker.
+pub async fn run_locally(chaos: &Chaos, job: impl Job) -> io::Result<()> {
+    let spawn = async |form, options, attempt| spawn_locally(form, options, attempt);
+    supervise::<dyn Job>(chaos.fork(), Box::new(job), spawn).await
 }
 
-/// Gets the job done on any workers, so that what it holds keeps changing thread.
-pub async fn anywhere(dice: &Dice, job: impl Job + Send) -> io::Result<()> {
-    let places = dice.fork();
-    let spawn = async |form, options, attempt| match places.one_in(3) {
-        true => spawn_here(form, options, attempt),
-        false => send(&any_worker(&places).with(options), form, attempt).await.map(Some),
+/// Runs the job to completion on random workers, so that what it owns moves between threads.
+pub async fn run_on_any_worker(chaos: &Chaos, job: impl Job + Send) -> io::Result<()> {
+    let placement = chaos.fork();
+    let spawn = async |form, options, attempt| match placement.one_in(3) {
+        true => spawn_locally(form, options, attempt),
+        false => {
+            spawn_remotely(&any_worker(&placement).with(options), form, attempt).await.map(Some)
+        }
     };
-    supervise::<dyn Job + Send>(dice.fork(), Box::new(job), spawn).await
+    supervise::<dyn Job + Send>(chaos.fork(), Box::new(job), spawn).await
 }
 
-/// A named worker, the least busy one, or whichever takes the work first.
-pub fn any_worker(dice: &Dice) -> Spawner {
+/// Picks a spawner: a specific worker, this one, or the pool as a whole.
+pub fn any_worker(chaos: &Chaos) -> Spawner {
     let pool = pool::current().expect("this is a worker");
-    match dice.below(4) {
+    match chaos.below(4) {
         0 => Spawner::clone(&pool),
         1 => pool::here().expect("this is a worker"),
-        _ => Spawner::clone(&pool.workers()[dice.below(pool.workers().len())]),
+        _ => Spawner::clone(&pool.workers()[chaos.below(pool.workers().len())]),
     }
 }
 
-/// Gives `None` for a spawn that a fixed capacity or an injected failure refused.
+/// Returns `None` for a spawn that was refused by a fixed capacity or an injected failure.
 pub fn spawned<T>(result: Result<T, SpawnError>) -> io::Result<Option<T>> {
     match result {
         Ok(spawned) => Ok(Some(spawned)),
-        Err(error) if is_excused(&error) => Ok(None),
+        Err(error) if is_expected_refusal(&error) => Ok(None),
         Err(error) => Err(error.into()),
     }
 }
 
-pub fn is_excused(error: &SpawnError) -> bool {
+pub fn is_expected_refusal(error: &SpawnError) -> bool {
     if let SpawnError::Exhausted(exhausted) = error {
-        Event::FullCapacity.count();
+        Stat::FullCapacity.count();
         return !exhausted.is_too_large();
     }
-    faults::explain(&io::Error::other(error.to_string()))
+    faults::is_injected(&io::Error::other(error.to_string()))
 }
 
-fn spawn_here<J: Job + ?Sized>(
+fn spawn_locally<J: Job + ?Sized>(
     form: Form,
     options: task::Builder,
     attempt: Attempt<J>,
@@ -105,76 +108,88 @@ fn spawn_here<J: Job + ?Sized>(
     Ok(handle.map(Handle::Local))
 }
 
-async fn send(there: &Spawner, form: Form, attempt: Attempt<dyn Job + Send>) -> io::Result<Handle> {
-    Event::SentTask.count();
+async fn spawn_remotely(
+    worker: &Spawner,
+    form: Form,
+    attempt: Attempt<dyn Job + Send>,
+) -> io::Result<Handle> {
+    Stat::SentTask.count();
     Ok(Handle::Remote(match form {
-        Form::Async => there.when_room(|| attempt.into_future(), Spawner::spawn_local).await?,
-        Form::Fiber => there.when_room(|| attempt.run_as_fiber(), Spawner::spawn_fiber).await?,
-        Form::Step => there.when_room(attempt.into_steps(), Spawner::spawn_step).await?,
+        Form::Async => worker.when_room(|| attempt.into_future(), Spawner::spawn_local).await?,
+        Form::Fiber => worker.when_room(|| attempt.run_as_fiber(), Spawner::spawn_fiber).await?,
+        Form::Step => worker.when_room(attempt.into_steps(), Spawner::spawn_step).await?,
     }))
 }
 
 async fn supervise<J: Job + ?Sized>(
-    dice: Dice,
+    chaos: Chaos,
     job: Box<J>,
     spawn: impl AsyncFn(Form, task::Builder, Attempt<J>) -> io::Result<Option<Handle>>,
 ) -> io::Result<()> {
-    use Trouble::{Cancel, Panic, Reprioritise, Timeout, Token, Wake};
+    use Disturbance::{Cancel, Panic, Reprioritise, Timeout, Token, Wake};
 
-    let shelf = Arc::new(Mutex::new(Progress::Unfinished(job)));
+    let slot = Arc::new(Mutex::new(JobState::Unfinished(job)));
     loop {
-        let trouble =
-            dice.pick(&[Trouble::None, Cancel, Token, Timeout, Panic, Wake, Reprioritise]);
-        let timeout = (trouble == Timeout).then(|| dice.moment());
-        let attempt =
-            Attempt { shelf: Arc::clone(&shelf), dice: dice.fork(), timeout, life: Life::new() };
-        let (witness, token) = (attempt.life.witness(), CancelToken::new());
-        let mut options = dice.task_options();
-        match trouble {
-            Panic => attempt.dice.light_fuse(),
+        let disturbance =
+            chaos.pick(&[Disturbance::None, Cancel, Token, Timeout, Panic, Wake, Reprioritise]);
+        let timeout = (disturbance == Timeout).then(|| chaos.short_delay());
+        let attempt = Attempt {
+            slot: Arc::clone(&slot),
+            chaos: chaos.fork(),
+            timeout,
+            lifecycle: Lifecycle::new(),
+        };
+        let (observer, token) = (attempt.lifecycle.observer(), CancelToken::new());
+        let mut options = chaos.task_options();
+        match disturbance {
+            Panic => attempt.chaos.schedule_panic(),
             Token => options = options.cancel_on(&token.child()),
             _ => {}
         }
-        let Some(mut handle) = spawn(Form::choose(&dice), options, attempt).await? else {
-            time::sleep(dice.moment()).await;
+        let Some(mut handle) = spawn(Form::choose(&chaos), options, attempt).await? else {
+            time::sleep(chaos.short_delay()).await;
             continue;
         };
-        let joined = match time::timeout(dice.moment(), handle.join()).await {
+        let joined = match time::timeout(chaos.short_delay(), handle.join()).await {
             Ok(joined) => joined,
             Err(_) => {
-                handle.disturb(trouble, &token, &dice);
+                handle.disturb(disturbance, &token, &chaos);
                 handle.join().await
             }
         };
-        Op::Join.count(Ending::Completed);
+        Op::Join.count(OpStatus::Completed);
         match handle {
-            Handle::Local(_) => witness.has_run(),
-            Handle::Remote(_) => witness.has_run_or_never_will(),
+            Handle::Local(_) => observer.has_run(),
+            Handle::Remote(_) => observer.has_run_or_never_will(),
         };
-        let is_finished = explain(trouble, joined)?;
-        let progress = mem::replace(&mut *shelf.lock().unwrap(), Progress::InUse);
-        match progress {
-            Progress::Finished(result) => return result,
-            Progress::Unfinished(_) if !is_finished => *shelf.lock().unwrap() = progress,
-            _ => panic!("a task that met {trouble:?} has neither finished nor left its job"),
+        let is_finished = check_outcome(disturbance, joined)?;
+        let state = mem::replace(&mut *slot.lock().unwrap(), JobState::InUse);
+        match state {
+            JobState::Finished(result) => return result,
+            JobState::Unfinished(_) if !is_finished => *slot.lock().unwrap() = state,
+            _ => panic!("after {disturbance:?}, a task neither finished nor returned its job"),
         }
     }
 }
 
-/// Whether the task says that it has finished. An error if it met a fate that nobody meant for it.
-fn explain(trouble: Trouble, joined: Result<io::Result<()>, JoinError>) -> io::Result<bool> {
+/// Returns whether the task finished its job, or an error if it ended in a way that its disturbance
+/// does not explain.
+fn check_outcome(
+    disturbance: Disturbance,
+    joined: Result<io::Result<()>, JoinError>,
+) -> io::Result<bool> {
     let error = match joined {
         Ok(Ok(())) => return Ok(true),
-        Err(error) if error.is_panic() && trouble == Trouble::Panic => return Ok(false),
-        Err(error) if error.spawn_error().is_some_and(is_excused) => return Ok(false),
+        Err(error) if error.is_panic() && disturbance == Disturbance::Panic => return Ok(false),
+        Err(error) if error.spawn_error().is_some_and(is_expected_refusal) => return Ok(false),
         Ok(Err(error)) => error,
         Err(error) => error.into(),
     };
-    match trouble {
-        Trouble::Cancel | Trouble::Token if onbeat::io::is_cancelled(&error) => {}
-        Trouble::Timeout if error.kind() == ErrorKind::TimedOut => Event::TaskTimeout.count(),
-        Trouble::Wake if error.kind() == ErrorKind::Interrupted => {}
-        _ => return Err(io::Error::other(format!("a task that met {trouble:?} gave: {error}"))),
+    match disturbance {
+        Disturbance::Cancel | Disturbance::Token if onbeat::io::is_cancelled(&error) => {}
+        Disturbance::Timeout if error.kind() == ErrorKind::TimedOut => Stat::TaskTimeout.count(),
+        Disturbance::Wake if error.kind() == ErrorKind::Interrupted => {}
+        _ => return Err(io::Error::other(format!("after {disturbance:?}: {error}"))),
     }
     Ok(false)
 }
@@ -187,23 +202,23 @@ impl Handle {
         }
     }
 
-    fn disturb(&self, trouble: Trouble, token: &CancelToken, dice: &Dice) {
-        match (trouble, self) {
-            (Trouble::Cancel, Self::Local(handle)) => handle.cancel(),
-            (Trouble::Cancel, Self::Remote(handle)) => handle.cancel(),
-            (Trouble::Token, _) => token.cancel(),
-            (Trouble::Wake, Self::Local(handle)) => _ = handle.task().wake(),
-            (Trouble::Wake, Self::Remote(handle)) => _ = handle.wake(),
-            (Trouble::Reprioritise, Self::Local(handle)) => {
-                _ = handle.task().set_priority(dice.priority());
+    fn disturb(&self, disturbance: Disturbance, token: &CancelToken, chaos: &Chaos) {
+        match (disturbance, self) {
+            (Disturbance::Cancel, Self::Local(handle)) => handle.cancel(),
+            (Disturbance::Cancel, Self::Remote(handle)) => handle.cancel(),
+            (Disturbance::Token, _) => token.cancel(),
+            (Disturbance::Wake, Self::Local(handle)) => _ = handle.task().wake(),
+            (Disturbance::Wake, Self::Remote(handle)) => _ = handle.wake(),
+            (Disturbance::Reprioritise, Self::Local(handle)) => {
+                _ = handle.task().set_priority(chaos.priority());
             }
             _ => return,
         }
-        match trouble {
-            Trouble::Cancel => Event::Cancel,
-            Trouble::Token => Event::TokenCancel,
-            Trouble::Wake => Event::SpuriousWake,
-            _ => Event::PriorityChange,
+        match disturbance {
+            Disturbance::Cancel => Stat::Cancel,
+            Disturbance::Token => Stat::TokenCancel,
+            Disturbance::Wake => Stat::SpuriousWake,
+            _ => Stat::PriorityChange,
         }
         .count();
     }

@@ -1,38 +1,39 @@
-//! A blocking job runs once, unless its cancel says that it never will.
+//! A blocking job runs exactly once, or never if cancelling it reported success.
 
 use std::io;
 
 use onbeat::blocking::{self, JoinHandle};
 
-use super::context::{Lane, ensure};
-use crate::chaos::{Dice, planned_panic};
-use crate::lifecycle::{Life, Witness};
-use crate::stats::{Event, Op};
-use crate::supervisor::{anywhere, spawned};
+use super::context::{Runner, ensure};
+use crate::chaos::{Chaos, inject_panic};
+use crate::lifecycle::{Lifecycle, LifecycleObserver};
+use crate::stats::{Op, Stat};
+use crate::supervisor::{run_on_any_worker, spawned};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Fate {
-    Gives(usize),
+enum Outcome {
+    Returns(usize),
     Panics,
-    IsCancelled,
+    Cancelled,
 }
 
-pub async fn blocking(Lane { dice, .. }: &Lane) -> io::Result<()> {
-    let (mut left, mut queued) = (dice.size(64), Vec::<(JoinHandle<Fate>, Witness, Fate)>::new());
-    anywhere(dice, async move |dice: &Dice| {
+pub async fn blocking(Runner { chaos, .. }: &Runner) -> io::Result<()> {
+    let (mut left, mut queued) =
+        (chaos.size(64), Vec::<(JoinHandle<Outcome>, LifecycleObserver, Outcome)>::new());
+    run_on_any_worker(chaos, async move |chaos: &Chaos| {
         while left > 0 || !queued.is_empty() {
-            if left > 0 && dice.one_in(2) {
+            if left > 0 && chaos.one_in(2) {
                 left -= 1;
-                queued.extend(queue(dice)?);
-            } else if let Some((job, witness, fate)) = queued.last_mut()
-                && let Some(joined) = dice.race(Op::BlockingJob, job).await
+                queued.extend(queue(chaos)?);
+            } else if let Some((job, observer, outcome)) = queued.last_mut()
+                && let Some(joined) = chaos.try_op(Op::BlockingJob, job).await
             {
-                let met = joined.unwrap_or_else(|error| match error.is_panic() {
-                    true => Fate::Panics,
-                    false => Fate::IsCancelled,
+                let actual = joined.unwrap_or_else(|error| match error.is_panic() {
+                    true => Outcome::Panics,
+                    false => Outcome::Cancelled,
                 });
-                ensure(met == *fate, || format!("a job {met:?} and not {fate:?}"))?;
-                assert_eq!(witness.has_run(), met != Fate::IsCancelled);
+                ensure(actual == *outcome, || format!("expected {outcome:?}, got {actual:?}"))?;
+                assert_eq!(observer.has_run(), actual != Outcome::Cancelled);
                 queued.pop();
             }
         }
@@ -41,17 +42,20 @@ pub async fn blocking(Lane { dice, .. }: &Lane) -> io::Result<()> {
     .await
 }
 
-fn queue(dice: &Dice) -> io::Result<Option<(JoinHandle<Fate>, Witness, Fate)>> {
-    let fate = if dice.one_in(16) { Fate::Panics } else { Fate::Gives(dice.below(usize::MAX)) };
-    let life = Life::new();
-    let witness = life.witness();
+fn queue(chaos: &Chaos) -> io::Result<Option<(JoinHandle<Outcome>, LifecycleObserver, Outcome)>> {
+    let outcome =
+        if chaos.one_in(16) { Outcome::Panics } else { Outcome::Returns(chaos.below(usize::MAX)) };
+    let lifecycle = Lifecycle::new();
+    let observer = lifecycle.observer();
     let work = move || {
-        life.start();
-        if fate == Fate::Panics { planned_panic() } else { fate }
+        lifecycle.start();
+        if outcome == Outcome::Panics { inject_panic() } else { outcome }
     };
     Ok(spawned(blocking::spawn(work))?.map(|job| {
-        let is_cancelled = dice.one_in(4) && job.cancel();
-        is_cancelled.then(|| Event::Cancel.count());
-        (job, witness, if is_cancelled { Fate::IsCancelled } else { fate })
+        let is_cancelled = chaos.one_in(4) && job.cancel();
+        if is_cancelled {
+            Stat::Cancel.count();
+        }
+        (job, observer, if is_cancelled { Outcome::Cancelled } else { outcome })
     }))
 }

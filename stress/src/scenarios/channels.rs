@@ -1,70 +1,72 @@
-//! Each message that a channel took reaches one receiver, in its sender's order, also past a close.
+//! Each message that a channel accepted reaches exactly one receiver, in its sender's order, even
+//! if the channel is closed meanwhile.
 
 use std::io;
 
 use futures_util::future::{try_join, try_join_all};
 use onbeat::sync::{self, TrySendError};
 
-use super::context::Lane;
-use crate::chaos::Dice;
-use crate::delivery_log::Receipts;
-use crate::lifecycle::Life;
-use crate::stats::{Event, Op};
-use crate::supervisor::{anywhere, here};
+use super::context::Runner;
+use crate::chaos::Chaos;
+use crate::delivery_log::DeliveryLog;
+use crate::lifecycle::Lifecycle;
+use crate::stats::{Op, Stat};
+use crate::supervisor::{run_locally, run_on_any_worker};
 
-const MOST_SENDERS: usize = 3;
+const MAX_SENDERS: usize = 3;
 
-/// Its sender is `id % MOST_SENDERS`.
+/// Its sender is `id % MAX_SENDERS`.
 struct Message {
     id: usize,
-    _life: Life,
+    _lifecycle: Lifecycle,
 }
 
 /// The two kinds of channel have the same methods, and no trait in common.
 macro_rules! scenario {
     ($name:ident: $channel:path, $supervise:ident, $send:ident, $recv:ident) => {
-        pub async fn $name(Lane { dice, .. }: &Lane) -> io::Result<()> {
-            let (tx, rx) = $channel(dice.size(16));
-            let (receipts, end) = (Receipts::default(), dice.below(1024));
-            let closes_after = dice.one_in(4).then(|| dice.below(end + 1));
+        pub async fn $name(Runner { chaos, .. }: &Runner) -> io::Result<()> {
+            let (tx, rx) = $channel(chaos.size(16));
+            let (deliveries, end) = (DeliveryLog::default(), chaos.below(1024));
+            let closes_after = chaos.one_in(4).then(|| chaos.below(end + 1));
 
-            let senders = try_join_all((0..dice.size(MOST_SENDERS)).map(|mut id| {
-                let (tx, receipts) = (tx.clone(), receipts.clone());
-                $supervise(dice, async move |dice: &Dice| {
+            let senders = try_join_all((0..chaos.size(MAX_SENDERS)).map(|mut id| {
+                let (tx, deliveries) = (tx.clone(), deliveries.clone());
+                $supervise(chaos, async move |chaos: &Chaos| {
                     while id < end {
-                        let sent = match tx.try_send(Message { id, _life: Life::new() }) {
+                        let sent = match tx.try_send(Message { id, _lifecycle: Lifecycle::new() }) {
                             Err(TrySendError::Full(message)) => {
-                                Event::FullQueue.count();
-                                dice.race(Op::$send, tx.send(message))
+                                Stat::FullQueue.count();
+                                chaos
+                                    .try_op(Op::$send, tx.send(message))
                                     .await
                                     .map(|sent| sent.is_ok())
                             }
                             sent => Some(sent.is_ok()),
                         };
                         match sent {
-                            Some(true) => receipts.sent(id),
+                            Some(true) => deliveries.sent(id),
                             Some(false) if closes_after.is_some() => break,
                             Some(false) => return Err(io::Error::other("nobody closed it")),
                             None => continue,
                         }
-                        id += MOST_SENDERS;
+                        id += MAX_SENDERS;
                     }
                     Ok(())
                 })
             }));
-            let receivers = try_join_all((0..dice.size(3)).map(|_| {
-                let (rx, receipts, mut latest) =
-                    (rx.clone(), receipts.clone(), [None; MOST_SENDERS]);
-                $supervise(dice, async move |dice: &Dice| {
+            let receivers = try_join_all((0..chaos.size(3)).map(|_| {
+                let (rx, deliveries, mut latest) =
+                    (rx.clone(), deliveries.clone(), [None; MAX_SENDERS]);
+                $supervise(chaos, async move |chaos: &Chaos| {
                     loop {
-                        let Some(received) = dice.race(Op::$recv, rx.recv()).await else {
+                        let Some(received) = chaos.try_op(Op::$recv, rx.recv()).await else {
                             continue;
                         };
                         let Ok(Message { id, .. }) = received else { return Ok(()) };
-                        receipts.arrived(id);
-                        assert!(latest[id % MOST_SENDERS].replace(id) < Some(id), "out of order");
-                        if closes_after == Some(receipts.arrivals()) {
-                            Event::EarlyClose.count();
+                        deliveries.arrived(id);
+                        assert!(latest[id % MAX_SENDERS].replace(id) < Some(id), "out of order");
+                        if closes_after == Some(deliveries.arrivals()) {
+                            Stat::EarlyClose.count();
                             rx.close();
                         }
                     }
@@ -72,10 +74,10 @@ macro_rules! scenario {
             }));
             drop((tx, rx));
             try_join(senders, receivers).await?;
-            receipts.check()
+            deliveries.check()
         }
     };
 }
 
-scenario!(local_channel: sync::channel, here, LocalSend, LocalRecv);
-scenario!(remote_channel: sync::remote::channel, anywhere, RemoteSend, RemoteRecv);
+scenario!(local_channel: sync::channel, run_locally, LocalSend, LocalRecv);
+scenario!(remote_channel: sync::remote::channel, run_on_any_worker, RemoteSend, RemoteRecv);

@@ -5,12 +5,13 @@ use std::net::Ipv4Addr;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::chaos::Dice;
+use crate::chaos::Chaos;
 
-/// Runs one scenario after another, beside the other lanes.
-pub struct Lane {
+/// The context of a task that runs scenarios one after another. A round has several runners at
+/// once.
+pub struct Runner {
     pub index: usize,
-    pub dice: Dice,
+    pub chaos: Chaos,
     /// A loopback address.
     pub host: Ipv4Addr,
     pub scratch: Arc<Path>,
@@ -18,14 +19,15 @@ pub struct Lane {
     pub is_fixed: bool,
 }
 
-impl Lane {
-    /// With dice of its own, so that the next scenario does not depend on how this one went.
+impl Runner {
+    /// Copies the context with a forked generator, so that the next scenario's choices do not
+    /// depend on how this one went.
     pub fn fork(&self) -> Self {
-        Self { dice: self.dice.fork(), scratch: Arc::clone(&self.scratch), ..*self }
+        Self { chaos: self.chaos.fork(), scratch: Arc::clone(&self.scratch), ..*self }
     }
 }
 
-/// Gives an error unless `holds`.
+/// Returns an error with the message from `otherwise` unless `holds` is true.
 pub fn ensure(holds: bool, otherwise: impl FnOnce() -> String) -> io::Result<()> {
     if holds { Ok(()) } else { Err(io::Error::other(otherwise())) }
 }

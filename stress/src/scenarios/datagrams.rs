@@ -6,27 +6,28 @@ use std::sync::Arc;
 use futures_util::future::try_join;
 use onbeat::net::{RecvBatch, UdpSocket, UnixDatagram};
 
-use super::context::Lane;
-use crate::chaos::{Dice, retry};
-use crate::delivery_log::Receipts;
+use super::context::Runner;
+use crate::chaos::{Chaos, retry};
+use crate::delivery_log::DeliveryLog;
 use crate::stats::Op;
-use crate::supervisor::anywhere;
+use crate::supervisor::run_on_any_worker;
 
-const LONGEST: usize = 1000;
-/// So few fit in the receiver's buffer together, and the kernel drops none.
-const MOST_OVER_UDP: usize = 48;
+const MAX_LEN: usize = 1000;
+/// This many fit in the receiver's buffer at once, so the kernel drops none.
+const MAX_UDP_DATAGRAMS: usize = 48;
 
-/// The bytes of each are its number. Neighbours often have one length, which lets a batch offload.
-fn datagrams(count: usize, dice: &Dice) -> Arc<[Vec<u8>]> {
-    let usual = dice.size(LONGEST);
-    let len = || if dice.one_in(4) { dice.size(LONGEST) } else { usual };
+/// Makes datagrams that are each filled with their own index. Neighbours often have the same
+/// length, which lets a batch use segmentation offload.
+fn datagrams(count: usize, chaos: &Chaos) -> Arc<[Vec<u8>]> {
+    let usual = chaos.size(MAX_LEN);
+    let len = || if chaos.one_in(4) { chaos.size(MAX_LEN) } else { usual };
     (0..count).map(|id| vec![id as u8; len()]).collect()
 }
 
-fn record(arrived: &[u8], all: &[Vec<u8>], receipts: &Receipts) {
+fn record(arrived: &[u8], all: &[Vec<u8>], deliveries: &DeliveryLog) {
     let id = usize::from(arrived[0]);
     assert!(all[id] == arrived, "datagram {id} has changed");
-    receipts.arrived(id);
+    deliveries.arrived(id);
 }
 
 fn assert_no_more(receive: impl Fn(&mut [u8]) -> io::Result<usize>) {
@@ -34,19 +35,20 @@ fn assert_no_more(receive: impl Fn(&mut [u8]) -> io::Result<usize>) {
     assert_eq!(more, Err(ErrorKind::WouldBlock), "a datagram was sent twice");
 }
 
-pub async fn udp(Lane { dice, host, .. }: &Lane) -> io::Result<()> {
+pub async fn udp(Runner { chaos, host, .. }: &Runner) -> io::Result<()> {
     let bind = || retry(|| UdpSocket::bind((*host, 0)));
     let (sender, receiver) = (bind()?, Arc::new(bind()?));
     retry(|| sender.connect(receiver.local_addr()?))?;
-    let (all, receipts) = (datagrams(1 + dice.below(MOST_OVER_UDP), dice), Receipts::default());
+    let (all, deliveries) =
+        (datagrams(1 + chaos.below(MAX_UDP_DATAGRAMS), chaos), DeliveryLog::default());
 
     let (outgoing, mut sent) = (Arc::clone(&all), 0);
-    let send = async move |dice: &Dice| {
+    let send = async move |chaos: &Chaos| {
         while sent < outgoing.len() {
-            if dice.one_in(4) {
-                let batch = outgoing.iter().take(sent + dice.size(16));
-                dice.io(Op::UdpSend, sender.send_batch_tracked(batch, &mut sent)).await?;
-            } else if dice.io(Op::UdpSend, sender.send(&outgoing[sent])).await?.is_some() {
+            if chaos.one_in(4) {
+                let batch = outgoing.iter().take(sent + chaos.size(16));
+                chaos.try_io(Op::UdpSend, sender.send_batch_tracked(batch, &mut sent)).await?;
+            } else if chaos.try_io(Op::UdpSend, sender.send(&outgoing[sent])).await?.is_some() {
                 sent += 1;
             }
         }
@@ -54,35 +56,37 @@ pub async fn udp(Lane { dice, host, .. }: &Lane) -> io::Result<()> {
     };
 
     let socket = Arc::clone(&receiver);
-    let receive = async move |dice: &Dice| {
-        let (mut batch, mut buffer) = (RecvBatch::new(dice.size(8), LONGEST), [0; LONGEST]);
-        while receipts.arrivals() < all.len() {
-            if dice.one_in(4) {
-                if dice.io(Op::UdpRecv, socket.recv_batch(&mut batch)).await?.is_some() {
-                    batch.iter().for_each(|(arrived, _)| record(arrived, &all, &receipts));
+    let receive = async move |chaos: &Chaos| {
+        let (mut batch, mut buffer) = (RecvBatch::new(chaos.size(8), MAX_LEN), [0; MAX_LEN]);
+        while deliveries.arrivals() < all.len() {
+            if chaos.one_in(4) {
+                if chaos.try_io(Op::UdpRecv, socket.recv_batch(&mut batch)).await?.is_some() {
+                    for (arrived, _) in batch.iter() {
+                        record(arrived, &all, &deliveries);
+                    }
                 }
-            } else if let Some(len) = dice.io(Op::UdpRecv, socket.recv(&mut buffer)).await? {
-                record(&buffer[..len], &all, &receipts);
+            } else if let Some(len) = chaos.try_io(Op::UdpRecv, socket.recv(&mut buffer)).await? {
+                record(&buffer[..len], &all, &deliveries);
             }
         }
         Ok(())
     };
-    try_join(anywhere(dice, send), anywhere(dice, receive)).await?;
+    try_join(run_on_any_worker(chaos, send), run_on_any_worker(chaos, receive)).await?;
     assert_no_more(|buffer| receiver.try_recv(buffer));
     Ok(())
 }
 
 /// Two senders wait for room in one socket.
-pub async fn unix_datagrams(Lane { dice, .. }: &Lane) -> io::Result<()> {
+pub async fn unix_datagrams(Runner { chaos, .. }: &Runner) -> io::Result<()> {
     let [sender, receiver] = <[_; 2]>::from(retry(UnixDatagram::pair)?).map(Arc::new);
-    sender.set_send_buffer_size(dice.size(64 << 10))?;
-    let (all, receipts) = (datagrams(1 + dice.below(256), dice), Receipts::default());
+    sender.set_send_buffer_size(chaos.size(64 << 10))?;
+    let (all, deliveries) = (datagrams(1 + chaos.below(256), chaos), DeliveryLog::default());
 
     let send = |mut next: usize| {
         let (socket, all) = (Arc::clone(&sender), Arc::clone(&all));
-        anywhere(dice, async move |dice: &Dice| {
+        run_on_any_worker(chaos, async move |chaos: &Chaos| {
             while let Some(datagram) = all.get(next) {
-                dice.insist(Op::UnixDatagramSend, async || socket.send(datagram).await).await?;
+                chaos.retry_io(Op::UnixDatagramSend, async || socket.send(datagram).await).await?;
                 next += 2;
             }
             Ok(())
@@ -91,16 +95,16 @@ pub async fn unix_datagrams(Lane { dice, .. }: &Lane) -> io::Result<()> {
     let sends = try_join(send(0), send(1));
 
     let socket = Arc::clone(&receiver);
-    let receive = async move |dice: &Dice| {
-        let mut buffer = [0; LONGEST];
-        while receipts.arrivals() < all.len() {
-            if let Some(len) = dice.io(Op::UnixDatagramRecv, socket.recv(&mut buffer)).await? {
-                record(&buffer[..len], &all, &receipts);
+    let receive = async move |chaos: &Chaos| {
+        let mut buffer = [0; MAX_LEN];
+        while deliveries.arrivals() < all.len() {
+            if let Some(len) = chaos.try_io(Op::UnixDatagramRecv, socket.recv(&mut buffer)).await? {
+                record(&buffer[..len], &all, &deliveries);
             }
         }
         Ok(())
     };
-    try_join(sends, anywhere(dice, receive)).await?;
+    try_join(sends, run_on_any_worker(chaos, receive)).await?;
     assert_no_more(|buffer| receiver.try_recv(buffer));
     Ok(())
 }

@@ -1,27 +1,27 @@
-//! Looking at a worker works whatever its tasks are in the middle of.
+//! Task dumps, metrics and traces work whatever state a worker's tasks are in.
 
 use std::io;
 
 use onbeat::diagnostics::{self, TaskState};
 use onbeat::time;
 
-use super::context::Lane;
-use crate::chaos::Dice;
-use crate::stats::{Event, Op};
-use crate::supervisor::anywhere;
+use super::context::Runner;
+use crate::chaos::Chaos;
+use crate::stats::{Op, Stat};
+use crate::supervisor::run_on_any_worker;
 
-pub async fn diagnostics(Lane { dice, .. }: &Lane) -> io::Result<()> {
-    let mut left = dice.size(4);
-    anywhere(dice, async move |dice: &Dice| {
+pub async fn diagnostics(Runner { chaos, .. }: &Runner) -> io::Result<()> {
+    let mut left = chaos.size(4);
+    run_on_any_worker(chaos, async move |chaos: &Chaos| {
         while left > 0 {
-            dice.race(Op::Sleep, time::sleep(dice.moment())).await;
-            Event::Dump.count();
+            chaos.try_op(Op::Sleep, time::sleep(chaos.short_delay())).await;
+            Stat::Dump.count();
             let dump = diagnostics::dump();
             let running = dump.tasks.iter().filter(|task| task.state == TaskState::Running);
             assert_eq!(running.count(), 1, "{dump}");
             // A worker has every diagnostic or none.
             if dump.has_details {
-                Event::MetricsAndTrace.count();
+                Stat::MetricsAndTrace.count();
                 assert!(diagnostics::metrics().priorities.values().any(|stats| stats.spawned > 0));
                 diagnostics::trace().write_to(io::sink())?;
             }

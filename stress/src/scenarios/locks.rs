@@ -1,4 +1,5 @@
-//! Locks exclude, and nothing that a cancelled waiter was handed is lost.
+//! Locks provide mutual exclusion, and a lock or permit that was granted to a cancelled waiter is
+//! not lost.
 
 use std::cell::Cell;
 use std::io;
@@ -9,75 +10,76 @@ use onbeat::sync::{self, Counter, Event, Mutex, Semaphore};
 use onbeat::{task, time};
 use scopeguard::defer;
 
-use super::context::{Lane, ensure};
-use crate::chaos::Dice;
+use super::context::{Runner, ensure};
+use crate::chaos::Chaos;
 use crate::stats::Op;
-use crate::supervisor::here;
+use crate::supervisor::run_locally;
 
-const UNITS: usize = 3;
+const PERMITS: usize = 3;
 
 struct Locks {
-    /// Always taken in this order, so that urgency is lent down chains.
-    mutexes: [(Mutex<()>, Room); 3],
-    semaphore: (Semaphore, Room),
-    turnstile: (Event, Room),
+    /// These are always locked in order, which avoids deadlock and builds chains of priority
+    /// inheritance.
+    mutexes: [(Mutex<()>, ExclusionCheck); 3],
+    semaphore: (Semaphore, ExclusionCheck),
+    event: (Event, ExclusionCheck),
 }
 
-/// Counts what is inside a lock, apart from the lock itself.
-struct Room(Cell<usize>);
+/// Counts a lock's free permits independently of the lock, to catch it admitting too many tasks.
+struct ExclusionCheck(Cell<usize>);
 
-impl Room {
-    fn enter(&self, units: usize) -> impl Sized {
-        self.0.set(self.0.get().checked_sub(units).expect("a lock let too many in"));
-        scopeguard::guard(&self.0, move |free| free.update(|free| free + units))
+impl ExclusionCheck {
+    fn enter(&self, permits: usize) -> impl Sized {
+        self.0.set(self.0.get().checked_sub(permits).expect("a lock let too many in"));
+        scopeguard::guard(&self.0, move |free| free.update(|free| free + permits))
     }
 }
 
-pub async fn locks(Lane { dice, .. }: &Lane) -> io::Result<()> {
-    let room = |units| Room(Cell::new(units));
+pub async fn locks(Runner { chaos, .. }: &Runner) -> io::Result<()> {
+    let check = |permits| ExclusionCheck(Cell::new(permits));
     let locks = Rc::new(Locks {
-        mutexes: [(); 3].map(|()| (Mutex::new(()), room(1))),
-        semaphore: (Semaphore::new(UNITS), room(UNITS)),
-        turnstile: (Event::auto_reset(), room(1)),
+        mutexes: [(); 3].map(|()| (Mutex::new(()), check(1))),
+        semaphore: (Semaphore::new(PERMITS), check(PERMITS)),
+        event: (Event::auto_reset(), check(1)),
     });
-    locks.turnstile.0.set();
-    let users = (0..2 + dice.below(5)).map(|_| {
-        let (locks, mut left) = (Rc::clone(&locks), dice.below(100));
-        here(dice, async move |dice: &Dice| {
+    locks.event.0.set();
+    let users = (0..2 + chaos.below(5)).map(|_| {
+        let (locks, mut left) = (Rc::clone(&locks), chaos.below(100));
+        run_locally(chaos, async move |chaos: &Chaos| {
             while left > 0 {
-                left -= usize::from(locks.use_some(dice).await.is_some());
+                left -= usize::from(locks.lock_and_release(chaos).await.is_some());
             }
             Ok(())
         })
     });
     try_join_all(users).await?;
     assert!(locks.mutexes.iter().all(|(mutex, _)| mutex.try_lock().is_some()), "a lock was lost");
-    assert_eq!((locks.semaphore.0.value(), locks.turnstile.0.is_set()), (UNITS, true));
+    assert_eq!((locks.semaphore.0.value(), locks.event.0.is_set()), (PERMITS, true));
     Ok(())
 }
 
 impl Locks {
-    /// `None` if it gave up.
-    async fn use_some(&self, dice: &Dice) -> Option<()> {
-        match dice.below(4) {
+    /// Takes and releases a random choice of the locks. Returns `None` if a wait was abandoned.
+    async fn lock_and_release(&self, chaos: &Chaos) -> Option<()> {
+        match chaos.below(4) {
             0 => {
-                let ((semaphore, room), units) = (&self.semaphore, dice.size(UNITS));
-                let _permit = dice.race(Op::Acquire, semaphore.acquire_many(units)).await?;
-                let _inside = room.enter(units);
-                linger(dice).await;
+                let ((semaphore, check), permits) = (&self.semaphore, chaos.size(PERMITS));
+                let _permit = chaos.try_op(Op::Acquire, semaphore.acquire_many(permits)).await?;
+                let _inside = check.enter(permits);
+                pause(chaos).await;
             }
             1 => {
-                let (turnstile, room) = &self.turnstile;
-                dice.race(Op::EventWait, turnstile.wait()).await?;
-                defer!(turnstile.set());
-                let _inside = room.enter(1);
-                linger(dice).await;
+                let (event, check) = &self.event;
+                chaos.try_op(Op::EventWait, event.wait()).await?;
+                defer!(event.set());
+                let _inside = check.enter(1);
+                pause(chaos).await;
             }
             _ => {
                 let mut held = Vec::new();
-                for (mutex, room) in self.mutexes.iter().filter(|_| !dice.one_in(3)) {
-                    held.push((dice.race(Op::Lock, mutex.lock()).await?, room.enter(1)));
-                    linger(dice).await;
+                for (mutex, check) in self.mutexes.iter().filter(|_| !chaos.one_in(3)) {
+                    held.push((chaos.try_op(Op::Lock, mutex.lock()).await?, check.enter(1)));
+                    pause(chaos).await;
                 }
             }
         }
@@ -85,23 +87,23 @@ impl Locks {
     }
 }
 
-async fn linger(dice: &Dice) {
-    match dice.below(8) {
-        0 => time::sleep(dice.moment() / 4).await,
+async fn pause(chaos: &Chaos) {
+    match chaos.below(8) {
+        0 => time::sleep(chaos.short_delay() / 4).await,
         1 => task::checkpoint().await,
         _ => task::yield_now().await,
     }
 }
 
 /// Every watcher sees values rise to the last, and a counter says when all of them have.
-pub async fn watch(Lane { dice, .. }: &Lane) -> io::Result<()> {
-    let ((tx, rx), watching, last) = (sync::watch::channel(0), Counter::new(0), dice.size(128));
-    let watchers = try_join_all((0..dice.size(4)).map(|_| {
+pub async fn watch(Runner { chaos, .. }: &Runner) -> io::Result<()> {
+    let ((tx, rx), watching, last) = (sync::watch::channel(0), Counter::new(0), chaos.size(128));
+    let watchers = try_join_all((0..chaos.size(4)).map(|_| {
         let (mut rx, counted, mut seen) = (rx.clone(), watching.guard(), 0);
-        here(dice, async move |dice: &Dice| {
-            let _until_it_is_dropped = &counted;
+        run_locally(chaos, async move |chaos: &Chaos| {
+            let _guard = &counted;
             while seen < last {
-                if dice.race(Op::WatchChange, rx.changed()).await.transpose()?.is_some() {
+                if chaos.try_op(Op::WatchChange, rx.changed()).await.transpose()?.is_some() {
                     assert!(*rx.borrow() > seen, "it was woken for a value that it has seen");
                     seen = *rx.borrow();
                 }
@@ -109,13 +111,13 @@ pub async fn watch(Lane { dice, .. }: &Lane) -> io::Result<()> {
             Ok(())
         })
     }));
-    let publish = async move |dice: &Dice| {
+    let publish = async move |chaos: &Chaos| {
         while *tx.borrow() < last {
             tx.send_modify(|value| *value += 1);
-            linger(dice).await;
+            pause(chaos).await;
         }
-        while dice.race(Op::CounterWait, watching.wait_zero()).await.is_none() {}
+        while chaos.try_op(Op::CounterWait, watching.wait_zero()).await.is_none() {}
         ensure(watching.value() == 0, || format!("it went on past {watching:?}"))
     };
-    try_join(watchers, here(dice, publish)).await.map(drop)
+    try_join(watchers, run_locally(chaos, publish)).await.map(drop)
 }

@@ -1,5 +1,6 @@
-//! What runs in a round. A scenario returns an error if something failed or never arrived, which a
-//! shutdown midway excuses. It panics if something is wrong that nothing excuses.
+//! The scenarios that run in a round. A scenario returns an error if an operation failed or data
+//! never arrived, which is expected during a shutdown in mid-round. It panics if an invariant is
+//! broken.
 
 mod accepts;
 mod blocking;
@@ -23,17 +24,17 @@ use std::io;
 
 use futures_util::future::LocalBoxFuture;
 
-pub use self::context::Lane;
-use crate::chaos::Dice;
+pub use self::context::Runner;
+use crate::chaos::Chaos;
 
 pub struct Scenario {
     pub name: &'static str,
-    pub run: fn(&Lane) -> LocalBoxFuture<'_, io::Result<()>>,
+    pub run: fn(&Runner) -> LocalBoxFuture<'_, io::Result<()>>,
 }
 
 macro_rules! scenarios {
     ($($module:ident::$name:ident),* $(,)?) => {
-        &[$(Scenario { name: stringify!($name), run: |lane| Box::pin($module::$name(lane)) }),*]
+        &[$(Scenario { name: stringify!($name), run: |runner| Box::pin($module::$name(runner)) }),*]
     };
 }
 
@@ -55,7 +56,7 @@ const ALL: &[Scenario] = scenarios![
     threads::to_thread,
     locks::locks,
     locks::watch,
-    task_tree::family,
+    task_tree::task_tree,
     tokens::tokens,
     overload::commands,
     overload::spawns,
@@ -64,8 +65,8 @@ const ALL: &[Scenario] = scenarios![
     diagnostics::diagnostics,
 ];
 
-pub fn choose(dice: &Dice) -> &'static Scenario {
-    &ALL[dice.below(ALL.len())]
+pub fn choose(chaos: &Chaos) -> &'static Scenario {
+    &ALL[chaos.below(ALL.len())]
 }
 
 pub fn named(name: &str) -> Result<&'static Scenario, String> {

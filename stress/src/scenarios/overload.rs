@@ -1,4 +1,5 @@
-//! More work than a queue or a capacity holds. What was taken runs once, and what was not, never.
+//! Submits more work than a queue or a fixed capacity holds. Accepted work runs exactly once, and
+//! refused work never runs.
 
 use std::io;
 
@@ -6,72 +7,77 @@ use onbeat::runtime::{Refused, Spawner};
 use onbeat::sync::{Counter, remote};
 use onbeat::{fiber, time};
 
-use super::context::Lane;
-use crate::chaos::Dice;
-use crate::delivery_log::Receipts;
-use crate::lifecycle::Life;
-use crate::stats::{Event, Op};
-use crate::supervisor::{any_worker, anywhere, here, spawned};
+use super::context::Runner;
+use crate::chaos::Chaos;
+use crate::delivery_log::DeliveryLog;
+use crate::lifecycle::Lifecycle;
+use crate::stats::{Op, Stat};
+use crate::supervisor::{any_worker, run_locally, run_on_any_worker, spawned};
 
-const MOST: usize = 256;
+const MAX_ITEMS: usize = 256;
 
-pub async fn commands(Lane { dice, .. }: &Lane) -> io::Result<()> {
-    let (receipts, (alive, all_dropped)) = (Receipts::default(), remote::channel::<()>(1));
-    let (record, mut ids) = (receipts.clone(), 0..dice.below(MOST));
-    anywhere(dice, async move |dice: &Dice| {
-        let there = any_worker(dice).with_priority(dice.priority());
+pub async fn commands(Runner { chaos, .. }: &Runner) -> io::Result<()> {
+    let (deliveries, (alive, all_dropped)) = (DeliveryLog::default(), remote::channel::<()>(1));
+    let (log, mut ids) = (deliveries.clone(), 0..chaos.below(MAX_ITEMS));
+    run_on_any_worker(chaos, async move |chaos: &Chaos| {
+        let worker = any_worker(chaos).with_priority(chaos.priority());
         for id in ids.by_ref() {
-            let (arrivals, life, alive) = (record.clone(), Life::new(), alive.clone());
+            let (arrivals, lifecycle, alive) = (log.clone(), Lifecycle::new(), alive.clone());
             let work = move || {
-                let _until_it_ends = alive;
-                life.start();
+                let _guard = alive;
+                lifecycle.start();
                 arrivals.arrived(id);
             };
-            let is_posted = dice.one_in(2);
-            let send = |there: &Spawner, work| {
-                let sent = if is_posted { there.post(work) } else { there.call(work).map(drop) };
-                matches!(sent, Err(Refused::Full(_))).then(|| Event::FullQueue.count());
+            let is_posted = chaos.one_in(2);
+            let send = |worker: &Spawner, work| {
+                let sent = if is_posted { worker.post(work) } else { worker.call(work).map(drop) };
+                if let Err(Refused::Full(_)) = sent {
+                    Stat::FullQueue.count();
+                }
                 sent
             };
-            if dice.race(Op::Command, there.when_room(work, send)).await.transpose()?.is_some() {
-                record.sent(id);
+            if chaos.try_op(Op::Command, worker.when_room(work, send)).await.transpose()?.is_some()
+            {
+                log.sent(id);
             }
         }
         Ok(())
     })
     .await?;
     let _closed = all_dropped.recv().await;
-    receipts.check()
+    deliveries.check()
 }
 
-pub async fn spawns(Lane { dice, .. }: &Lane) -> io::Result<()> {
-    let (receipts, alive) = (Receipts::default(), Counter::new(0));
-    let (record, counter, mut ids) = (receipts.clone(), alive.clone(), 0..dice.below(MOST));
-    here(dice, async move |dice: &Dice| {
+pub async fn spawns(Runner { chaos, .. }: &Runner) -> io::Result<()> {
+    let (deliveries, alive) = (DeliveryLog::default(), Counter::new(0));
+    let (log, counter, mut ids) = (deliveries.clone(), alive.clone(), 0..chaos.below(MAX_ITEMS));
+    run_locally(chaos, async move |chaos: &Chaos| {
         for id in ids.by_ref() {
-            let (arrivals, life, counted) = (record.clone(), Life::new(), counter.guard());
-            let (options, nap) = (dice.task_options(), 4 * dice.moment());
+            let (arrivals, lifecycle, counted) = (log.clone(), Lifecycle::new(), counter.guard());
+            let (options, delay) = (chaos.task_options(), 4 * chaos.short_delay());
             let work = async move {
-                let _until_it_ends = counted;
-                life.start();
-                time::sleep(nap).await;
+                let _guard = counted;
+                lifecycle.start();
+                time::sleep(delay).await;
                 arrivals.arrived(id);
             };
             let spawn = async {
-                match dice.below(4) {
+                match chaos.below(4) {
                     0 => options.spawn(work).map(drop),
                     1 => options.spawn_fiber(|| fiber::wait(work)).map(drop),
                     2 => options.spawn_when_room(work).await.map(drop),
                     _ => options.spawn_fiber_when_room(|| fiber::wait(work)).await.map(drop),
                 }
             };
-            if let Some(result) = dice.race(Op::Spawn, spawn).await {
-                spawned(result)?.inspect(|()| record.sent(id));
+            if let Some(result) = chaos.try_op(Op::Spawn, spawn).await
+                && spawned(result)?.is_some()
+            {
+                log.sent(id);
             }
         }
         Ok(())
     })
     .await?;
     alive.wait_zero().await;
-    receipts.check()
+    deliveries.check()
 }

@@ -1,4 +1,4 @@
-//! Every listener hears every delivery once, on whichever worker it is raised.
+//! Every listener receives each signal exactly once, whichever worker raises it.
 
 use std::io::{self, ErrorKind};
 
@@ -6,35 +6,40 @@ use futures_util::future::{try_join, try_join_all};
 use onbeat::signal::Listener;
 use onbeat::time;
 
-use super::context::Lane;
-use crate::chaos::{Dice, retry};
+use super::context::Runner;
+use crate::chaos::{Chaos, retry};
 use crate::stats::Op;
-use crate::supervisor::anywhere;
+use crate::supervisor::run_on_any_worker;
 use crate::sys;
 
-pub async fn signals(Lane { dice, index, .. }: &Lane) -> io::Result<()> {
-    let (signal, total) = (sys::signals::of_lane(*index), dice.size(64));
+pub async fn signals(Runner { chaos, index, .. }: &Runner) -> io::Result<()> {
+    let (signal, total) = (sys::signals::for_runner(*index), chaos.size(64));
     let listen = |_| retry(|| Listener::new([signal]));
-    let listeners = (0..dice.size(3)).map(listen).collect::<io::Result<Vec<_>>>()?;
+    let listeners = (0..chaos.size(3)).map(listen).collect::<io::Result<Vec<_>>>()?;
     let listeners = listeners.into_iter().map(|listener| {
-        let mut heard = 0;
-        anywhere(dice, async move |dice: &Dice| {
-            while heard < total {
-                heard += dice.insist(Op::SignalWait, async || listener.recv().await).await?.count;
+        let mut received = 0;
+        run_on_any_worker(chaos, async move |chaos: &Chaos| {
+            while received < total {
+                received +=
+                    chaos.retry_io(Op::SignalWait, async || listener.recv().await).await?.count;
             }
             let more = listener.try_recv().map_err(|error| error.kind());
-            assert_eq!((heard, more), (total, Err(ErrorKind::WouldBlock)), "it heard too many");
+            assert_eq!(
+                (received, more),
+                (total, Err(ErrorKind::WouldBlock)),
+                "a listener received too many signals"
+            );
             Ok(())
         })
     });
     let mut left = total;
-    let raise = async move |dice: &Dice| {
+    let raise = async move |chaos: &Chaos| {
         while left > 0 {
             sys::signals::raise(signal);
             left -= 1;
-            dice.race(Op::Sleep, time::sleep(dice.moment() / 8)).await;
+            chaos.try_op(Op::Sleep, time::sleep(chaos.short_delay() / 8)).await;
         }
         Ok(())
     };
-    try_join(try_join_all(listeners), anywhere(dice, raise)).await.map(drop)
+    try_join(try_join_all(listeners), run_on_any_worker(chaos, raise)).await.map(drop)
 }

@@ -1,4 +1,5 @@
-//! A token's cancel reaches all who wait under it, on any worker, also while they are setting out.
+//! Cancelling a token wakes every task that waits on it or on a descendant, on any worker,
+//! including a task that is just beginning to wait.
 
 use std::io;
 
@@ -6,27 +7,27 @@ use futures_util::future::{try_join, try_join_all};
 use onbeat::task::CancelToken;
 use onbeat::time;
 
-use super::context::Lane;
-use crate::chaos::Dice;
-use crate::stats::{Event, Op};
-use crate::supervisor::anywhere;
+use super::context::Runner;
+use crate::chaos::Chaos;
+use crate::stats::{Op, Stat};
+use crate::supervisor::run_on_any_worker;
 
-pub async fn tokens(Lane { dice, .. }: &Lane) -> io::Result<()> {
+pub async fn tokens(Runner { chaos, .. }: &Runner) -> io::Result<()> {
     let root = CancelToken::new();
-    let waiters = try_join_all((0..dice.size(6)).map(|_| {
+    let waiters = try_join_all((0..chaos.size(6)).map(|_| {
         let root = root.clone();
-        anywhere(dice, async move |dice: &Dice| {
-            let descendant = || (0..dice.below(4)).fold(root.clone(), |token, _| token.child());
-            while dice.race(Op::TokenWait, descendant().cancelled()).await.is_none() {}
+        run_on_any_worker(chaos, async move |chaos: &Chaos| {
+            let descendant = || (0..chaos.below(4)).fold(root.clone(), |token, _| token.child());
+            while chaos.try_op(Op::TokenWait, descendant().cancelled()).await.is_none() {}
             assert!(root.is_cancelled(), "a wait ended before the cancel");
             Ok(())
         })
     }));
-    let cancel = async move |dice: &Dice| {
-        time::sleep(dice.moment()).await;
-        Event::TokenCancel.count();
+    let cancel = async move |chaos: &Chaos| {
+        time::sleep(chaos.short_delay()).await;
+        Stat::TokenCancel.count();
         root.cancel();
         Ok(())
     };
-    try_join(waiters, anywhere(dice, cancel)).await.map(drop)
+    try_join(waiters, run_on_any_worker(chaos, cancel)).await.map(drop)
 }

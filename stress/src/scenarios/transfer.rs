@@ -1,4 +1,4 @@
-//! The two ends of a byte stream as jobs, each in the manner of all three task forms.
+//! The two ends of a byte stream as jobs, each with a version for all three task forms.
 
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read, Write};
 use std::net::Shutdown;
@@ -11,12 +11,12 @@ use onbeat::net::{TcpStream, UnixStream};
 use onbeat::step::{self, Step};
 
 use super::context::ensure;
-use crate::chaos::{Dice, excuse, retry};
+use crate::chaos::{Chaos, count_result, retry};
 use crate::job::Job;
-use crate::payload::assert_begins;
-use crate::stats::{Ending, Event, Op};
+use crate::payload::assert_prefix;
+use crate::stats::{Op, OpStatus, Stat};
 
-const LONGEST_CALL: usize = 64 << 10;
+const MAX_CALL_LEN: usize = 64 << 10;
 
 /// `P` is an end of a pipe. A socket is shared with the job of its other direction.
 pub enum End<P> {
@@ -63,50 +63,52 @@ impl Sender {
         Self { end, bytes, sent: 0, may_lose_reader }
     }
 
-    /// All that is sent after the next call, if that takes all it is given.
-    fn next_goal(&self, dice: &Dice) -> Option<&'static [u8]> {
-        let goal = self.bytes.len().min(self.sent + dice.size(LONGEST_CALL));
+    /// The prefix of the data that will have been sent if the next call writes all that it is
+    /// given. Returns `None` once everything is sent.
+    fn next_goal(&self, chaos: &Chaos) -> Option<&'static [u8]> {
+        let goal = self.bytes.len().min(self.sent + chaos.size(MAX_CALL_LEN));
         (self.sent < goal).then(|| &self.bytes[..goal])
     }
 
-    async fn send(&mut self, dice: &Dice) -> io::Result<()> {
+    async fn send(&mut self, chaos: &Chaos) -> io::Result<()> {
         let (_, op) = self.end.ops();
-        while let Some(goal) = self.next_goal(dice) {
+        while let Some(goal) = self.next_goal(chaos) {
             let piece = &goal[self.sent..];
             let halves = <[_; 2]>::from(piece.split_at(piece.len() / 2)).map(IoSlice::new);
             let write = async {
-                with_stream!(self.end, |stream| match dice.below(3) {
+                with_stream!(self.end, |stream| match chaos.below(3) {
                     0 => self.sent += stream.write(piece).await?,
                     1 => self.sent += stream.write_vectored(&halves).await?,
                     _ => stream.write_all_tracked(goal, &mut self.sent).await?,
                 });
                 Ok(())
             };
-            dice.io(op, write).await?;
+            chaos.try_io(op, write).await?;
         }
         Ok(())
     }
 
-    fn send_in_fiber(&mut self, dice: &Dice) -> io::Result<()> {
-        while let Some(goal) = self.next_goal(dice) {
-            let timeout = dice.one_in(4).then(|| dice.moment());
-            dice.burn_fuse();
+    fn send_in_fiber(&mut self, chaos: &Chaos) -> io::Result<()> {
+        while let Some(goal) = self.next_goal(chaos) {
+            let timeout = chaos.one_in(4).then(|| chaos.short_delay());
+            chaos.panic_if_due();
             let written = with_stream!(self.end, |stream| {
                 let mut stream = fiber::Io::new(stream);
                 stream.set_write_timeout(timeout);
                 stream.write(&goal[self.sent..])
             });
-            self.sent += in_time(self.end.ops().1, timeout.is_some(), written)?.unwrap_or(0);
+            self.sent +=
+                count_fiber_call(self.end.ops().1, timeout.is_some(), written)?.unwrap_or(0);
         }
         Ok(())
     }
 
-    fn send_in_step(&mut self, dice: &Dice, cx: &mut step::Context<'_>) -> io::Result<Step> {
-        let Some(goal) = self.next_goal(dice) else { return Ok(Step::Done) };
-        dice.burn_fuse();
+    fn send_in_step(&mut self, chaos: &Chaos, cx: &mut step::Context<'_>) -> io::Result<Step> {
+        let Some(goal) = self.next_goal(chaos) else { return Ok(Step::Done) };
+        chaos.panic_if_due();
         with_stream!(self.end, |stream| {
-            self.sent +=
-                at_once(self.end.ops().1, stream.try_write(&goal[self.sent..]))?.unwrap_or(0);
+            self.sent += count_step_call(self.end.ops().1, stream.try_write(&goal[self.sent..]))?
+                .unwrap_or(0);
             if self.sent == self.bytes.len() {
                 return Ok(Step::Done);
             }
@@ -115,13 +117,13 @@ impl Sender {
     }
 
     /// Ends the stream, if all has been sent.
-    fn finish(&self, sent: io::Result<()>, dice: &Dice) -> io::Result<()> {
+    fn finish(&self, sent: io::Result<()>, chaos: &Chaos) -> io::Result<()> {
         use ErrorKind::{BrokenPipe, ConnectionReset, NotConnected};
 
         let finished = sent.and_then(|()| match &self.end {
             End::Tcp(stream) => stream.shutdown(Shutdown::Write),
             End::Unix(stream) => stream.shutdown(Shutdown::Write),
-            End::Pipe(writer) if dice.one_in(2) => retry(|| writer.close()),
+            End::Pipe(writer) if chaos.one_in(2) => retry(|| writer.close()),
             End::Pipe(_) => Ok(()),
         });
         match finished.as_ref().map_err(io::Error::kind) {
@@ -132,22 +134,22 @@ impl Sender {
 }
 
 impl Job for Sender {
-    fn run<'a>(&'a mut self, dice: &'a Dice) -> LocalBoxFuture<'a, io::Result<()>> {
+    fn run<'a>(&'a mut self, chaos: &'a Chaos) -> LocalBoxFuture<'a, io::Result<()>> {
         Box::pin(async {
-            let sent = self.send(dice).await;
-            self.finish(sent, dice)
+            let sent = self.send(chaos).await;
+            self.finish(sent, chaos)
         })
     }
 
-    fn run_in_fiber(&mut self, dice: &Dice) -> io::Result<()> {
-        let sent = self.send_in_fiber(dice);
-        self.finish(sent, dice)
+    fn run_in_fiber(&mut self, chaos: &Chaos) -> io::Result<()> {
+        let sent = self.send_in_fiber(chaos);
+        self.finish(sent, chaos)
     }
 
-    fn step(&mut self, dice: &Dice, cx: &mut step::Context<'_>) -> Option<io::Result<Step>> {
-        Some(match self.send_in_step(dice, cx) {
+    fn step(&mut self, chaos: &Chaos, cx: &mut step::Context<'_>) -> Option<io::Result<Step>> {
+        Some(match self.send_in_step(chaos, cx) {
             Ok(Step::Wait) => Ok(Step::Wait),
-            sent => self.finish(sent.map(drop), dice).map(|()| Step::Done),
+            sent => self.finish(sent.map(drop), chaos).map(|()| Step::Done),
         })
     }
 }
@@ -155,7 +157,8 @@ impl Job for Sender {
 pub struct Receiver {
     end: End<pipe::Reader>,
     expected: &'static [u8],
-    /// It leaves when this is full. With room for a byte too many, it stays until the end.
+    /// The receiver closes when this is full. To read to the end of the stream, it is one byte
+    /// longer than the expected data.
     buffer: Vec<u8>,
     filled: usize,
     has_ended: bool,
@@ -165,16 +168,18 @@ impl Receiver {
     pub fn new(
         end: End<pipe::Reader>,
         expected: &'static [u8],
-        leaves_after: Option<usize>,
+        closes_after: Option<usize>,
     ) -> Self {
-        leaves_after.inspect(|_| Event::EarlyClose.count());
-        let buffer = vec![0; leaves_after.unwrap_or(expected.len() + 1)];
+        if closes_after.is_some() {
+            Stat::EarlyClose.count();
+        }
+        let buffer = vec![0; closes_after.unwrap_or(expected.len() + 1)];
         Self { end, expected, buffer, filled: 0, has_ended: false }
     }
 
     /// How much of the buffer the next call may fill.
-    fn next_goal(&self, dice: &Dice) -> Option<usize> {
-        let goal = self.buffer.len().min(self.filled + dice.size(LONGEST_CALL));
+    fn next_goal(&self, chaos: &Chaos) -> Option<usize> {
+        let goal = self.buffer.len().min(self.filled + chaos.size(MAX_CALL_LEN));
         (self.filled < goal && !self.has_ended).then_some(goal)
     }
 
@@ -183,9 +188,9 @@ impl Receiver {
         self.has_ended = count == Some(0);
     }
 
-    async fn read(&mut self, goal: usize, dice: &Dice) -> io::Result<()> {
+    async fn read(&mut self, goal: usize, chaos: &Chaos) -> io::Result<()> {
         let room = &mut self.buffer[self.filled..goal];
-        let count = with_stream!(self.end, |stream| match dice.below(4) {
+        let count = with_stream!(self.end, |stream| match chaos.below(4) {
             0 if goal <= self.expected.len() => {
                 return stream.read_exact_tracked(&mut self.buffer[..goal], &mut self.filled).await;
             }
@@ -203,70 +208,74 @@ impl Receiver {
         Ok(())
     }
 
-    fn read_in_step(&mut self, dice: &Dice, cx: &mut step::Context<'_>) -> io::Result<Step> {
-        if let Some(goal) = self.next_goal(dice) {
-            dice.burn_fuse();
+    fn read_in_step(&mut self, chaos: &Chaos, cx: &mut step::Context<'_>) -> io::Result<Step> {
+        if let Some(goal) = self.next_goal(chaos) {
+            chaos.panic_if_due();
             let room = &mut self.buffer[self.filled..goal];
             let read = with_stream!(self.end, |stream| stream.try_read(room));
-            self.record(at_once(self.end.ops().0, read)?);
+            self.record(count_step_call(self.end.ops().0, read)?);
         }
-        if self.next_goal(dice).is_none() {
+        if self.next_goal(chaos).is_none() {
             return self.check().map(|()| Step::Done);
         }
         with_stream!(self.end, |stream| retry(|| cx.wait_readable(stream))).map(|()| Step::Wait)
     }
 
     fn check(&self) -> io::Result<()> {
-        assert_begins(self.expected, &self.buffer[..self.filled]);
+        assert_prefix(self.expected, &self.buffer[..self.filled]);
         let wanted = self.expected.len().min(self.buffer.len());
         ensure(self.filled == wanted, || format!("it ended after {} of {wanted}", self.filled))
     }
 }
 
 impl Job for Receiver {
-    fn run<'a>(&'a mut self, dice: &'a Dice) -> LocalBoxFuture<'a, io::Result<()>> {
+    fn run<'a>(&'a mut self, chaos: &'a Chaos) -> LocalBoxFuture<'a, io::Result<()>> {
         Box::pin(async {
-            while let Some(goal) = self.next_goal(dice) {
-                dice.io(self.end.ops().0, self.read(goal, dice)).await?;
+            while let Some(goal) = self.next_goal(chaos) {
+                chaos.try_io(self.end.ops().0, self.read(goal, chaos)).await?;
             }
             self.check()
         })
     }
 
-    fn run_in_fiber(&mut self, dice: &Dice) -> io::Result<()> {
-        while let Some(goal) = self.next_goal(dice) {
-            let timeout = dice.one_in(4).then(|| dice.moment());
-            dice.burn_fuse();
+    fn run_in_fiber(&mut self, chaos: &Chaos) -> io::Result<()> {
+        while let Some(goal) = self.next_goal(chaos) {
+            let timeout = chaos.one_in(4).then(|| chaos.short_delay());
+            chaos.panic_if_due();
             let read = with_stream!(self.end, |stream| {
                 let mut stream = fiber::Io::new(stream);
                 stream.set_read_timeout(timeout);
                 stream.read(&mut self.buffer[self.filled..goal])
             });
-            self.record(in_time(self.end.ops().0, timeout.is_some(), read)?);
+            self.record(count_fiber_call(self.end.ops().0, timeout.is_some(), read)?);
         }
         self.check()
     }
 
-    fn step(&mut self, dice: &Dice, cx: &mut step::Context<'_>) -> Option<io::Result<Step>> {
-        Some(self.read_in_step(dice, cx))
+    fn step(&mut self, chaos: &Chaos, cx: &mut step::Context<'_>) -> Option<io::Result<Step>> {
+        Some(self.read_in_step(chaos, cx))
     }
 }
 
-/// Counts a fiber's call, which gives `None` if it may time out and did.
-fn in_time(op: Op, has_timeout: bool, result: io::Result<usize>) -> io::Result<Option<usize>> {
+/// Counts a fiber's call. Returns `None` if the call had a timeout and that expired.
+fn count_fiber_call(
+    op: Op,
+    has_timeout: bool,
+    result: io::Result<usize>,
+) -> io::Result<Option<usize>> {
     match result {
         Err(error) if has_timeout && error.kind() == ErrorKind::TimedOut => {
-            op.count(Ending::GivenUp);
+            op.count(OpStatus::Abandoned);
             Ok(None)
         }
-        result => excuse(op, result),
+        result => count_result(op, result),
     }
 }
 
 /// Counts a step's call, which gives `None` if it would block.
-fn at_once(op: Op, result: io::Result<usize>) -> io::Result<Option<usize>> {
+fn count_step_call(op: Op, result: io::Result<usize>) -> io::Result<Option<usize>> {
     match result {
         Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
-        result => excuse(op, result),
+        result => count_result(op, result),
     }
 }

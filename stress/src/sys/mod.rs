@@ -1,4 +1,4 @@
-//! What the process asks of Linux about itself.
+//! Linux-specific support: heap accounting, seccomp, signals and resource limits.
 
 pub mod heap;
 pub mod seccomp;

@@ -1,5 +1,5 @@
-//! Having another thread decide whether a system call is made: see seccomp_unotify(2). This reaches
-//! calls that do not go through libc too, and needs no hook in the library. It takes Linux 5.8.
+//! Lets another thread decide whether a system call is executed: see seccomp_unotify(2). This also
+//! catches calls that bypass libc, and needs no hook in the library. It requires Linux 5.8.
 #![allow(unsafe_code)]
 
 use std::mem::{self, offset_of};
@@ -10,9 +10,9 @@ use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W, 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 
-/// Holds if the low half of an argument has `value` under `mask`.
+/// Matches a call if the low 32 bits of an argument, masked with `mask`, equal `value`.
 #[derive(Clone, Copy)]
-pub struct Bits {
+pub struct ArgFilter {
     pub argument: usize,
     pub mask: u32,
     pub value: u32,
@@ -29,22 +29,24 @@ pub struct Call {
 }
 
 /// Sends these calls to the listener, from this thread and from all that it starts.
-pub fn intercept(calls: impl Iterator<Item = (c_long, Bits)>) -> io::Result<Listener> {
-    let step = |code: u32, k, jf| libc::sock_filter { code: code as u16, jt: 0, jf, k };
-    let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0);
+pub fn intercept(calls: impl Iterator<Item = (c_long, ArgFilter)>) -> io::Result<Listener> {
+    let instruction = |code: u32, k, jf| libc::sock_filter { code: code as u16, jt: 0, jf, k };
+    let load = |offset: usize| instruction(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0);
     let low_half = if cfg!(target_endian = "big") { 4 } else { 0 };
-    let each = calls.flat_map(|(call, bits)| {
+    let each = calls.flat_map(|(call, filter)| {
         [
             load(offset_of!(libc::seccomp_data, nr)),
-            step(BPF_JMP | BPF_JEQ, call as u32, 4),
-            load(offset_of!(libc::seccomp_data, args) + 8 * bits.argument + low_half),
-            step(BPF_ALU | BPF_AND, bits.mask, 0),
-            step(BPF_JMP | BPF_JEQ, bits.value, 1),
-            step(BPF_RET, libc::SECCOMP_RET_USER_NOTIF, 0),
+            instruction(BPF_JMP | BPF_JEQ, call as u32, 4),
+            load(offset_of!(libc::seccomp_data, args) + 8 * filter.argument + low_half),
+            instruction(BPF_ALU | BPF_AND, filter.mask, 0),
+            instruction(BPF_JMP | BPF_JEQ, filter.value, 1),
+            instruction(BPF_RET, libc::SECCOMP_RET_USER_NOTIF, 0),
         ]
     });
-    let mut steps: Vec<_> = each.chain([step(BPF_RET, libc::SECCOMP_RET_ALLOW, 0)]).collect();
-    let program = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
+    let mut instructions: Vec<_> =
+        each.chain([instruction(BPF_RET, libc::SECCOMP_RET_ALLOW, 0)]).collect();
+    let program =
+        libc::sock_fprog { len: instructions.len() as u16, filter: instructions.as_mut_ptr() };
     rustix::thread::set_no_new_privs(true)?;
     let (mode, flags) = (libc::SECCOMP_SET_MODE_FILTER, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER);
     // SAFETY: the program is valid to read.
@@ -56,7 +58,7 @@ pub fn intercept(calls: impl Iterator<Item = (c_long, Bits)>) -> io::Result<List
 }
 
 impl Listener {
-    /// `None` once no thread has the filter.
+    /// Waits for the next intercepted call. Returns `None` once no thread has the filter.
     pub fn next(&self) -> io::Result<Option<Call>> {
         loop {
             let mut polled = [PollFd::new(&self.0, PollFlags::IN)];
@@ -84,7 +86,8 @@ impl Listener {
         self.answer(call, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32);
     }
 
-    /// False if a signal came first, so that the call starts again.
+    /// Fails the call with `code`. Returns false if a signal interrupted it first, in which case
+    /// the kernel restarts it.
     pub fn fail(&self, call: Call, code: c_int) -> bool {
         self.answer(call, -code, 0)
     }
@@ -97,7 +100,7 @@ impl Listener {
 }
 
 impl Call {
-    /// Children inherit the filter.
+    /// Whether the caller is one of this process's threads. Child processes inherit the filter.
     pub fn is_of_this_process(&self) -> bool {
         // SAFETY: with no signal, this only asks whether the thread is one of ours.
         unsafe { libc::syscall(libc::SYS_tgkill, process::id(), self.thread, 0) == 0 }

@@ -7,31 +7,33 @@ use libc::c_int;
 use onbeat::signal::Signal;
 use rustix::process::Pid;
 
-/// How many lanes can have a signal of their own.
-pub const LANES: usize = 16;
-const RAIN: c_int = libc::SIGUSR1;
+/// The number of runners that can each have a signal of their own.
+pub const MAX_RUNNERS: usize = 16;
+const STORM_SIGNAL: c_int = libc::SIGUSR1;
 
-pub fn of_lane(lane: usize) -> Signal {
-    Signal::from_raw(libc::SIGRTMIN() + lane as c_int)
+pub fn for_runner(runner: usize) -> Signal {
+    Signal::from_raw(libc::SIGRTMIN() + runner as c_int)
 }
 
 fn all() -> impl Iterator<Item = c_int> {
-    (0..LANES).map(|lane| of_lane(lane).as_raw()).chain([RAIN])
+    (0..MAX_RUNNERS).map(|runner| for_runner(runner).as_raw()).chain([STORM_SIGNAL])
 }
 
 extern "C" fn do_nothing(_: c_int) {}
 
 static HANDLER: extern "C" fn(c_int) = do_nothing;
 
-/// Makes each signal harmless. A call that it interrupts during the wait for the injector starts
-/// again: no kernel would fail it.
+/// Installs a no-op handler for each signal. `SA_RESTART` restarts a call that is interrupted while
+/// it waits for the injector, since without the filter it would not have failed.
 pub fn prepare() {
-    // SAFETY: zeroes are a valid action, and the handler does nothing.
-    all().for_each(|signal| unsafe {
-        let mut action: libc::sigaction = mem::zeroed();
-        (action.sa_sigaction, action.sa_flags) = (HANDLER as usize, libc::SA_RESTART);
-        libc::sigaction(signal, &action, ptr::null_mut());
-    });
+    for signal in all() {
+        // SAFETY: zeroes are a valid action, and the handler does nothing.
+        unsafe {
+            let mut action: libc::sigaction = mem::zeroed();
+            (action.sa_sigaction, action.sa_flags) = (HANDLER as usize, libc::SA_RESTART);
+            libc::sigaction(signal, &action, ptr::null_mut());
+        }
+    }
 }
 
 pub fn are_as_prepared() -> bool {
@@ -45,7 +47,7 @@ pub fn are_as_prepared() -> bool {
     })
 }
 
-/// Its handler has run when this returns.
+/// Raises a signal on this thread. Its handler has run when this returns.
 pub fn raise(signal: Signal) {
     // SAFETY: this touches no memory.
     assert_eq!(unsafe { libc::raise(signal.as_raw()) }, 0);
@@ -54,5 +56,5 @@ pub fn raise(signal: Signal) {
 /// Interrupts a thread of this process, if it is still there.
 pub fn interrupt(thread: Pid) {
     // SAFETY: this touches no memory, and cannot reach another process.
-    unsafe { libc::syscall(libc::SYS_tgkill, process::id(), thread.as_raw_pid(), RAIN) };
+    unsafe { libc::syscall(libc::SYS_tgkill, process::id(), thread.as_raw_pid(), STORM_SIGNAL) };
 }
