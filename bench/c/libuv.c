@@ -53,7 +53,7 @@ struct connection {
     char buffer[];
 };
 
-static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer) {
+static void provide_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer) {
     struct connection *it = (struct connection *)handle;
     (void)suggested;
     *buffer = uv_buf_init(it->buffer, (unsigned)it->size);
@@ -63,7 +63,7 @@ static void echo(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer);
 
 static void read_on(uv_write_t *write, int status) {
     MUST(status);
-    MUST(uv_read_start(write->handle, lend_buffer, echo));
+    MUST(uv_read_start(write->handle, provide_buffer, echo));
 }
 
 static void echo(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer) {
@@ -88,7 +88,7 @@ void libuv_serve(const int *fds, size_t count, size_t size, int loaded) {
         it->size = size;
         MUST(uv_tcp_init(uv_default_loop(), &it->tcp));
         MUST(uv_tcp_open(&it->tcp, fds[i]));
-        MUST(uv_read_start((uv_stream_t *)&it->tcp, lend_buffer, echo));
+        MUST(uv_read_start((uv_stream_t *)&it->tcp, provide_buffer, echo));
     }
     for (int i = 0; loaded && i < LOAD_TASKS; i++) {
         MUST(uv_idle_init(uv_default_loop(), &idle[i]));

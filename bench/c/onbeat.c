@@ -47,7 +47,7 @@ static int restart_all(onbeat_task task, uint32_t point, void *data) {
     return ONBEAT_YIELD;
 }
 
-/* The turn also pays for what the last one left to the loop. */
+/* Each turn includes any timer work that the previous turn deferred to the loop. */
 void timers_restart(uint32_t count) {
     if (!timers) {
         timers = calloc(live = count, sizeof *timers);
@@ -59,13 +59,13 @@ void timers_restart(uint32_t count) {
 }
 
 void semaphore_cycle(uint32_t count) {
-    onbeat_semaphore units;
-    MUST(onbeat_semaphore_create(0, &units));
+    onbeat_semaphore semaphore;
+    MUST(onbeat_semaphore_create(0, &semaphore));
     for (uint32_t i = 0; i < count; i++) {
-        MUST(onbeat_semaphore_signal(units, 1));
-        MUST(onbeat_semaphore_try_wait(units, 1));
+        MUST(onbeat_semaphore_signal(semaphore, 1));
+        MUST(onbeat_semaphore_try_wait(semaphore, 1));
     }
-    MUST(onbeat_semaphore_destroy(units));
+    MUST(onbeat_semaphore_destroy(semaphore));
 }
 
 struct connection {

@@ -11,7 +11,7 @@ static ALLOWED: LazyLock<Vec<usize>> = LazyLock::new(|| {
     (0..CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu)).collect()
 });
 
-/// Whose core it is.
+/// Which of the two cores a thread may run on.
 #[derive(Clone, Copy)]
 pub enum Core {
     Subject,
@@ -34,7 +34,10 @@ pub fn pin(core: Core) -> Result<()> {
     match core {
         Core::Subject => set.set(subject),
         Core::Client => set.set(client),
-        Core::Both => [subject, client].into_iter().for_each(|cpu| set.set(cpu)),
+        Core::Both => {
+            set.set(subject);
+            set.set(client);
+        }
     }
     Ok(sched_setaffinity(None, &set)?)
 }

@@ -7,15 +7,15 @@ use anyhow::{Context, Result};
 
 use crate::sampling;
 
-/// Names random times to wake at, and records how late each wake-up is.
-pub struct Probe {
+/// Chooses random wake-up times, and records how late each wake-up is.
+pub struct TimerProbe {
     due: Option<Instant>,
     end: Instant,
     /// `None` stands for a wake-up that was early.
     lateness: Sender<Option<Duration>>,
 }
 
-impl Probe {
+impl TimerProbe {
     /// Hands a probe that lasts for `window` to `sleeper`, and returns the p99 in microseconds.
     pub fn measure(window: Duration, sleeper: impl FnOnce(Self) -> Result<()>) -> Result<f64> {
         let (lateness, samples) = mpsc::channel();

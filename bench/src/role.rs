@@ -8,7 +8,8 @@ use serde::Serialize;
 pub enum Role {
     Onbeat,
     Peer,
-    /// A peer in a mode that the targets leave out. It is shown, but is never the best peer.
-    Aside,
+    /// A figure that is shown for context, such as another size or a spinning mode. It never counts
+    /// as the best peer.
+    Reference,
     Floor,
 }

@@ -32,19 +32,19 @@ impl Unit {
 
 /// What a target compares its subject with.
 #[derive(Clone, Copy)]
-pub enum Rival {
+pub enum Baseline {
     BestPeer,
     Named(&'static str),
 }
 
-/// The factor of "level with": no more than 3 % behind.
-pub const LEVEL: f64 = 0.97;
+/// The factor of a target that asks for parity: no more than 3 % behind.
+pub const PARITY: f64 = 0.97;
 
-/// `subject` must be at least `factor` times as good as `rival`.
+/// `subject` must be at least `factor` times as good as `baseline`.
 pub struct Target {
     pub subject: &'static str,
     pub factor: f64,
-    pub rival: Rival,
+    pub baseline: Baseline,
 }
 
 /// One subject of a row.
@@ -139,8 +139,8 @@ impl Row {
         self.custom("floor", Role::Floor, measure)
     }
 
-    pub fn target(mut self, subject: &'static str, factor: f64, rival: Rival) -> Self {
-        self.targets.push(Target { subject, factor, rival });
+    pub fn target(mut self, subject: &'static str, factor: f64, baseline: Baseline) -> Self {
+        self.targets.push(Target { subject, factor, baseline });
         self
     }
 

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-/// A random pause between two samples. The range is as wide as one round of the CPU load, so that
-/// samples fall on every phase of it.
+/// A random pause between two samples. The range spans one pass through all the load's tasks, so
+/// that samples fall on every phase of it.
 pub fn gap() -> Duration {
     Duration::from_nanos(fastrand::u64(100_000..1_400_000))
 }

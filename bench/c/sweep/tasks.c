@@ -12,8 +12,8 @@ static int spawn_and_join(void *data) {
     return free(tasks), 0;
 }
 
-WORKLOAD(spawn) { return solo(spawn_and_join, size); }
-WORKLOAD(spawn_named) { return name = "worker", solo(spawn_and_join, size); }
+WORKLOAD(spawn) { return time_single(spawn_and_join, size); }
+WORKLOAD(spawn_named) { return name = "worker", time_single(spawn_and_join, size); }
 
 static int fill_and_join(void *data) {
     onbeat_task_options options = PLAIN;
@@ -24,7 +24,7 @@ static int fill_and_join(void *data) {
     return onbeat_group_destroy(options.group);
 }
 
-WORKLOAD(group_join) { return solo(fill_and_join, size); }
+WORKLOAD(group_join) { return time_single(fill_and_join, size); }
 
 static int fiber_yields(void *left) {
     for (; *(size_t *)left > 0; --*(size_t *)left, done++) MUST(onbeat_yield());

@@ -53,7 +53,7 @@ onbeat_task spawn(onbeat_work_fn work, onbeat_step_fn step, void *data,
     return task;
 }
 
-double solo(onbeat_work_fn work, size_t operations) {
+double time_single(onbeat_work_fn work, size_t operations) {
     MUST(onbeat_spawn_fiber(loop, work, NULL, NULL, NULL, NULL));
     MUST(onbeat_loop_run(loop));
     return each(operations);

@@ -42,7 +42,7 @@ void run_until_idle(void);
 onbeat_task spawn(onbeat_work_fn work, onbeat_step_fn step, void *data,
                   onbeat_task_options options);
 /* Runs one fiber, which calls start_watch, and gives each(operations). */
-double solo(onbeat_work_fn work, size_t operations);
+double time_single(onbeat_work_fn work, size_t operations);
 
 /* Tasks that count one operation. */
 int count_once(void *data);

@@ -26,7 +26,7 @@ static int fiber_hands_off(void *data) {
     return 0;
 }
 
-/* The resume point counts takes and gives, so it is odd while the unit is held. */
+/* The resume point counts acquires and releases, so it is odd while the permit is held. */
 static int step_hands_off(onbeat_task task, uint32_t point, void *data) {
     if (point % 2 == 1) {
         MUST(onbeat_semaphore_signal(shared, 1));
@@ -56,12 +56,12 @@ static int step_waits(onbeat_task task, uint32_t point, void *semaphore) {
     return onbeat_step_wait_semaphore(task, *(onbeat_semaphore *)semaphore, 1);
 }
 
-enum ending { CANCEL_OLDEST, CANCEL_NEWEST, CANCEL_SHUFFLED, RELEASE, DESTROY_EACH };
+enum wait_end { CANCEL_OLDEST, CANCEL_NEWEST, CANCEL_SHUFFLED, RELEASE, DESTROY_EACH };
 
-static double waiters(enum ending ending) {
+static double waiters(enum wait_end wait_end) {
     /* A prime, so that its multiples visit every task. */
-    const size_t stride = ending == CANCEL_SHUFFLED ? 7919 : ending == CANCEL_NEWEST ? size - 1 : 1;
-    const size_t count = ending == DESTROY_EACH ? size : 1;
+    const size_t stride = wait_end == CANCEL_SHUFFLED ? 7919 : wait_end == CANCEL_NEWEST ? size - 1 : 1;
+    const size_t count = wait_end == DESTROY_EACH ? size : 1;
     onbeat_semaphore semaphores[count];
     onbeat_task tasks[size];
     EACH(i, count) MUST(onbeat_semaphore_create(0, &semaphores[i]));
@@ -70,16 +70,16 @@ static double waiters(enum ending ending) {
     start_watch();
     run_until_idle();
     CHECK(onbeat_loop_task_count(loop) == (int)size);
-    if (ending == RELEASE) MUST(onbeat_semaphore_signal(semaphores[0], size));
-    else if (ending == DESTROY_EACH) EACH(i, size) MUST(onbeat_semaphore_destroy(semaphores[i]));
+    if (wait_end == RELEASE) MUST(onbeat_semaphore_signal(semaphores[0], size));
+    else if (wait_end == DESTROY_EACH) EACH(i, size) MUST(onbeat_semaphore_destroy(semaphores[i]));
     else EACH(i, size) MUST(onbeat_task_cancel(tasks[(i + 1) * stride % size]));
     MUST(onbeat_loop_run(loop));
     EACH(i, size) {
         int result;
         MUST(onbeat_task_try_join(tasks[i], &result));
-        done += (result == 0) == (ending == RELEASE);
+        done += (result == 0) == (wait_end == RELEASE);
     }
-    if (ending != DESTROY_EACH) MUST(onbeat_semaphore_destroy(semaphores[0]));
+    if (wait_end != DESTROY_EACH) MUST(onbeat_semaphore_destroy(semaphores[0]));
     return each(size);
 }
 
@@ -89,7 +89,7 @@ WORKLOAD(cancel_oldest) { return waiters(CANCEL_OLDEST); }
 WORKLOAD(cancel_newest) { return waiters(CANCEL_NEWEST); }
 WORKLOAD(cancel_shuffled) { return waiters(CANCEL_SHUFFLED); }
 
-/* A span below a second that differs for each index, in no order. */
+/* A pseudo-random duration below a second, which depends only on the index. */
 static int64_t scattered(size_t index) { return (int64_t)(index * 618033989 % 1000000000); }
 
 static void never(void *data) { (void)data, CHECK(false); }

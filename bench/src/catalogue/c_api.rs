@@ -13,8 +13,8 @@ use onbeat_capi as _;
 
 use crate::client::{self, Connection};
 use crate::role::Role;
-use crate::row::Rival::BestPeer;
-use crate::row::{LEVEL, Row, Unit};
+use crate::row::Baseline::BestPeer;
+use crate::row::{PARITY, Row, Unit};
 use crate::sizes::{SMALL, buffer_for};
 use crate::subject::{OnbeatFiber, OnbeatStep};
 use crate::workload::nanos_each;
@@ -45,8 +45,8 @@ pub fn rows() -> Vec<Row> {
     vec![
         dispatch("c-dispatch-1", "From C: dispatch of a callback, 1 ready", 1),
         dispatch("c-dispatch-100", "From C: dispatch of a callback, 100 ready", Yield::TASKS)
-            .variant::<OnbeatStep>("rust-step", Role::Aside, yields)
-            .variant::<OnbeatFiber>("rust-fiber", Role::Aside, yields),
+            .variant::<OnbeatStep>("rust-step", Role::Reference, yields)
+            .variant::<OnbeatFiber>("rust-fiber", Role::Reference, yields),
         timers("c-timer-1", "From C: stop and start a timer, 1 live, a turn between", 1),
         timers("c-timer-10k", "From C: stop and start a timer, 10,000 live", 10_000),
         call(),
@@ -82,15 +82,15 @@ fn timers(name: &str, title: &str, live: u32) -> Row {
 fn call() -> Row {
     const CYCLES: u32 = 10_000;
     let in_rust = || {
-        let units = Semaphore::new(0);
+        let permits = Semaphore::new(0);
         for _ in 0..CYCLES {
-            black_box(&units).signal(1);
-            assert!(black_box(&units).try_consume(1));
+            black_box(&permits).signal(1);
+            assert!(black_box(&permits).try_consume(1));
         }
     };
     Row::new("c-call", "One call on a semaphore, from C and from Rust", Unit::Nanos)
         .custom("c", Role::Onbeat, each(2 * CYCLES, || semaphore_cycle(CYCLES)))
-        .custom("rust", Role::Aside, each(2 * CYCLES, in_rust))
+        .custom("rust", Role::Reference, each(2 * CYCLES, in_rust))
 }
 
 fn with_servers(
@@ -122,8 +122,8 @@ fn echo(name: &str, title: &str, connections: usize) -> Row {
     with_servers(row, connections, false, |clients, window| {
         client::cpu_per_request(clients, SMALL, window)
     })
-    .target(STEPS, LEVEL, BestPeer)
-    .target(FIBERS, LEVEL, BestPeer)
+    .target(STEPS, PARITY, BestPeer)
+    .target(FIBERS, PARITY, BestPeer)
 }
 
 fn urgent() -> Row {

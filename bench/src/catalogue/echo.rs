@@ -2,8 +2,8 @@
 
 use crate::floor;
 use crate::role::Role;
-use crate::row::Rival::{BestPeer, Named};
-use crate::row::{LEVEL, Row, Unit};
+use crate::row::Baseline::{BestPeer, Named};
+use crate::row::{PARITY, Row, Unit};
 use crate::subject::{Glommio, OnbeatAsync, Tuning};
 use crate::workload::echo::{EchoCpu, PingPong};
 
@@ -28,8 +28,8 @@ fn echo(connections: usize, size: usize, label: &str) -> Row {
         .rounds(rounds, 35)
         .everyone(work)
         .floor(move |window| floor::echo_cpu(work, window))
-        .target("onbeat", LEVEL, BestPeer)
-        .target("onbeat", LEVEL, Named("floor"))
+        .target("onbeat", PARITY, BestPeer)
+        .target("onbeat", PARITY, Named("floor"))
 }
 
 fn ping_pong() -> Row {
@@ -37,7 +37,7 @@ fn ping_pong() -> Row {
     Row::new("ping-pong", "Round trips on one connection", Unit::PerSecond)
         .everyone(PingPong(Tuning::Throughput))
         .variant::<OnbeatAsync>("onbeat-polling", Role::Onbeat, polling)
-        .variant::<Glommio>("glommio-polling", Role::Aside, polling)
+        .variant::<Glommio>("glommio-polling", Role::Reference, polling)
         .floor(floor::ping_pong)
         .target("onbeat-polling", 2.0, BestPeer)
 }

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use crate::floor;
 use crate::role::Role;
-use crate::row::Rival::{BestPeer, Named};
-use crate::row::{LEVEL, Row, Unit};
+use crate::row::Baseline::{BestPeer, Named};
+use crate::row::{PARITY, Row, Unit};
 use crate::subject::{Compio, Monoio, OnbeatAsync, Runtime, Tokio};
 use crate::workload::files::{self, Sequential};
 
@@ -25,7 +25,7 @@ macro_rules! with_files {
 pub fn rows() -> Vec<Row> {
     let sequential = |name, title, kind| {
         with_files!(Row::new(name, title, Unit::Micros).rounds(5, 100), sequential(kind))
-            .target("onbeat", LEVEL, BestPeer)
+            .target("onbeat", PARITY, BestPeer)
     };
     let cached = Row::new("file-cached", "Cached 4 KiB read at an offset", Unit::Nanos);
     let uncached =
@@ -37,7 +37,7 @@ pub fn rows() -> Vec<Row> {
             .custom("preadv2", Role::Floor, floor::bare_preadv2)
             .target("onbeat", 1.6, BestPeer)
             .target("onbeat", 0.8, Named("floor")),
-        with_files!(uncached.rounds(5, 100), uncached_reads()).target("onbeat", LEVEL, BestPeer),
+        with_files!(uncached.rounds(5, 100), uncached_reads()).target("onbeat", PARITY, BestPeer),
         sequential("file-read", "Sequential 1 MiB reads, cached", Sequential::CachedReads),
         sequential("file-read-cold", "Sequential 1 MiB reads, uncached", Sequential::UncachedReads),
         sequential("file-write", "Sequential 1 MiB writes", Sequential::Writes).custom(
@@ -48,7 +48,7 @@ pub fn rows() -> Vec<Row> {
         with_files!(send.rounds(5, 100), send())
             .custom("tokio-copy", Role::Peer, files::tokio_copy)
             .target("onbeat", 2.0, Named("tokio-copy"))
-            .target("onbeat", LEVEL, BestPeer),
+            .target("onbeat", PARITY, BestPeer),
         lateness("file-urgent", "", || Ok(())),
         // Otherwise the kernel's file workers can keep a core from the loop for milliseconds.
         lateness("file-urgent-fifo", ", SCHED_FIFO", files::become_real_time),
@@ -59,7 +59,7 @@ fn lateness(name: &str, label: &str, prepare: fn() -> Result<()>) -> Row {
     let title = format!("Urgent timer's lateness beside file writes and syncs{label}, p99");
     let idle = move |window| files::lateness_beside::<OnbeatAsync>(0, prepare, window);
     with_files!(Row::new(name, title, Unit::Micros).rounds(5, 500), lateness_beside(4, prepare))
-        .custom("onbeat-idle", Role::Aside, idle)
+        .custom("onbeat-idle", Role::Reference, idle)
         .floor(move |window| floor::bare_lateness_beside(4, prepare, window))
         .target("onbeat", 0.5, Named("onbeat-idle"))
 }

@@ -1,8 +1,8 @@
 //! The rows for hyper.
 
 use crate::role::Role;
-use crate::row::Rival::Named;
-use crate::row::{LEVEL, Row, Unit};
+use crate::row::Baseline::Named;
+use crate::row::{PARITY, Row, Unit};
 use crate::workload::http::{self, Bulk};
 
 pub fn rows() -> [Row; 2] {
@@ -16,7 +16,7 @@ fn hello() -> Row {
         .custom("onbeat", Role::Onbeat, http::hello(http::on_onbeat))
         .custom("onbeat-serve", Role::Onbeat, http::hello(|streams| http::on_serve(streams, false)))
         .custom("tokio", Role::Peer, http::hello(|streams| http::on_tokio(streams, Bulk::AtOnce)))
-        .target("onbeat", LEVEL, Named("tokio"))
+        .target("onbeat", PARITY, Named("tokio"))
 }
 
 fn urgent() -> Row {
@@ -26,6 +26,6 @@ fn urgent() -> Row {
         .rounds(5, 350)
         .custom("onbeat", Role::Onbeat, http::urgent(|streams| http::on_serve(streams, true)))
         .custom("tokio", Role::Peer, tokio(Bulk::AtOnce))
-        .custom("tokio-one-at-a-time", Role::Aside, tokio(Bulk::OneAtATime))
+        .custom("tokio-one-at-a-time", Role::Reference, tokio(Bulk::OneAtATime))
         .target("onbeat", 5.0, Named("tokio"))
 }

@@ -1,8 +1,8 @@
 //! The rows for datagrams and for short connections.
 
 use crate::role::Role;
-use crate::row::Rival::BestPeer;
-use crate::row::{LEVEL, Row, Unit};
+use crate::row::Baseline::BestPeer;
+use crate::row::{PARITY, Row, Unit};
 use crate::subject::{
     Compio, Glommio, May, Monoio, OnbeatAsync, OnbeatFiber, Servers, Smol, Tokio,
 };
@@ -23,15 +23,15 @@ macro_rules! with_peers {
 
 fn udp(size: usize, label: &str) -> Row {
     fn add<S: Servers>(row: Row, size: usize) -> Row {
-        row.custom(S::NAME, S::ROLE, move |window| datagrams::singly::<S>(size, window))
+        row.custom(S::NAME, S::ROLE, move |window| datagrams::unbatched::<S>(size, window))
     }
     let batched = |offload| move |window| datagrams::batched(size, offload, window);
-    let singly = move |window| datagrams::singly::<OnbeatAsync>(size, window);
+    let unbatched = move |window| datagrams::unbatched::<OnbeatAsync>(size, window);
     let title = format!("UDP echo, datagrams a second of server CPU: {label}, bursts of 64");
     let row = Row::new(format!("udp-{size}b"), title, Unit::PerSecond)
         .custom("onbeat", Role::Onbeat, batched(false))
         .custom("onbeat-recv-offload", Role::Onbeat, batched(true))
-        .custom("onbeat-unbatched", Role::Onbeat, singly);
+        .custom("onbeat-unbatched", Role::Onbeat, unbatched);
     with_peers!(row, add, size).target("onbeat", 2.0, BestPeer)
 }
 
@@ -41,5 +41,5 @@ fn accept() -> Row {
     }
     let row = Row::new("accept", "Accept, one request, close: server CPU", Unit::Micros);
     let row = add::<OnbeatFiber>(add::<OnbeatAsync>(row.rounds(15, 50)));
-    with_peers!(row, add).target("onbeat", LEVEL, BestPeer)
+    with_peers!(row, add).target("onbeat", PARITY, BestPeer)
 }

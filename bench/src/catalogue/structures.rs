@@ -5,12 +5,12 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::role::Role;
-use crate::row::Rival::{BestPeer, Named};
+use crate::row::Baseline::{BestPeer, Named};
 use crate::row::{Row, Unit};
 use crate::subject::{
     Glommio, May, Monoio, OnbeatAsync, OnbeatFiber, OnbeatStep, Runtime, Smol, Tokio,
 };
-use crate::workload::memory::{Asleep, MostAsleep};
+use crate::workload::memory::{Asleep, MaxAsleep};
 use crate::workload::scale::{self, Activity};
 use crate::workload::tasks::SpawnJoin;
 use crate::workload::timers::ArmCancel;
@@ -43,7 +43,7 @@ fn hand_offs() -> Vec<Row> {
 
 fn memory() -> Vec<Row> {
     // may's guards each split a mapping, and a process may have 65,530 of those by default.
-    let (tasks, fibers, most) = (Asleep(500_000), Asleep(20_000), MostAsleep(1_000_000));
+    let (tasks, fibers, most) = (Asleep(500_000), Asleep(20_000), MaxAsleep(1_000_000));
     vec![
         Row::new("memory-task", "Memory of a sleeping task, 500,000 of them", Unit::Bytes)
             .rounds(2, 1000)
@@ -64,10 +64,11 @@ fn memory() -> Vec<Row> {
     ]
 }
 
-/// Measures one subject with so many tasks, timers or waiters.
+/// Measures one subject with the given number of tasks, timers or waiters.
 type AtSize = fn(u32, Duration) -> Result<f64>;
 
-/// onbeat and tokio at both sizes. "Near flat" is taken as at most twice the cost.
+/// A row with onbeat and tokio at both sizes. The target is at most twice the cost at 100 times the
+/// size.
 fn scale_row(name: &str, operation: &str, [onbeat, tokio]: [AtSize; 2]) -> Row {
     let at = |size, measure: AtSize| move |window| measure(size, window);
     Row::new(format!("scale-{name}"), format!("{operation}, 1,000,000 against 10,000"), Unit::Nanos)
@@ -75,7 +76,7 @@ fn scale_row(name: &str, operation: &str, [onbeat, tokio]: [AtSize; 2]) -> Row {
         .custom("onbeat", Role::Onbeat, at(1_000_000, onbeat))
         .custom("onbeat-10k", Role::Onbeat, at(10_000, onbeat))
         .custom("tokio", Role::Peer, at(1_000_000, tokio))
-        .custom("tokio-10k", Role::Aside, at(10_000, tokio))
+        .custom("tokio-10k", Role::Reference, at(10_000, tokio))
         .target("onbeat", 0.5, Named("onbeat-10k"))
 }
 
@@ -88,7 +89,7 @@ fn scale() -> Vec<Row> {
             ]
         };
     }
-    macro_rules! crowds {
+    macro_rules! concurrent {
         ($activity:ident) => {
             [
                 |size, window| scale::nanos_each::<OnbeatAsync>(Activity::$activity, size, window),
@@ -98,9 +99,9 @@ fn scale() -> Vec<Row> {
     }
     vec![
         scale_row("spawn", "Spawn and join among live tasks", batches!(SpawnJoin)),
-        scale_row("yield", "Yield among ready tasks", crowds!(Yield)),
+        scale_row("yield", "Yield among ready tasks", concurrent!(Yield)),
         scale_row("arm", "Arm and cancel among live timers", batches!(ArmCancel)),
-        scale_row("sleep", "Sleep and wake among sleeping tasks", crowds!(Sleep)),
-        scale_row("queue", "Semaphore hand-off among waiters", crowds!(Queue)),
+        scale_row("sleep", "Sleep and wake among sleeping tasks", concurrent!(Sleep)),
+        scale_row("queue", "Semaphore hand-off among waiters", concurrent!(Queue)),
     ]
 }

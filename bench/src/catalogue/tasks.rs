@@ -1,7 +1,7 @@
 //! The rows for spawning and yielding.
 
 use crate::floor;
-use crate::row::Rival::{BestPeer, Named};
+use crate::row::Baseline::{BestPeer, Named};
 use crate::row::{Row, Unit};
 use crate::workload::tasks::{Blocked, SpawnJoin, Yield};
 
@@ -13,7 +13,7 @@ pub fn rows() -> Vec<Row> {
             .target("onbeat", 2.0, BestPeer)
             .target("onbeat-fiber", 10.0, Named("may")),
         yields("yield", "Yield, 100 tasks", Blocked::Nobody)
-            .floor(floor::take_turns)
+            .floor(floor::callback_queue)
             .target("onbeat", 2.5, BestPeer)
             .target("onbeat-fiber", 2.0, Named("may")),
         yields("yield-timer", "Yield while an urgent task waits for a timer", Blocked::OnTimer),

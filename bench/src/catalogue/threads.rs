@@ -7,9 +7,9 @@ use onbeat::pool::Pool;
 use onbeat::runtime::Handle;
 use tokio::runtime::{Handle as TokioHandle, Runtime as TokioWorkers};
 
-use crate::role::Role::{Aside, Onbeat, Peer};
-use crate::row::Rival::{BestPeer, Named};
-use crate::row::{LEVEL, Row, Unit};
+use crate::role::Role::{Onbeat, Peer, Reference};
+use crate::row::Baseline::{BestPeer, Named};
+use crate::row::{PARITY, Row, Unit};
 use crate::subject::threads::{GlommioRemote, OnbeatSpawn, SmolRemote};
 use crate::subject::workers::MayWorkers;
 use crate::subject::{Glommio, OnbeatAsync, Smol, Tokio, Tuning};
@@ -22,7 +22,8 @@ pub fn rows() -> Vec<Row> {
 
 type Measure = fn(Tuning, Duration) -> Result<f64>;
 
-/// onbeat, tokio, smol and, if it can take part, glommio. The first and the last can also poll.
+/// Adds onbeat, tokio, smol and, if given, glommio. onbeat and glommio are also measured in the
+/// mode in which they poll before sleeping.
 fn remote_row(row: Row, [onbeat, tokio, smol]: [Measure; 3], glommio: Option<Measure>) -> Row {
     let row = row
         .custom("onbeat", Onbeat, sleeping(onbeat))
@@ -32,7 +33,7 @@ fn remote_row(row: Row, [onbeat, tokio, smol]: [Measure; 3], glommio: Option<Mea
     let Some(glommio) = glommio else { return row };
     row.custom("glommio", Peer, sleeping(glommio)).custom(
         "glommio-polling",
-        Aside,
+        Reference,
         polling(glommio),
     )
 }
@@ -75,7 +76,7 @@ fn between_runtimes() -> Vec<Row> {
             [round_trip::<OnbeatAsync>, round_trip::<Tokio>, round_trip::<Smol>],
             Some(round_trip::<Glommio>),
         )
-        .target("onbeat", LEVEL, BestPeer),
+        .target("onbeat", PARITY, BestPeer),
     ]
 }
 
@@ -101,6 +102,6 @@ fn on_workers() -> Vec<Row> {
             .custom("onbeat", Onbeat, uneven::<Pool>)
             .custom("tokio", Peer, uneven::<TokioWorkers>)
             .custom("may", Peer, uneven::<MayWorkers>)
-            .target("onbeat", LEVEL, Named("tokio")),
+            .target("onbeat", PARITY, Named("tokio")),
     ]
 }

@@ -2,8 +2,8 @@
 
 use crate::floor;
 use crate::role::Role;
-use crate::row::Rival::BestPeer;
-use crate::row::{LEVEL, Row, Unit};
+use crate::row::Baseline::BestPeer;
+use crate::row::{PARITY, Row, Unit};
 use crate::subject::{OnbeatAsync, Tuning};
 use crate::workload::load::Load;
 use crate::workload::timers::{ArmCancel, Lateness};
@@ -18,7 +18,7 @@ pub fn rows() -> Vec<Row> {
             .variant::<OnbeatAsync>("onbeat-spin-40", Role::Onbeat, spinning(40))
             .variant::<OnbeatAsync>("onbeat-spin-100", Role::Onbeat, spinning(100))
             .floor(floor::lateness_when_idle)
-            .target("onbeat", LEVEL, BestPeer)
+            .target("onbeat", PARITY, BestPeer)
             .target("onbeat-spin-40", 10.0, BestPeer)
             .target("onbeat-spin-100", 10.0, BestPeer),
         Row::new("timer-arm", "Arm and cancel a boxed sleep, 10,000 live", Unit::Nanos)

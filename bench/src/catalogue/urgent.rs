@@ -2,7 +2,7 @@
 
 use crate::floor;
 use crate::role::Role;
-use crate::row::Rival::{BestPeer, Named};
+use crate::row::Baseline::{BestPeer, Named};
 use crate::row::{Row, Unit};
 use crate::subject::Tuning;
 use crate::workload::load::{self, Load};

@@ -12,15 +12,15 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::sockopt::set_socket_linger;
 
 /// A server that is silent for this long has starved the connection.
-pub const PATIENCE: Duration = Duration::from_secs(1);
+pub const REPLY_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Each request is a random stretch of these bytes, so a stale or misdirected reply differs.
-static NOISE: LazyLock<Vec<u8>> =
+static RANDOM_BYTES: LazyLock<Vec<u8>> =
     LazyLock::new(|| iter::repeat_with(|| fastrand::u8(..)).take(128 * 1024).collect());
 
 /// The bytes of a request.
-pub fn noise(size: usize) -> &'static [u8] {
-    &NOISE[fastrand::usize(..=NOISE.len() - size)..][..size]
+pub fn random_bytes(size: usize) -> &'static [u8] {
+    &RANDOM_BYTES[fastrand::usize(..=RANDOM_BYTES.len() - size)..][..size]
 }
 
 pub fn is_readable(socket: &impl AsFd) -> io::Result<bool> {
@@ -35,7 +35,7 @@ fn is_ready(socket: &impl AsFd, interest: PollFlags) -> io::Result<bool> {
 
 pub struct Connection {
     stream: TcpStream,
-    /// What has yet to come back.
+    /// The part of the reply that has not arrived yet.
     expected: &'static [u8],
 }
 
@@ -50,12 +50,12 @@ impl Connection {
 
     /// Sends `size` bytes. The previous reply must have been received.
     pub fn send(&mut self, size: usize) -> Result<()> {
-        let bytes = noise(size);
-        self.ask(bytes, bytes)
+        let bytes = random_bytes(size);
+        self.request(bytes, bytes)
     }
 
     /// Sends a request whose reply must be `expected`. The previous reply must have been received.
-    pub fn ask(&mut self, mut unsent: &[u8], expected: &'static [u8]) -> Result<()> {
+    pub fn request(&mut self, mut unsent: &[u8], expected: &'static [u8]) -> Result<()> {
         self.expected = expected;
         while !unsent.is_empty() {
             match self.stream.write(unsent) {
@@ -66,7 +66,7 @@ impl Connection {
         Ok(())
     }
 
-    /// Takes what has come back so far, and says whether the reply is complete.
+    /// Reads what has arrived so far, and returns whether the reply is complete.
     pub fn try_receive(&mut self, scratch: &mut [u8]) -> Result<bool> {
         if !self.expected.is_empty() && is_readable(&self.stream)? {
             let len = self.stream.read(scratch)?;
@@ -86,7 +86,7 @@ impl Connection {
     }
 
     /// Spins until the server has closed the connection.
-    pub fn await_close(mut self) -> Result<()> {
+    pub fn wait_for_close(mut self) -> Result<()> {
         self.spin(PollFlags::IN)?;
         ensure!(self.stream.read(&mut [0])? == 0, "the server sent too much");
         Ok(())
@@ -95,7 +95,7 @@ impl Connection {
     fn spin(&self, interest: PollFlags) -> Result<()> {
         let start = Instant::now();
         while !is_ready(&self.stream, interest)? {
-            ensure!(start.elapsed() < PATIENCE, "starved: no reply in {PATIENCE:?}");
+            ensure!(start.elapsed() < REPLY_TIMEOUT, "starved: no reply in {REPLY_TIMEOUT:?}");
         }
         Ok(())
     }

@@ -17,7 +17,7 @@ const SATURATED: f64 = 0.7;
 
 /// Microseconds of the server's CPU time for each request.
 pub fn cpu_per_request(clients: &mut [Connection], window: Duration) -> Result<f64> {
-    cpu_each(clients.len(), window, || wave(clients))
+    cpu_each(clients.len(), window, || batch(clients))
 }
 
 /// The p99 of requests on the first connection, in microseconds. The rest keep asking for work that
@@ -27,24 +27,27 @@ pub fn urgent_p99(
     bulk_cost: Duration,
     window: Duration,
 ) -> Result<f64> {
-    wave(clients)?;
+    batch(clients)?;
     let (urgent, bulk) = clients.split_first_mut().context("no connection")?;
-    bulk.iter_mut().try_for_each(|client| client.ask(BULK, REPLY))?;
+    for client in bulk.iter_mut() {
+        client.request(BULK, REPLY)?;
+    }
 
     let (mut scratch, mut samples, mut turn, mut answered) = ([0; 128], Vec::new(), 0, 0);
     let start = Instant::now();
     while start.elapsed() < window {
-        // Bulk requests leave right up to the sample, so it can land behind one that is being read.
+        // Bulk requests are sent until the last moment, so that the urgent request can arrive while
+        // the server is reading one.
         let due = Instant::now() + sampling::gap();
         while Instant::now() < due {
             turn = (turn + 1) % bulk.len();
             if bulk[turn].try_receive(&mut scratch)? {
                 answered += 1;
-                bulk[turn].ask(BULK, REPLY)?;
+                bulk[turn].request(BULK, REPLY)?;
             }
         }
         let sent = Instant::now();
-        urgent.ask(HELLO, REPLY)?;
+        urgent.request(HELLO, REPLY)?;
         urgent.receive(&mut scratch)?;
         samples.push(sent.elapsed());
     }
@@ -53,8 +56,13 @@ pub fn urgent_p99(
     sampling::p99_micros(&samples)
 }
 
-fn wave(clients: &mut [Connection]) -> Result<()> {
+fn batch(clients: &mut [Connection]) -> Result<()> {
     let mut scratch = [0; 128];
-    clients.iter_mut().try_for_each(|client| client.ask(HELLO, REPLY))?;
-    clients.iter_mut().try_for_each(|client| client.receive(&mut scratch))
+    for client in clients.iter_mut() {
+        client.request(HELLO, REPLY)?;
+    }
+    for client in clients.iter_mut() {
+        client.receive(&mut scratch)?;
+    }
+    Ok(())
 }

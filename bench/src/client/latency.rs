@@ -16,7 +16,7 @@ const PIPELINE: usize = 4;
 pub fn urgent_p99(clients: &mut [Connection], window: Duration) -> Result<f64> {
     let mut scratch = [0; SMALL * PIPELINE];
     // The server has started every task once each has answered.
-    super::throughput::wave(clients, &mut scratch)?;
+    super::throughput::batch(clients, &mut scratch)?;
 
     let (urgent, busy) = clients.split_first_mut().context("no connection")?;
     let mut samples = Vec::new();

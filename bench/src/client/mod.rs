@@ -13,7 +13,7 @@ use std::thread;
 
 use anyhow::Result;
 
-pub use self::connection::{Connection, PATIENCE, is_readable, noise};
+pub use self::connection::{Connection, REPLY_TIMEOUT, is_readable, random_bytes};
 pub use self::latency::urgent_p99;
 pub use self::throughput::{cpu_each, cpu_per_request, round_trip_rate};
 use crate::cores::{self, Core};

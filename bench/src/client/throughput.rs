@@ -12,51 +12,56 @@ use crate::sizes::SMALL;
 /// Microseconds of the server's CPU time for each request of `size` bytes.
 pub fn cpu_per_request(clients: &mut [Connection], size: usize, window: Duration) -> Result<f64> {
     let mut scratch = vec![0; size];
-    cpu_each(clients.len(), window, || wave(clients, &mut scratch))
+    cpu_each(clients.len(), window, || batch(clients, &mut scratch))
 }
 
-/// Microseconds of the server's CPU time for each of the `requests` that one `wave` makes.
+/// Microseconds of the server's CPU time for each of the `requests` that one `batch` makes.
 pub fn cpu_each(
     requests: usize,
     window: Duration,
-    mut wave: impl FnMut() -> Result<()>,
+    mut batch: impl FnMut() -> Result<()>,
 ) -> Result<f64> {
-    warm_up(&mut wave)?;
+    warm_up(&mut batch)?;
     let before = server_cpu();
-    let total = repeat(wave, window)? * requests as f64;
+    let total = repeat(batch, window)? * requests as f64;
     Ok((server_cpu() - before).as_secs_f64() * 1e6 / total)
 }
 
 /// Round trips a second.
 pub fn round_trip_rate(clients: &mut [Connection], window: Duration) -> Result<f64> {
     let (requests, mut scratch) = (clients.len() as f64, [0; SMALL]);
-    let mut wave = || wave(clients, &mut scratch);
-    warm_up(&mut wave)?;
+    let mut batch = || batch(clients, &mut scratch);
+    warm_up(&mut batch)?;
     let start = Instant::now();
-    Ok(repeat(wave, window)? * requests / start.elapsed().as_secs_f64())
+    Ok(repeat(batch, window)? * requests / start.elapsed().as_secs_f64())
 }
 
 /// Sends a request as long as `scratch` on every connection, and then collects the replies.
-pub fn wave(clients: &mut [Connection], scratch: &mut [u8]) -> Result<()> {
-    clients.iter_mut().try_for_each(|client| client.send(scratch.len()))?;
-    clients.iter_mut().try_for_each(|client| client.receive(scratch))
-}
-
-/// Repeats `wave` for `window`, and returns how often that was.
-fn repeat(mut wave: impl FnMut() -> Result<()>, window: Duration) -> Result<f64> {
-    let end = Instant::now() + window;
-    let mut waves = 0.0;
-    while Instant::now() < end {
-        wave()?;
-        waves += 1.0;
+pub fn batch(clients: &mut [Connection], scratch: &mut [u8]) -> Result<()> {
+    for client in clients.iter_mut() {
+        client.send(scratch.len())?;
     }
-    Ok(waves)
+    for client in clients.iter_mut() {
+        client.receive(scratch)?;
+    }
+    Ok(())
 }
 
-fn warm_up(mut wave: impl FnMut() -> Result<()>) -> Result<()> {
-    // The first wave lasts as long as the server takes to start.
-    wave()?;
-    repeat(wave, Duration::from_millis(5)).map(drop)
+/// Repeats `batch` for `window`, and returns how often that was.
+fn repeat(mut batch: impl FnMut() -> Result<()>, window: Duration) -> Result<f64> {
+    let end = Instant::now() + window;
+    let mut batches = 0.0;
+    while Instant::now() < end {
+        batch()?;
+        batches += 1.0;
+    }
+    Ok(batches)
+}
+
+fn warm_up(mut batch: impl FnMut() -> Result<()>) -> Result<()> {
+    // The first batch also waits for the server to start.
+    batch()?;
+    repeat(batch, Duration::from_millis(5)).map(drop)
 }
 
 /// The CPU time of every thread but the client's, so that a runtime's helper threads count.

@@ -49,7 +49,7 @@ pub fn round_trip(load: Load, window: Duration) -> Result<f64> {
 }
 
 /// A queue of callbacks, each of which says whether it wants another turn.
-pub fn take_turns(window: Duration) -> Result<f64> {
+pub fn callback_queue(window: Duration) -> Result<f64> {
     let callback = |_| -> Box<dyn FnMut() -> bool> {
         let mut turns = 0..Yield::TURNS;
         black_box(Box::new(move || turns.next().is_some()))

@@ -12,13 +12,13 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use self::machine::Machine;
-use self::summary::Summary;
+use self::summary::RowSummary;
 use crate::row::{Outcome, Row};
 
 #[derive(Serialize)]
 pub struct Report {
     machine: Machine,
-    rows: Vec<Summary>,
+    rows: Vec<RowSummary>,
 }
 
 impl Report {
@@ -28,13 +28,13 @@ impl Report {
 
     /// Adds a row's outcomes, and returns them in a form to print.
     pub fn add(&mut self, row: &Row, outcomes: Vec<Outcome>) -> impl fmt::Display {
-        self.rows.push_mut(Summary::new(row, outcomes))
+        self.rows.push_mut(RowSummary::new(row, outcomes))
     }
 
     /// How many targets are met, and which rows fall short.
     pub fn verdict(&self) -> String {
         let met =
-            |summary: &Summary| summary.targets.iter().filter(|t| t.met == Some(true)).count();
+            |summary: &RowSummary| summary.targets.iter().filter(|t| t.met == Some(true)).count();
         let total: usize = self.rows.iter().map(|row| row.targets.len()).sum();
         let mut verdict =
             format!("{} of {total} targets met", self.rows.iter().map(met).sum::<usize>());

@@ -3,13 +3,13 @@
 use std::fmt;
 
 use super::machine::Machine;
-use super::summary::{Subject, Summary, Verdict};
+use super::summary::{RowSummary, SubjectSummary, TargetResult};
 use crate::markdown;
 use crate::role::Role;
 use crate::row::Unit;
 
 /// The subject's median with its unit, to three digits or the whole number.
-pub fn figure(subject: &Subject, unit: Unit) -> String {
+pub fn figure(subject: &SubjectSummary, unit: Unit) -> String {
     let Some(median) = subject.median else {
         let starved = subject.failure.as_ref().is_some_and(|why| why.starts_with("starved"));
         return if starved { "starved" } else { "failed" }.to_owned();
@@ -23,7 +23,7 @@ pub fn figure(subject: &Subject, unit: Unit) -> String {
     }
 }
 
-fn failure(subject: &Subject) -> Option<String> {
+fn failure(subject: &SubjectSummary) -> Option<String> {
     let failed = subject.rounds.iter().filter(|round| round.is_none()).count();
     let (tried, why) = (subject.rounds.len(), subject.failure.as_ref()?);
     Some(format!("{failed} of {tried} rounds failed ({why})"))
@@ -34,18 +34,18 @@ fn digits(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
-impl fmt::Display for Verdict {
+impl fmt::Display for TargetResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { subject, rival, needed, .. } = self;
+        let Self { subject, baseline, needed, .. } = self;
         let Some(ratio) = self.ratio.map(digits) else {
-            return write!(f, "{subject} against {rival} (target {needed}x): not measured");
+            return write!(f, "{subject} against {baseline} (target {needed}x): not measured");
         };
         let verdict = if self.met == Some(true) { "met" } else { "MISSED" };
-        write!(f, "{subject} {ratio}x {rival} (target {needed}x): {verdict}")
+        write!(f, "{subject} {ratio}x {baseline} (target {needed}x): {verdict}")
     }
 }
 
-impl fmt::Display for Summary {
+impl fmt::Display for RowSummary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", self.title)?;
         for subject in &self.subjects {
@@ -63,15 +63,18 @@ impl fmt::Display for Summary {
                 None => writeln!(f)?,
             }
         }
-        self.targets.iter().try_for_each(|verdict| writeln!(f, "  > {verdict}"))
+        for target in &self.targets {
+            writeln!(f, "  > {target}")?;
+        }
+        Ok(())
     }
 }
 
 /// A table of onbeat against the targets, a table of every peer, and the reasons for failures.
-pub fn markdown(rows: &[Summary], machine: &Machine) -> String {
+pub fn markdown(rows: &[RowSummary], machine: &Machine) -> String {
     let overview = rows.iter().map(|row| {
         let best = row.best_peer().map(|peer| format!("{} {}", peer.name, figure(peer, row.unit)));
-        let targets: Vec<_> = row.targets.iter().map(Verdict::to_string).collect();
+        let targets: Vec<_> = row.targets.iter().map(TargetResult::to_string).collect();
         vec![
             format!("{} (`{}`)", row.title, row.name),
             cell(row, "onbeat"),
@@ -86,7 +89,7 @@ pub fn markdown(rows: &[Summary], machine: &Machine) -> String {
     let mut parts = vec![
         format!("Medians of interleaved rounds on {machine}. Ratios are taken round by round."),
         table(header.into(), overview),
-        table_of_the_rest(rows),
+        peer_table(rows),
     ];
     let failures = rows.iter().flat_map(|row| {
         row.subjects.iter().filter_map(|subject| {
@@ -98,7 +101,7 @@ pub fn markdown(rows: &[Summary], machine: &Machine) -> String {
 }
 
 /// A column for each peer that takes part in most rows, and a last one for the variants.
-fn table_of_the_rest(rows: &[Summary]) -> String {
+fn peer_table(rows: &[RowSummary]) -> String {
     const PEERS: [&str; 6] = ["tokio", "monoio", "glommio", "compio", "smol", "may"];
     const FORMS: [&str; 3] = ["onbeat", "onbeat-fiber", "onbeat-step"];
     let lines = rows.iter().map(|row| {
@@ -117,7 +120,7 @@ fn table_of_the_rest(rows: &[Summary]) -> String {
     table([&["row"][..], &PEERS, &["variants"]].concat(), lines)
 }
 
-fn cell(row: &Summary, name: &str) -> String {
+fn cell(row: &RowSummary, name: &str) -> String {
     row.subject(name).map(|subject| figure(subject, row.unit)).unwrap_or_default()
 }
 

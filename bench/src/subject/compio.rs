@@ -9,7 +9,7 @@ use compio::driver::ProactorBuilder;
 use compio::io::{AsyncRead, AsyncWriteExt};
 use compio::net::TcpStream;
 
-use super::runtime::{Body, Output, Runtime, Tuning, Urgency};
+use super::runtime::{Body, Output, Runtime, TaskClass, Tuning};
 
 pub struct Compio;
 
@@ -27,7 +27,7 @@ impl Runtime for Compio {
         Ok(runtime.block_on(async { runtime.spawn(main()).await }).unwrap())
     }
 
-    fn spawn(_: Urgency, body: impl Body<()>) -> impl Future {
+    fn spawn(_: TaskClass, body: impl Body<()>) -> impl Future {
         compio::runtime::spawn(body())
     }
 
@@ -43,7 +43,7 @@ impl Runtime for Compio {
         TcpStream::from_std(stream)
     }
 
-    async fn relay(stream: &mut TcpStream, buf: &mut Vec<u8>) -> io::Result<usize> {
+    async fn echo_once(stream: &mut TcpStream, buf: &mut Vec<u8>) -> io::Result<usize> {
         // A read fills the capacity but only ever grows the length.
         buf.clear();
         let BufResult(read, filled) = stream.read(mem::take(buf)).await;

@@ -1,4 +1,5 @@
-//! Files, on the runtimes that have them. Buffers are `Vec`s, which some take away for a while.
+//! File I/O, for the runtimes that have it. Buffers are `Vec`s because some runtimes take ownership
+//! of them for an operation.
 
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
@@ -30,7 +31,7 @@ pub trait Files: Runtime {
 
     async fn write_at(file: &Self::File, buf: &mut Vec<u8>, offset: u64) -> io::Result<()>;
 
-    /// As [`write_at`](Self::write_at), by the call that only borrows, if there is one.
+    /// Like [`write_at`](Self::write_at), but with a call that borrows the buffer, if there is one.
     async fn write_borrowed(file: &Self::File, buf: &mut Vec<u8>, offset: u64) -> io::Result<()> {
         Self::write_at(file, buf, offset).await
     }
@@ -61,7 +62,7 @@ impl Files for OnbeatAsync {
     }
 
     async fn write_at(file: &Self::File, buf: &mut Vec<u8>, offset: u64) -> io::Result<()> {
-        give_back(file.write_all_at_owned(mem::take(buf), offset).await, buf)
+        restore_buffer(file.write_all_at_owned(mem::take(buf), offset).await, buf)
     }
 
     async fn write_borrowed(file: &Self::File, buf: &mut Vec<u8>, offset: u64) -> io::Result<()> {
@@ -94,15 +95,15 @@ impl Files for Tokio {
     }
 
     async fn read_at(file: &Self::File, buf: &mut Vec<u8>, offset: u64) -> io::Result<()> {
-        let (file, mut lent) = (Arc::clone(file), mem::take(buf));
-        *buf =
-            spawn_blocking(move || file.read_exact_at(&mut lent, offset).map(|()| lent)).await??;
+        let (file, mut owned) = (Arc::clone(file), mem::take(buf));
+        *buf = spawn_blocking(move || file.read_exact_at(&mut owned, offset).map(|()| owned))
+            .await??;
         Ok(())
     }
 
     async fn write_at(file: &Self::File, buf: &mut Vec<u8>, offset: u64) -> io::Result<()> {
-        let (file, lent) = (Arc::clone(file), mem::take(buf));
-        *buf = spawn_blocking(move || file.write_all_at(&lent, offset).map(|()| lent)).await??;
+        let (file, owned) = (Arc::clone(file), mem::take(buf));
+        *buf = spawn_blocking(move || file.write_all_at(&owned, offset).map(|()| owned)).await??;
         Ok(())
     }
 
@@ -133,11 +134,11 @@ impl Files for Monoio {
     }
 
     async fn read_at(file: &Self::File, buf: &mut Vec<u8>, offset: u64) -> io::Result<()> {
-        give_back(file.read_exact_at(mem::take(buf), offset).await, buf)
+        restore_buffer(file.read_exact_at(mem::take(buf), offset).await, buf)
     }
 
     async fn write_at(file: &Self::File, buf: &mut Vec<u8>, offset: u64) -> io::Result<()> {
-        give_back(file.write_all_at(mem::take(buf), offset).await, buf)
+        restore_buffer(file.write_all_at(mem::take(buf), offset).await, buf)
     }
 
     async fn sync(file: &Self::File) -> io::Result<()> {
@@ -146,7 +147,7 @@ impl Files for Monoio {
 
     async fn send(file: &Self::File, to: &mut Self::Stream, buf: &mut Vec<u8>) -> io::Result<()> {
         Self::read_at(file, buf, 0).await?;
-        give_back(to.write_all(mem::take(buf)).await, buf)
+        restore_buffer(to.write_all(mem::take(buf)).await, buf)
     }
 }
 
@@ -167,13 +168,13 @@ impl Files for Compio {
     }
 
     async fn read_at(file: &Self::File, buf: &mut Vec<u8>, offset: u64) -> io::Result<()> {
-        let BufResult(result, lent) = file.read_exact_at(mem::take(buf), offset).await;
-        give_back((result, lent), buf)
+        let BufResult(result, owned) = file.read_exact_at(mem::take(buf), offset).await;
+        restore_buffer((result, owned), buf)
     }
 
     async fn write_at(mut file: &Self::File, buf: &mut Vec<u8>, offset: u64) -> io::Result<()> {
-        let BufResult(result, lent) = file.write_all_at(mem::take(buf), offset).await;
-        give_back((result, lent), buf)
+        let BufResult(result, owned) = file.write_all_at(mem::take(buf), offset).await;
+        restore_buffer((result, owned), buf)
     }
 
     async fn sync(file: &Self::File) -> io::Result<()> {
@@ -182,13 +183,16 @@ impl Files for Compio {
 
     async fn send(file: &Self::File, to: &mut Self::Stream, buf: &mut Vec<u8>) -> io::Result<()> {
         Self::read_at(file, buf, 0).await?;
-        let BufResult(result, lent) =
+        let BufResult(result, owned) =
             compio::io::AsyncWriteExt::write_all(to, mem::take(buf)).await;
-        give_back((result, lent), buf)
+        restore_buffer((result, owned), buf)
     }
 }
 
-fn give_back<T>((result, lent): (io::Result<T>, Vec<u8>), buf: &mut Vec<u8>) -> io::Result<()> {
-    *buf = lent;
+fn restore_buffer<T>(
+    (result, owned): (io::Result<T>, Vec<u8>),
+    buf: &mut Vec<u8>,
+) -> io::Result<()> {
+    *buf = owned;
     result.map(drop)
 }

@@ -1,4 +1,4 @@
-//! glommio, the one peer with a notion of urgency: task queues and a preempt timer.
+//! glommio, the one peer with a notion of priority: task queues and a preempt timer.
 
 use std::io;
 use std::os::fd::{FromRawFd, IntoRawFd};
@@ -9,7 +9,7 @@ use glommio::net::TcpStream;
 use glommio::{Latency, LocalExecutorBuilder, Placement, Shares, TaskQueueHandle};
 use rustix::thread::sched_getcpu;
 
-use super::runtime::{Body, Output, POLL, Runtime, Tuning, Urgency, relay_futures_io};
+use super::runtime::{Body, Output, POLL, Runtime, TaskClass, Tuning, echo_once_futures_io};
 
 /// The default is 100 ms.
 const PREEMPT: Duration = Duration::from_micros(40);
@@ -23,7 +23,7 @@ fn urgent_queue() -> TaskQueueHandle {
 
 /// If the preempt timer fires before any task has run, glommio goes to sleep with tasks ready.
 /// A short timer makes that likely enough to hang a measurement, unless something wakes it.
-async fn nudge() {
+async fn keep_awake() {
     loop {
         glommio::timer::sleep(Duration::from_millis(100)).await;
     }
@@ -43,16 +43,17 @@ impl Runtime for Glommio {
         };
         let executor = builder.make().map_err(|error| anyhow!("{error}"))?;
         Ok(executor.run(async {
-            let _nudge = (tuning == Tuning::Latency).then(|| glommio::spawn_local(nudge()));
+            let _keep_awake =
+                (tuning == Tuning::Latency).then(|| glommio::spawn_local(keep_awake()));
             main().await
         }))
     }
 
     #[inline]
-    fn spawn(urgency: Urgency, body: impl Body<()>) -> impl Future {
-        match urgency {
-            Urgency::Normal => glommio::spawn_local(body()),
-            Urgency::Urgent => glommio::spawn_local_into(body(), urgent_queue()).unwrap(),
+    fn spawn(class: TaskClass, body: impl Body<()>) -> impl Future {
+        match class {
+            TaskClass::Normal => glommio::spawn_local(body()),
+            TaskClass::Urgent => glommio::spawn_local_into(body(), urgent_queue()).unwrap(),
         }
     }
 
@@ -71,7 +72,7 @@ impl Runtime for Glommio {
         Ok(unsafe { TcpStream::from_raw_fd(stream.into_raw_fd()) })
     }
 
-    async fn relay(stream: &mut TcpStream, buf: &mut Vec<u8>) -> io::Result<usize> {
-        relay_futures_io(stream, buf).await
+    async fn echo_once(stream: &mut TcpStream, buf: &mut Vec<u8>) -> io::Result<usize> {
+        echo_once_futures_io(stream, buf).await
     }
 }

@@ -12,7 +12,7 @@ use anyhow::{Result, anyhow};
 use may::coroutine::{self, JoinHandle};
 use may::net::TcpStream;
 
-use super::runtime::{Body, Output, Runtime, Tuning, Urgency, relay_blocking, run_blocking};
+use super::runtime::{Body, Output, Runtime, TaskClass, Tuning, echo_once_blocking, run_blocking};
 
 /// More stacks than any workload has coroutines, so that none is mapped while measuring.
 const POOL: usize = 1100;
@@ -36,7 +36,7 @@ impl Runtime for May {
         start(main).join().map_err(|_| anyhow!("the main coroutine panicked"))
     }
 
-    fn spawn(_: Urgency, body: impl Body<()>) -> impl Future {
+    fn spawn(_: TaskClass, body: impl Body<()>) -> impl Future {
         let handle = start(body);
         async { handle.join() }
     }
@@ -58,7 +58,7 @@ impl Runtime for May {
         Ok(unsafe { TcpStream::from_raw_fd(stream.into_raw_fd()) })
     }
 
-    async fn relay(stream: &mut TcpStream, buf: &mut Vec<u8>) -> io::Result<usize> {
-        relay_blocking(stream, buf)
+    async fn echo_once(stream: &mut TcpStream, buf: &mut Vec<u8>) -> io::Result<usize> {
+        echo_once_blocking(stream, buf)
     }
 }

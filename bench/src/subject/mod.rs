@@ -28,7 +28,7 @@ pub use self::onbeat_async::OnbeatAsync;
 pub use self::onbeat_fiber::OnbeatFiber;
 pub use self::onbeat_step::OnbeatStep;
 pub use self::primitives::Primitives;
-pub use self::runtime::{Runtime, Tuning, Urgency};
+pub use self::runtime::{Runtime, TaskClass, Tuning};
 pub use self::servers::Servers;
 pub use self::smol::Smol;
 pub use self::tasks::Tasks;

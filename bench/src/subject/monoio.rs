@@ -10,7 +10,7 @@ use monoio::io::{AsyncReadRent, AsyncWriteRentExt};
 use monoio::net::TcpStream;
 use monoio::{IoUringDriver, RuntimeBuilder};
 
-use super::runtime::{Body, Output, Runtime, Tuning, Urgency};
+use super::runtime::{Body, Output, Runtime, TaskClass, Tuning};
 
 pub struct Monoio;
 
@@ -30,7 +30,7 @@ impl Runtime for Monoio {
         Ok(builder.uring_builder(ring).build()?.block_on(main))
     }
 
-    fn spawn(_: Urgency, body: impl Body<()>) -> impl Future {
+    fn spawn(_: TaskClass, body: impl Body<()>) -> impl Future {
         monoio::spawn(body())
     }
 
@@ -52,7 +52,7 @@ impl Runtime for Monoio {
         TcpStream::from_std(stream)
     }
 
-    async fn relay(stream: &mut TcpStream, buf: &mut Vec<u8>) -> io::Result<usize> {
+    async fn echo_once(stream: &mut TcpStream, buf: &mut Vec<u8>) -> io::Result<usize> {
         let (read, filled) = stream.read(mem::take(buf)).await;
         if read? == 0 {
             return Ok(0);

@@ -8,7 +8,7 @@ use anyhow::Result;
 use onbeat::net::TcpStream;
 use onbeat::{Priority, task, time};
 
-use super::runtime::{Body, Output, POLL, Runtime, Tuning, Urgency};
+use super::runtime::{Body, Output, POLL, Runtime, TaskClass, Tuning};
 use crate::role::Role;
 
 pub struct OnbeatAsync;
@@ -28,10 +28,10 @@ pub(super) fn block_on<T>(tuning: Tuning, main: impl Future<Output = Result<T>>)
 }
 
 #[inline]
-pub(super) fn builder(urgency: Urgency) -> task::Builder {
-    match urgency {
-        Urgency::Normal => task::Builder::new(),
-        Urgency::Urgent => task::Builder::new().priority(Priority::HIGH),
+pub(super) fn builder(class: TaskClass) -> task::Builder {
+    match class {
+        TaskClass::Normal => task::Builder::new(),
+        TaskClass::Urgent => task::Builder::new().priority(Priority::HIGH),
     }
 }
 
@@ -45,8 +45,8 @@ impl Runtime for OnbeatAsync {
     }
 
     #[inline]
-    fn spawn(urgency: Urgency, body: impl Body<()>) -> impl Future {
-        builder(urgency).spawn(body()).unwrap()
+    fn spawn(class: TaskClass, body: impl Body<()>) -> impl Future {
+        builder(class).spawn(body()).unwrap()
     }
 
     fn yield_now() -> impl Future {
@@ -69,7 +69,7 @@ impl Runtime for OnbeatAsync {
         TcpStream::from_std(stream)
     }
 
-    async fn relay(stream: &mut TcpStream, buf: &mut Vec<u8>) -> io::Result<usize> {
+    async fn echo_once(stream: &mut TcpStream, buf: &mut Vec<u8>) -> io::Result<usize> {
         let len = stream.read(buf).await?;
         stream.write_all(&buf[..len]).await.map(|()| len)
     }

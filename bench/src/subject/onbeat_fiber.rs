@@ -9,7 +9,7 @@ use onbeat::net::TcpStream;
 use onbeat::{fiber, time};
 
 use super::onbeat_async::{block_on, builder};
-use super::runtime::{Body, Output, Runtime, Tuning, Urgency, relay_blocking, run_blocking};
+use super::runtime::{Body, Output, Runtime, TaskClass, Tuning, echo_once_blocking, run_blocking};
 use crate::role::Role;
 
 pub struct OnbeatFiber;
@@ -24,8 +24,8 @@ impl Runtime for OnbeatFiber {
     }
 
     #[inline]
-    fn spawn(urgency: Urgency, body: impl Body<()>) -> impl Future {
-        let handle = builder(urgency).spawn_fiber(|| run_blocking(body)).unwrap();
+    fn spawn(class: TaskClass, body: impl Body<()>) -> impl Future {
+        let handle = builder(class).spawn_fiber(|| run_blocking(body)).unwrap();
         async { fiber::wait(handle).unwrap() }
     }
 
@@ -54,7 +54,7 @@ impl Runtime for OnbeatFiber {
         TcpStream::from_std(stream).map(fiber::Io::new)
     }
 
-    async fn relay(stream: &mut Self::Stream, buf: &mut Vec<u8>) -> io::Result<usize> {
-        relay_blocking(stream, buf)
+    async fn echo_once(stream: &mut Self::Stream, buf: &mut Vec<u8>) -> io::Result<usize> {
+        echo_once_blocking(stream, buf)
     }
 }

@@ -7,9 +7,9 @@ use onbeat::step::{self, Context, Step};
 
 use super::onbeat_async::OnbeatAsync;
 use super::onbeat_async::builder;
-use super::runtime::{HOUR, Urgency};
+use super::runtime::{HOUR, TaskClass};
 use super::tasks::Tasks;
-use crate::probe::Probe;
+use crate::probe::TimerProbe;
 use crate::role::Role;
 
 pub struct OnbeatStep;
@@ -28,7 +28,7 @@ impl Tasks for OnbeatStep {
         step::spawn(move |_| Ok(turns.next().map_or(Step::Done, |_| Step::Yield))).unwrap()
     }
 
-    fn sleeper(mut probe: Probe) -> impl Future {
+    fn sleeper(mut probe: TimerProbe) -> impl Future {
         let step = move |cx: &mut Context<'_>| {
             let Some(due) = probe.advance() else {
                 return Ok(Step::Done);
@@ -36,7 +36,7 @@ impl Tasks for OnbeatStep {
             cx.wait_until(due);
             Ok(Step::Wait)
         };
-        builder(Urgency::Urgent).spawn_step(step).unwrap()
+        builder(TaskClass::Urgent).spawn_step(step).unwrap()
     }
 
     fn idler(on_start: impl Fn() + Send + 'static) -> impl Future {
@@ -48,7 +48,7 @@ impl Tasks for OnbeatStep {
         step::spawn(step).unwrap()
     }
 
-    fn echo(stream: std::net::TcpStream, size: usize, urgency: Urgency) -> impl Future {
+    fn echo(stream: std::net::TcpStream, size: usize, class: TaskClass) -> impl Future {
         let stream = TcpStream::from_std(stream).unwrap();
         let mut buf = vec![0; size];
         let (mut unsent, mut is_drained) = (0..0, false);
@@ -74,6 +74,6 @@ impl Tasks for OnbeatStep {
                 Err(_) => return cx.wait_writable(&stream).map(|_| Step::Wait),
             }
         };
-        builder(urgency).spawn_step(step).unwrap()
+        builder(class).spawn_step(step).unwrap()
     }
 }

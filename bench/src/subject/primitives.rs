@@ -31,14 +31,16 @@ pub trait Primitives: Runtime {
     /// Returns the guard.
     async fn lock(mutex: &'static Self::Mutex) -> impl Sized;
 
-    /// A semaphore with no units.
+    /// A semaphore with no permits.
     fn semaphore() -> Self::Semaphore;
     fn signal(semaphore: &Self::Semaphore);
     async fn consume(semaphore: &Self::Semaphore);
 }
 
-/// A fiber's call is made where the workload makes it, as in its own program, and not in a future.
-macro_rules! written {
+/// Wraps a call as a future. A blocking call runs at once, in the workload's own frame, as it would
+/// in a fiber's program. The methods below are `inline(always)` for the same reason: each extra
+/// frame above a stack switch costs a mispredicted return.
+macro_rules! call_as {
     (awaiting, $call:expr) => {
         async move { $call }
     };
@@ -72,12 +74,12 @@ macro_rules! primitives {
 
             #[inline(always)]
             fn send($tx: &$sender, $message: u32) -> impl Future<Output = ()> {
-                written!($style, $send.unwrap())
+                call_as!($style, $send.unwrap())
             }
 
             #[inline(always)]
             fn recv($rx: &mut $receiver) -> impl Future<Output = u32> {
-                written!($style, $recv.unwrap())
+                call_as!($style, $recv.unwrap())
             }
 
             fn mutex() -> $mutex {
@@ -86,7 +88,7 @@ macro_rules! primitives {
 
             #[inline(always)]
             fn lock($locked: &'static $mutex) -> impl Future<Output = impl Sized> {
-                written!($style, $lock)
+                call_as!($style, $lock)
             }
 
             fn semaphore() -> $semaphore {
@@ -99,7 +101,7 @@ macro_rules! primitives {
 
             #[inline(always)]
             fn consume($consumed: &$semaphore) -> impl Future<Output = ()> {
-                written!($style, $consume)
+                call_as!($style, $consume)
             }
         }
     };
@@ -113,8 +115,8 @@ primitives! {
     mutex: sync::Mutex<()> = sync::Mutex::new(()),
     lock: |mutex| mutex.lock().await,
     semaphore: sync::Semaphore,
-    signal: |units| units.signal(1),
-    consume: |units| units.consume(1).await,
+    signal: |permits| permits.signal(1),
+    consume: |permits| permits.consume(1).await,
 }
 
 primitives! {
@@ -125,8 +127,8 @@ primitives! {
     mutex: sync::Mutex<()> = sync::Mutex::new(()),
     lock: |mutex| fiber::wait(mutex.lock()).unwrap(),
     semaphore: sync::Semaphore,
-    signal: |units| units.signal(1),
-    consume: |units| fiber::wait(units.consume(1)).unwrap(),
+    signal: |permits| permits.signal(1),
+    consume: |permits| fiber::wait(permits.consume(1)).unwrap(),
 }
 
 primitives! {
@@ -137,8 +139,8 @@ primitives! {
     mutex: tokio::sync::Mutex<()> = tokio::sync::Mutex::new(()),
     lock: |mutex| mutex.lock().await,
     semaphore: tokio::sync::Semaphore,
-    signal: |units| units.add_permits(1),
-    consume: |units| units.acquire().await.unwrap().forget(),
+    signal: |permits| permits.add_permits(1),
+    consume: |permits| permits.acquire().await.unwrap().forget(),
 }
 
 // It has no mutex, so this is its write lock.
@@ -150,11 +152,12 @@ primitives! {
     mutex: glommio::sync::RwLock<()> = glommio::sync::RwLock::new(()),
     lock: |mutex| mutex.write().await.unwrap(),
     semaphore: glommio::sync::Semaphore,
-    signal: |units| units.signal(1),
-    consume: |units| units.acquire(1).await.unwrap(),
+    signal: |permits| permits.signal(1),
+    consume: |permits| permits.acquire(1).await.unwrap(),
 }
 
-// local-sync is monoio's companion crate. It has no mutex, so this is a semaphore of one unit.
+// local-sync is monoio's companion crate. It has no mutex, so this uses a semaphore with one
+// permit.
 primitives! {
     Monoio: awaiting,
     channel: (bounded::Tx<u32>, bounded::Rx<u32>) = bounded::channel(1),
@@ -163,8 +166,8 @@ primitives! {
     mutex: semaphore::Semaphore = semaphore::Semaphore::new(1),
     lock: |mutex| mutex.acquire().await.unwrap(),
     semaphore: semaphore::Semaphore,
-    signal: |units| units.add_permits(1),
-    consume: |units| units.acquire().await.unwrap().forget(),
+    signal: |permits| permits.add_permits(1),
+    consume: |permits| permits.acquire().await.unwrap().forget(),
 }
 
 primitives! {
@@ -175,8 +178,8 @@ primitives! {
     mutex: async_lock::Mutex<()> = async_lock::Mutex::new(()),
     lock: |mutex| mutex.lock().await,
     semaphore: async_lock::Semaphore,
-    signal: |units| units.add_permits(1),
-    consume: |units| units.acquire().await.forget(),
+    signal: |permits| permits.add_permits(1),
+    consume: |permits| permits.acquire().await.forget(),
 }
 
 // Its channels have no bound. This is the one for a single sender and receiver.
@@ -188,6 +191,6 @@ primitives! {
     mutex: may::sync::Mutex<()> = may::sync::Mutex::new(()),
     lock: |mutex| mutex.lock().unwrap(),
     semaphore: may::sync::Semphore,
-    signal: |units| units.post(),
-    consume: |units| units.wait(),
+    signal: |permits| permits.post(),
+    consume: |permits| permits.wait(),
 }

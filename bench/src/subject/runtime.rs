@@ -37,7 +37,7 @@ pub(super) const HOUR: Duration = Duration::from_secs(3600);
 pub(super) const POLL: Duration = Duration::from_micros(100);
 
 #[derive(Clone, Copy)]
-pub enum Urgency {
+pub enum TaskClass {
     Normal,
     Urgent,
 }
@@ -46,7 +46,7 @@ pub enum Urgency {
 pub trait Output: Send + 'static {}
 impl<T: Send + 'static> Output for T {}
 
-/// What a task runs. may needs the closure to be `Send`; nobody needs that of its future.
+/// The body of a task. may needs the closure to be `Send`, but no runtime needs that of its future.
 pub trait Body<T>: AsyncFnOnce() -> T + Send + 'static {}
 impl<T, F: AsyncFnOnce() -> T + Send + 'static> Body<T> for F {}
 
@@ -59,16 +59,16 @@ pub trait Runtime: 'static {
     /// Builds the runtime and runs `main` on it as an ordinary task.
     fn run<T: Output>(tuning: Tuning, main: impl Body<T>) -> Result<T>;
 
-    /// Starts a task and returns the runtime's own handle, which may cancel the task if dropped.
-    /// A runtime that cannot rank its tasks ignores `urgency`.
-    fn spawn(urgency: Urgency, body: impl Body<()>) -> impl Future;
+    /// Starts a task and returns the runtime's own handle, which may cancel the task if dropped. A
+    /// runtime without priorities ignores `class`.
+    fn spawn(class: TaskClass, body: impl Body<()>) -> impl Future;
 
     /// Lets the other ready tasks run.
     fn yield_now() -> impl Future {
         futures_lite::future::yield_now()
     }
 
-    /// Gives way if urgent work is due. A runtime that cannot tell has to yield.
+    /// Yields if urgent work is due. A runtime that cannot tell always yields.
     fn checkpoint() -> impl Future {
         Self::yield_now()
     }
@@ -82,9 +82,9 @@ pub trait Runtime: 'static {
     /// Takes over a connected socket, which is in blocking mode.
     fn adopt(stream: TcpStream) -> io::Result<Self::Stream>;
 
-    /// Reads once into `buf`, writes back all that came, and returns how much that was. `buf` is
-    /// a `Vec` because completion-based runtimes take it away for the operation.
-    async fn relay(stream: &mut Self::Stream, buf: &mut Vec<u8>) -> io::Result<usize>;
+    /// Reads once into `buf`, writes those bytes back, and returns their number. `buf` is a `Vec`
+    /// because completion-based runtimes take ownership of it for the operation.
+    async fn echo_once(stream: &mut Self::Stream, buf: &mut Vec<u8>) -> io::Result<usize>;
 }
 
 /// Runs a body on a stackful runtime, where it blocks instead of returning `Pending`.
@@ -95,8 +95,8 @@ pub(super) fn run_blocking<T>(body: impl Body<T>) -> T {
     }
 }
 
-/// [`Runtime::relay`] over `std`'s traits.
-pub(super) fn relay_blocking(
+/// [`Runtime::echo_once`] over `std`'s traits.
+pub(super) fn echo_once_blocking(
     stream: &mut (impl io::Read + io::Write),
     buf: &mut [u8],
 ) -> io::Result<usize> {
@@ -104,8 +104,8 @@ pub(super) fn relay_blocking(
     stream.write_all(&buf[..len]).map(|()| len)
 }
 
-/// [`Runtime::relay`] over the `futures-io` traits.
-pub(super) async fn relay_futures_io<S>(stream: &mut S, buf: &mut [u8]) -> io::Result<usize>
+/// [`Runtime::echo_once`] over the `futures-io` traits.
+pub(super) async fn echo_once_futures_io<S>(stream: &mut S, buf: &mut [u8]) -> io::Result<usize>
 where
     S: futures_lite::AsyncReadExt + futures_lite::AsyncWriteExt + Unpin,
 {

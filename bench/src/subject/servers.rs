@@ -14,7 +14,7 @@ use super::may::May;
 use super::monoio::Monoio;
 use super::onbeat_async::OnbeatAsync;
 use super::onbeat_fiber::OnbeatFiber;
-use super::runtime::{Runtime, Urgency};
+use super::runtime::{Runtime, TaskClass};
 use super::smol::{self, Smol};
 use super::tokio::Tokio;
 use crate::sizes::{MTU, SMALL, buffer_for};
@@ -30,7 +30,7 @@ pub trait Servers: Runtime {
 
 /// Echoes one request, and closes the connection.
 async fn answer<R: Runtime>(mut stream: R::Stream) {
-    R::relay(&mut stream, &mut vec![0; buffer_for(SMALL)]).await.expect("echo failed");
+    R::echo_once(&mut stream, &mut vec![0; buffer_for(SMALL)]).await.expect("echo failed");
 }
 
 /// The loop of the runtimes whose sockets borrow their buffers. `$wait` is `.await` or nothing.
@@ -72,7 +72,7 @@ impl Servers for OnbeatFiber {
         let listener = onbeat::net::TcpListener::from_std(listener)?;
         loop {
             let stream = fiber::Io::new(fiber::wait(listener.accept())??.0);
-            drop(Self::spawn(Urgency::Normal, async || answer::<Self>(stream).await));
+            drop(Self::spawn(TaskClass::Normal, async || answer::<Self>(stream).await));
         }
     }
 }
@@ -170,7 +170,7 @@ impl Servers for May {
         let listener: may::net::TcpListener = convert(listener);
         loop {
             let (stream, _) = listener.accept()?;
-            drop(Self::spawn(Urgency::Normal, async || answer::<Self>(stream).await));
+            drop(Self::spawn(TaskClass::Normal, async || answer::<Self>(stream).await));
         }
     }
 }

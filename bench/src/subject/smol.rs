@@ -8,7 +8,7 @@ use anyhow::Result;
 use async_executor::{LocalExecutor, StaticLocalExecutor};
 use async_io::{Async, Timer};
 
-use super::runtime::{Body, Output, Runtime, Tuning, Urgency, relay_futures_io};
+use super::runtime::{Body, Output, Runtime, TaskClass, Tuning, echo_once_futures_io};
 
 thread_local! {
     pub(super) static EXECUTOR: &'static StaticLocalExecutor = LocalExecutor::new().leak();
@@ -24,7 +24,7 @@ impl Runtime for Smol {
         Ok(EXECUTOR.with(|executor| async_io::block_on(executor.run(executor.spawn(main())))))
     }
 
-    fn spawn(_: Urgency, body: impl Body<()>) -> impl Future {
+    fn spawn(_: TaskClass, body: impl Body<()>) -> impl Future {
         EXECUTOR.with(|executor| executor.spawn(body()))
     }
 
@@ -40,7 +40,7 @@ impl Runtime for Smol {
         Async::new(stream)
     }
 
-    async fn relay(stream: &mut Self::Stream, buf: &mut Vec<u8>) -> io::Result<usize> {
-        relay_futures_io(stream, buf).await
+    async fn echo_once(stream: &mut Self::Stream, buf: &mut Vec<u8>) -> io::Result<usize> {
+        echo_once_futures_io(stream, buf).await
     }
 }

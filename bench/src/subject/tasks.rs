@@ -5,8 +5,8 @@
 
 use std::net::TcpStream;
 
-use super::runtime::{HOUR, Runtime, Urgency};
-use crate::probe::Probe;
+use super::runtime::{HOUR, Runtime, TaskClass};
+use crate::probe::TimerProbe;
 use crate::role::Role;
 
 /// Each method starts a task at once and returns its handle.
@@ -23,13 +23,13 @@ pub trait Tasks: 'static {
     fn yielder(count: u32) -> impl Future;
 
     /// An urgent task that sleeps until each time that `probe` names.
-    fn sleeper(probe: Probe) -> impl Future;
+    fn sleeper(probe: TimerProbe) -> impl Future;
 
     /// A task that calls `on_start`, and sleeps for an hour.
     fn idler(on_start: impl Fn() + Send + 'static) -> impl Future;
 
     /// A task that echoes `stream` through a buffer of `size` bytes until it closes.
-    fn echo(stream: TcpStream, size: usize, urgency: Urgency) -> impl Future;
+    fn echo(stream: TcpStream, size: usize, class: TaskClass) -> impl Future;
 }
 
 impl<R: Runtime> Tasks for R {
@@ -38,19 +38,19 @@ impl<R: Runtime> Tasks for R {
     type Host = R;
 
     fn empty() -> impl Future {
-        R::spawn(Urgency::Normal, async || {})
+        R::spawn(TaskClass::Normal, async || {})
     }
 
     fn yielder(count: u32) -> impl Future {
-        R::spawn(Urgency::Normal, async move || {
+        R::spawn(TaskClass::Normal, async move || {
             for _ in 0..count {
                 R::yield_now().await;
             }
         })
     }
 
-    fn sleeper(mut probe: Probe) -> impl Future {
-        R::spawn(Urgency::Urgent, async move || {
+    fn sleeper(mut probe: TimerProbe) -> impl Future {
+        R::spawn(TaskClass::Urgent, async move || {
             while let Some(due) = probe.advance() {
                 R::sleep_until(due).await;
             }
@@ -58,17 +58,17 @@ impl<R: Runtime> Tasks for R {
     }
 
     fn idler(on_start: impl Fn() + Send + 'static) -> impl Future {
-        R::spawn(Urgency::Normal, async move || {
+        R::spawn(TaskClass::Normal, async move || {
             on_start();
             R::sleep(HOUR).await;
         })
     }
 
-    fn echo(stream: TcpStream, size: usize, urgency: Urgency) -> impl Future {
-        R::spawn(urgency, async move || {
+    fn echo(stream: TcpStream, size: usize, class: TaskClass) -> impl Future {
+        R::spawn(class, async move || {
             let mut stream = R::adopt(stream).expect("cannot adopt a socket");
             let mut buf = vec![0; size];
-            while R::relay(&mut stream, &mut buf).await.expect("echo failed") > 0 {}
+            while R::echo_once(&mut stream, &mut buf).await.expect("echo failed") > 0 {}
         })
     }
 }

@@ -16,11 +16,11 @@ use super::smol::Smol;
 use super::tokio::Tokio;
 use crate::cores::{self, Core};
 
-/// Of every channel. It is also what an onbeat handle's queue holds by default.
+/// The capacity of every channel. It is also the default capacity of an onbeat handle's queue.
 const CAPACITY: usize = 1024;
 
 /// Runs `main` on a second runtime, on the client's core.
-pub fn beside<R: Runtime>(tuning: Tuning, main: impl Body<()>) {
+pub fn start_second_runtime<R: Runtime>(tuning: Tuning, main: impl Body<()>) {
     on_client_core(move || R::run(tuning, main));
 }
 
@@ -29,7 +29,7 @@ fn on_client_core(work: impl FnOnce() -> Result<()> + Send + 'static) {
 }
 
 /// A bounded channel between two runtimes. Each end is made ready on the runtime that uses it.
-pub trait Link: 'static {
+pub trait RemoteChannel: 'static {
     type Host: Runtime;
     type Sender;
     type Receiver;
@@ -45,9 +45,9 @@ fn ends<S: Output, R: Output>((sender, receiver): (S, R)) -> (impl Body<S>, impl
     (async || sender, async || receiver)
 }
 
-macro_rules! link {
+macro_rules! remote_channel {
     ($host:ident, $($module:ident)::+, $new:ident) => {
-        impl Link for $host {
+        impl RemoteChannel for $host {
             type Host = Self;
             type Sender = $($module)::+::Sender<u64>;
             type Receiver = $($module)::+::Receiver<u64>;
@@ -67,12 +67,12 @@ macro_rules! link {
     };
 }
 
-link!(OnbeatAsync, remote, channel);
-link!(Tokio, tokio::sync::mpsc, channel);
-link!(Smol, async_channel, bounded);
+remote_channel!(OnbeatAsync, remote, channel);
+remote_channel!(Tokio, tokio::sync::mpsc, channel);
+remote_channel!(Smol, async_channel, bounded);
 
 /// glommio's channel has one sender and one receiver, which the others' cannot assume.
-impl Link for Glommio {
+impl RemoteChannel for Glommio {
     type Host = Self;
     type Sender = ConnectedSender<u64>;
     type Receiver = ConnectedReceiver<u64>;
@@ -92,7 +92,7 @@ impl Link for Glommio {
 }
 
 /// Starts tasks on a runtime that is on the client's core.
-pub trait Remote: Sized + 'static {
+pub trait RemoteSpawn: Sized + 'static {
     /// What the spawning thread runs.
     type Host: Runtime;
 
@@ -102,22 +102,22 @@ pub trait Remote: Sized + 'static {
     async fn detach(&self, work: impl FnOnce() + Send + 'static);
 }
 
-/// The same, for runtimes that give the spawning thread a join handle.
-pub trait RemoteJoin: Remote {
+/// Remote spawning for the runtimes that give the spawning thread a join handle.
+pub trait RemoteJoin: RemoteSpawn {
     fn spawn(&self, number: u32) -> impl Future<Output = u32>;
 }
 
 /// Waits for the handle of a second runtime, which runs for ever.
 fn handle_of<R: Runtime, H: Output>(tuning: Tuning, current: fn() -> H) -> H {
-    let (tell, told) = mpsc::channel();
-    beside::<R>(tuning, async move || {
-        tell.send(current()).unwrap();
+    let (tx, rx) = mpsc::channel();
+    start_second_runtime::<R>(tuning, async move || {
+        tx.send(current()).unwrap();
         pending().await
     });
-    told.recv().unwrap()
+    rx.recv().unwrap()
 }
 
-impl Remote for onbeat::runtime::Handle {
+impl RemoteSpawn for onbeat::runtime::Handle {
     type Host = OnbeatAsync;
 
     async fn start(tuning: Tuning) -> Self {
@@ -136,7 +136,7 @@ impl RemoteJoin for onbeat::runtime::Handle {
     }
 }
 
-impl Remote for tokio::runtime::Handle {
+impl RemoteSpawn for tokio::runtime::Handle {
     type Host = Tokio;
 
     async fn start(tuning: Tuning) -> Self {
@@ -158,7 +158,7 @@ impl RemoteJoin for tokio::runtime::Handle {
 /// onbeat's `spawn` with its handle dropped, where `post` would make none.
 pub struct OnbeatSpawn(onbeat::runtime::Handle);
 
-impl Remote for OnbeatSpawn {
+impl RemoteSpawn for OnbeatSpawn {
     type Host = OnbeatAsync;
 
     async fn start(tuning: Tuning) -> Self {
@@ -173,7 +173,7 @@ impl Remote for OnbeatSpawn {
 /// smol's cheapest executor that other threads can spawn on.
 pub struct SmolRemote(&'static async_executor::StaticExecutor);
 
-impl Remote for SmolRemote {
+impl RemoteSpawn for SmolRemote {
     type Host = Smol;
 
     async fn start(_: Tuning) -> Self {
@@ -196,12 +196,12 @@ impl RemoteJoin for SmolRemote {
 /// glommio cannot spawn from outside, so its users send closures to a task that does.
 pub struct GlommioRemote(ConnectedSender<Box<dyn FnOnce() + Send>>);
 
-impl Remote for GlommioRemote {
+impl RemoteSpawn for GlommioRemote {
     type Host = Glommio;
 
     async fn start(tuning: Tuning) -> Self {
         let (sender, receiver) = shared_channel::new_bounded::<Box<dyn FnOnce() + Send>>(CAPACITY);
-        beside::<Glommio>(tuning, async || {
+        start_second_runtime::<Glommio>(tuning, async || {
             let receiver = receiver.connect().await;
             while let Some(work) = receiver.recv().await {
                 glommio::spawn_local(async { work() }).detach();

@@ -1,4 +1,4 @@
-//! tokio on one thread. A `LocalSet` spawns faster, but a `LocalRuntime` looks for I/O sooner.
+//! tokio on one thread. A `LocalSet` spawns faster, but a `LocalRuntime` polls for I/O sooner.
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -9,7 +9,7 @@ use tokio::net::TcpStream;
 use tokio::runtime::{Builder, LocalOptions};
 use tokio::task::LocalSet;
 
-use super::runtime::{Body, Output, Runtime, Tuning, Urgency};
+use super::runtime::{Body, Output, Runtime, TaskClass, Tuning};
 
 pub struct Tokio;
 
@@ -27,7 +27,7 @@ impl Runtime for Tokio {
         Ok(runtime.block_on(runtime.spawn_local(main()))?)
     }
 
-    fn spawn(_: Urgency, body: impl Body<()>) -> impl Future {
+    fn spawn(_: TaskClass, body: impl Body<()>) -> impl Future {
         tokio::task::spawn_local(body())
     }
 
@@ -48,7 +48,7 @@ impl Runtime for Tokio {
         TcpStream::from_std(stream)
     }
 
-    async fn relay(stream: &mut TcpStream, buf: &mut Vec<u8>) -> io::Result<usize> {
+    async fn echo_once(stream: &mut TcpStream, buf: &mut Vec<u8>) -> io::Result<usize> {
         let len = stream.read(buf).await?;
         stream.write_all(&buf[..len]).await.map(|()| len)
     }

@@ -78,7 +78,7 @@ impl Workers for tokio::runtime::Runtime {
 
 pub struct MayWorkers;
 
-/// Blocks when it is polled.
+/// A join handle that blocks the caller when it is polled.
 pub struct MayHandle(Option<may::coroutine::JoinHandle<u64>>);
 
 impl Future for MayHandle {

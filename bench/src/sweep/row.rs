@@ -22,19 +22,21 @@ pub fn row(name: impl Into<String>, size: usize, unit: &'static str) -> Row {
 }
 
 impl Row {
-    /// Has these interfaces run `workload`, in place of any that they had.
+    /// Sets the workload of these interfaces, replacing any that they had.
     pub fn on(mut self, forms: &[Form], workload: impl Fn(&Trial) -> Nanos + 'static) -> Self {
         let workload: Rc<Workload> = Rc::new(workload);
-        forms.iter().for_each(|&form| self.workloads[form as usize] = Some(workload.clone()));
+        for &form in forms {
+            self.workloads[form as usize] = Some(workload.clone());
+        }
         self
     }
 
-    /// For all three forms of task.
+    /// Sets the workload of all three Rust task forms.
     pub fn rust(self, workload: impl Fn(&Trial) -> Nanos + 'static) -> Self {
         self.on(&[Form::Async, Form::Fiber, Form::Step], workload)
     }
 
-    /// For both forms that C has.
+    /// Sets the workload of both C task forms.
     pub fn c(self, workload: impl Fn(&Trial) -> Nanos + 'static) -> Self {
         self.on(&[Form::CFiber, Form::CStep], workload)
     }

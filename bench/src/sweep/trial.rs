@@ -13,14 +13,14 @@ use onbeat::{Priority, Runtime, fiber};
 
 use crate::clock::thread_cpu_time;
 
-/// The CPU time of one operation, unless the workload's result was wrong.
+/// The CPU time of one operation in nanoseconds, or an error if the workload's result was wrong.
 pub type Nanos = Result<f64>;
-pub type Task = JoinHandle<io::Result<()>>;
+pub type TrialTask = JoinHandle<io::Result<()>>;
 
 /// How often to repeat an operation that makes no system call, and one that does.
 pub const MANY: usize = 20_000;
 pub const FEW: usize = 200;
-/// A time that never comes on the real clock.
+/// A delay that never expires during a measurement on the real clock.
 pub const HOUR: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -44,7 +44,7 @@ impl Form {
         self,
         options: Builder,
         body: impl Future<Output = io::Result<()>> + 'static,
-    ) -> io::Result<Task> {
+    ) -> io::Result<TrialTask> {
         Ok(match self {
             Self::Async => options.spawn(body),
             Self::Fiber => options.spawn_fiber(|| fiber::wait(body)?),
@@ -79,7 +79,7 @@ impl Trial {
         &self,
         options: impl Fn(usize) -> Builder,
         body: impl Fn(usize) -> F,
-    ) -> io::Result<Vec<Task>> {
+    ) -> io::Result<Vec<TrialTask>> {
         let spawn = |index| self.form.spawn(options(index), body(index));
         self.runtime.enter(|| (0..self.size).map(spawn).collect())
     }
@@ -90,14 +90,16 @@ impl Trial {
     }
 
     /// Times `tasks` to their end, each of which makes [`turns`](Self::turns) operations.
-    pub fn finish(&self, tasks: Vec<Task>) -> Nanos {
+    pub fn finish(&self, tasks: Vec<TrialTask>) -> Nanos {
         let watch = Stopwatch::start();
         self.runtime.run();
-        watch.each(tasks.len() * self.turns()).and_then(|nanos| succeeded(tasks).map(|()| nanos))
+        watch
+            .each(tasks.len() * self.turns())
+            .and_then(|nanos| ensure_succeeded(tasks).map(|()| nanos))
     }
 
-    /// Times `operation`, which the size's tasks all repeat at once.
-    pub fn crowd(
+    /// Times `operation` while `size` tasks repeat it concurrently.
+    pub fn time_concurrent(
         &self,
         options: impl Fn(usize) -> Builder,
         operation: impl AsyncFn(usize) + Clone + 'static,
@@ -115,18 +117,18 @@ impl Trial {
     }
 
     /// Runs one task, which is given the size and times itself.
-    pub fn solo<F: Future<Output = Nanos> + 'static>(
+    pub fn time_single<F: Future<Output = Nanos> + 'static>(
         &self,
         body: impl FnOnce(usize) -> F,
     ) -> Nanos {
-        self.solo_boxed(Box::pin(body(self.size)))
+        self.time_single_boxed(Box::pin(body(self.size)))
     }
 
-    fn solo_boxed(&self, body: Pin<Box<dyn Future<Output = Nanos>>>) -> Nanos {
+    fn time_single_boxed(&self, body: Pin<Box<dyn Future<Output = Nanos>>>) -> Nanos {
         let nanos = Rc::new(Cell::new(None));
-        let answer = Rc::clone(&nanos);
+        let result = Rc::clone(&nanos);
         let body = async move {
-            answer.set(Some(body.await));
+            result.set(Some(body.await));
             Ok(())
         };
         self.runtime.block_on(self.runtime.enter(|| self.form.spawn(Builder::new(), body))?)??;
@@ -161,27 +163,29 @@ pub fn repeat_now(count: usize, mut operation: impl FnMut(usize) -> Result<bool>
     futures_lite::future::block_on(repeat(count, async |index| operation(index)))
 }
 
-pub fn succeeded(tasks: Vec<Task>) -> Result<()> {
-    tasks
-        .into_iter()
-        .try_for_each(|mut task| Ok(task.try_join().context("a task is alive")???))
+pub fn ensure_succeeded(tasks: Vec<TrialTask>) -> Result<()> {
+    for mut task in tasks {
+        task.try_join().context("a task is alive")???;
+    }
+    Ok(())
 }
 
 pub fn plain(_index: usize) -> Builder {
     Builder::new()
 }
 
-/// Goes round the eight priorities.
+/// Cycles through the eight priorities.
 pub fn level(index: usize) -> Priority {
     Priority::new((index % Priority::LEVELS) as u8).expect("it is below the number of levels")
 }
 
-/// A span below a second that differs for each index, in no order.
+/// A pseudo-random duration below a second, which depends only on the index.
 pub fn scattered(index: usize) -> Duration {
     Duration::from_nanos(fastrand::Rng::with_seed(index as u64).u64(1..1_000_000_000))
 }
 
-/// The order in which waiters leave. `c/sweep/waits.c` numbers them alike.
+/// The order in which waiters are cancelled or locks released. `c/sweep/waits.c` has the same
+/// three.
 #[derive(Clone, Copy)]
 pub enum Order {
     Oldest,

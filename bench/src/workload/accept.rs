@@ -10,24 +10,25 @@ use crate::sizes::SMALL;
 use crate::subject::{Servers, Tuning};
 
 /// How many clients are connected at a time.
-const WAVE: usize = 32;
+const BATCH: usize = 32;
 
 /// Microseconds of the server's CPU time for one connection.
 pub fn cpu_per_connection<S: Servers>(window: Duration) -> Result<f64> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let address = listener.local_addr()?;
     client::start(|| Ok(S::run(Tuning::Throughput, async || S::accept_all(listener).await)??))?;
-    client::cpu_each(WAVE, window, || wave(address))
+    client::cpu_each(BATCH, window, || batch(address))
 }
 
-fn wave(address: SocketAddr) -> Result<()> {
+fn batch(address: SocketAddr) -> Result<()> {
     let request = |_| {
         let mut client = Connection::new(TcpStream::connect(address)?)?;
         client.send(SMALL).map(|()| client)
     };
-    let clients = (0..WAVE).map(request).collect::<Result<Vec<_>>>()?;
-    clients.into_iter().try_for_each(|mut client| {
+    let clients = (0..BATCH).map(request).collect::<Result<Vec<_>>>()?;
+    for mut client in clients {
         client.receive(&mut [0; SMALL])?;
-        client.await_close()
-    })
+        client.wait_for_close()?;
+    }
+    Ok(())
 }

@@ -1,8 +1,8 @@
 //! A UDP echo server, whose client sends bursts.
 //!
-//! The figure is datagrams for each second of the server's CPU time, as a quick server would
-//! otherwise wait for the client. The client takes no offload, so a server that sends a run pays for
-//! cutting it up.
+//! The figure is datagrams for each second of the server's CPU time, because a fast server would
+//! otherwise be limited by the client. The client has no receive offload, so a server that sends
+//! with segmentation offload pays for the segmentation.
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use onbeat::net::{RecvBatch, UdpOptions, UdpSocket};
 
-use crate::client::{self, PATIENCE};
+use crate::client::{self, REPLY_TIMEOUT};
 use crate::sizes::MTU;
 use crate::subject::{OnbeatAsync, Runtime, Servers, Tuning};
 
@@ -18,7 +18,7 @@ const BURST: usize = 64;
 const ANY_PORT: &str = "127.0.0.1:0";
 
 /// `S`, with one receive and one send for each datagram.
-pub fn singly<S: Servers>(size: usize, window: Duration) -> Result<f64> {
+pub fn unbatched<S: Servers>(size: usize, window: Duration) -> Result<f64> {
     echo_rate::<S>(UdpSocket::bind(ANY_PORT)?, size, window, async |socket| {
         S::echo_datagrams(socket.into_std()?).await
     })
@@ -53,11 +53,11 @@ fn echo_rate<R: Runtime>(
 
 /// Sends a burst, and checks every byte that comes back.
 fn burst(socket: &UdpSocket, size: usize, replies: &mut RecvBatch) -> Result<()> {
-    let mut expected = client::noise(BURST * size).chunks(size);
+    let mut expected = client::random_bytes(BURST * size).chunks(size);
     ensure!(socket.try_send_batch(expected.clone())? == BURST, "the client's buffer is full");
     let start = Instant::now();
     while expected.len() > 0 {
-        ensure!(start.elapsed() < PATIENCE, "a datagram was lost");
+        ensure!(start.elapsed() < REPLY_TIMEOUT, "a datagram was lost");
         if client::is_readable(socket)? {
             socket.try_recv_batch(replies)?;
             let is_right = replies.iter().all(|(data, _)| Some(data) == expected.next());

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::Workload;
 use crate::client;
 use crate::sizes::{SMALL, buffer_for};
-use crate::subject::{Runtime, Tasks, Tuning, Urgency};
+use crate::subject::{Runtime, TaskClass, Tasks, Tuning};
 
 /// Microseconds of the server's CPU time, user and kernel, for one request.
 #[derive(Clone, Copy)]
@@ -45,10 +45,9 @@ fn server<S: Tasks>(tuning: Tuning, streams: Vec<TcpStream>, size: usize) -> Res
     S::Host::run(tuning, async move || serve::<S>(streams, buffer_for(size)).await)
 }
 
-/// Echoes each stream from a task of normal urgency until all have closed. Each has a buffer of
-/// `size` bytes.
+/// Echoes each stream from a normal task until all have closed. Each has a buffer of `size` bytes.
 pub async fn serve<S: Tasks>(streams: Vec<TcpStream>, size: usize) {
-    let echo = |stream| S::echo(stream, size, Urgency::Normal);
+    let echo = |stream| S::echo(stream, size, TaskClass::Normal);
     for handle in streams.into_iter().map(echo).collect::<Vec<_>>() {
         handle.await;
     }

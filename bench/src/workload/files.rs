@@ -1,5 +1,5 @@
-//! Reading, writing and sending files. They have no name, and lie beside the benchmark's binary,
-//! as the temporary directory may be in memory.
+//! Reading, writing and sending files. The files are unlinked, and are in the directory of the
+//! benchmark's binary because the temporary directory may be in memory.
 
 use std::fs::File;
 use std::io::{Read, Seek, Write};
@@ -14,14 +14,14 @@ use rustix::fs::{Advice, fadvise};
 
 use super::nanos_each;
 use crate::client;
-use crate::probe::Probe;
+use crate::probe::TimerProbe;
 use crate::subject::{Files, Runtime, Tasks, Tokio, Tuning};
 
 const PAGE: usize = 4096;
 pub const MIB: usize = 1 << 20;
 
 /// Makes a file in which each page begins with its own offset.
-pub fn numbered(mebibytes: usize) -> Result<File> {
+pub fn numbered_file(mebibytes: usize) -> Result<File> {
     let mut file = tempfile::tempfile_in(env::current_exe()?.parent().context("no directory")?)?;
     let mut chunk = vec![1; MIB];
     for start in (0..mebibytes * MIB).step_by(MIB) {
@@ -61,7 +61,7 @@ pub async fn cached(window: Duration, mut read: impl AsyncFnMut(&mut Vec<u8>, u6
 }
 
 pub fn cached_read<S: Files>(window: Duration) -> Result<f64> {
-    let file = numbered(1)?;
+    let file = numbered_file(1)?;
     S::run(Tuning::Throughput, async move || {
         let file = S::adopt_file(file).await?;
         Ok(cached(window, async |buf, at| S::read_at(&file, buf, at).await.unwrap()).await)
@@ -90,9 +90,9 @@ async fn micros_each(
 pub fn uncached_reads<S: Files>(window: Duration) -> Result<f64> {
     const TASKS: usize = 32;
     const EACH: usize = 64;
-    /// So far apart that the kernel sees no run worth reading ahead of.
+    /// The distance between reads. It is large enough that the kernel does not read ahead.
     const STRIDE: usize = 8 * PAGE;
-    let file = numbered(TASKS * EACH * STRIDE / MIB)?;
+    let file = numbered_file(TASKS * EACH * STRIDE / MIB)?;
     S::run(Tuning::Throughput, async move || {
         let shared = std::rc::Rc::new(S::adopt_file(reopen(&file)?).await?);
         let mut offsets = Vec::from_iter((0..TASKS * EACH).map(|index| (index * STRIDE) as u64));
@@ -130,7 +130,7 @@ pub enum Sequential {
 pub fn sequential<S: Files>(kind: Sequential, window: Duration) -> Result<f64> {
     const LEN: usize = 64;
     let writes = matches!(kind, Sequential::Writes | Sequential::BorrowedWrites);
-    let file = numbered(if writes { 0 } else { LEN })?;
+    let file = numbered_file(if writes { 0 } else { LEN })?;
     S::run(Tuning::Throughput, async move || {
         let (adopted, mut buf) = (S::adopt_file(reopen(&file)?).await?, vec![1; MIB]);
         let prepare = || match kind {
@@ -163,14 +163,14 @@ fn serving(
     let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
     // Leaked, because the server would take its closing for a failure.
     let peer = Box::leak(Box::new(std::net::TcpStream::connect(listener.local_addr()?)?));
-    let (file, stream) = (numbered(1)?, listener.accept()?.0);
+    let (file, stream) = (numbered_file(1)?, listener.accept()?.0);
     let (mut expected, mut received) = (vec![0; MIB], vec![0; MIB]);
     file.read_exact_at(&mut expected, 0)?;
     stream.set_nodelay(true).and(peer.set_nonblocking(true))?;
     client::start(|| server(file, stream))?;
     client::cpu_each(1, window, || {
         peer.write_all(&[0])?;
-        let (mut filled, limit) = (0, Instant::now() + client::PATIENCE);
+        let (mut filled, limit) = (0, Instant::now() + client::REPLY_TIMEOUT);
         while filled < MIB {
             match peer.read(&mut received[filled..]) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
@@ -218,9 +218,9 @@ pub fn lateness_beside<S: Files + Tasks>(
     prepare: fn() -> Result<()>,
     window: Duration,
 ) -> Result<f64> {
-    let files = (0..writers).map(|_| numbered(0)).collect::<Result<Vec<_>>>()?;
+    let files = (0..writers).map(|_| numbered_file(0)).collect::<Result<Vec<_>>>()?;
     prepare()?;
-    Probe::measure(window, |probe| {
+    TimerProbe::measure(window, |probe| {
         S::run(Tuning::Latency, async move || {
             let writer = |file| {
                 S::spawn_local(async move {

@@ -1,4 +1,4 @@
-//! The cost of passing a message, a lock or a unit to a task that waits for it.
+//! The cost of passing a message, a lock or a permit to a task that waits for it.
 //!
 //! The partner task never ends, so whatever it waits on is leaked.
 
@@ -9,7 +9,7 @@ use anyhow::Result;
 use send_wrapper::SendWrapper;
 
 use super::nanos_each;
-use crate::subject::{Primitives, Tuning, Urgency};
+use crate::subject::{Primitives, TaskClass, Tuning};
 
 const BATCH: u32 = 1000;
 
@@ -17,26 +17,27 @@ pub fn leak<T>(value: T) -> &'static mut T {
     Box::leak(Box::new(value))
 }
 
-/// Starts a task for good. It may own what is not `Send`, as every subject has one thread.
+/// Starts a task that is never joined. It may own values that are not `Send`, because every subject
+/// has one thread.
 pub fn detach<S: Primitives>(work: impl AsyncFnOnce() + 'static) {
     let work = SendWrapper::new(work);
-    forget(S::spawn(Urgency::Normal, async move || work.take()().await));
+    forget(S::spawn(TaskClass::Normal, async move || work.take()().await));
 }
 
 /// Nanoseconds for a message to go to another task and come back.
 pub fn channel<S: Primitives>(window: Duration) -> Result<f64> {
     S::run(Tuning::Throughput, async move || {
-        let [(ask, questions), (reply, replies)] = [(); 2].map(|()| leak(S::channel()));
+        let [(request_tx, request_rx), (reply_tx, reply_rx)] = [(); 2].map(|()| leak(S::channel()));
         detach::<S>(async move || {
             loop {
-                let number = S::recv(questions).await;
-                S::send(reply, number).await;
+                let number = S::recv(request_rx).await;
+                S::send(reply_tx, number).await;
             }
         });
         nanos_each(window, BATCH, async || {
             for number in 0..BATCH {
-                S::send(ask, number).await;
-                assert_eq!(S::recv(replies).await, number);
+                S::send(request_tx, number).await;
+                assert_eq!(S::recv(reply_rx).await, number);
             }
         })
         .await
@@ -46,17 +47,17 @@ pub fn channel<S: Primitives>(window: Duration) -> Result<f64> {
 /// Nanoseconds to signal a task that waits on a semaphore, and switch to it.
 pub fn semaphore<S: Primitives>(window: Duration) -> Result<f64> {
     S::run(Tuning::Throughput, async move || {
-        let [there, back] = [(); 2].map(|()| &*leak(S::semaphore()));
+        let [ping, pong] = [(); 2].map(|()| &*leak(S::semaphore()));
         detach::<S>(async move || {
             loop {
-                S::consume(there).await;
-                S::signal(back);
+                S::consume(ping).await;
+                S::signal(pong);
             }
         });
         nanos_each(window, 2 * BATCH, async || {
             for _ in 0..BATCH {
-                S::signal(there);
-                S::consume(back).await;
+                S::signal(ping);
+                S::consume(pong).await;
             }
         })
         .await
@@ -65,8 +66,8 @@ pub fn semaphore<S: Primitives>(window: Duration) -> Result<f64> {
 
 /// Nanoseconds to unlock a mutex that a task waits for, and switch to it.
 ///
-/// Two tasks chase each other round three locks, each taking the next before it lets go of the last.
-/// So every lock is waited for, with no yield in the measurement.
+/// Two tasks do hand-over-hand locking round a cycle of three mutexes: each takes the next before
+/// it releases the last. So every lock is contended, with no yield in the measurement.
 pub fn mutex<S: Primitives>(window: Duration) -> Result<f64> {
     S::run(Tuning::Throughput, async move || {
         let (locks, ahead) = (&*leak([(); 3].map(|()| S::mutex())), &*leak(S::semaphore()));

@@ -20,7 +20,7 @@ use tokio::sync::Semaphore;
 
 use super::load::{Load, TASKS, TURN};
 use crate::client;
-use crate::subject::{OnbeatAsync, Runtime, Tokio, Tuning, Urgency};
+use crate::subject::{OnbeatAsync, Runtime, TaskClass, Tokio, Tuning};
 
 /// How many turns of the load a bulk request takes.
 const TURNS: u32 = 10;
@@ -30,7 +30,7 @@ pub trait Server: Fn(Vec<TcpStream>) -> Result<()> + Copy + Send + 'static {}
 
 impl<F: Fn(Vec<TcpStream>) -> Result<()> + Copy + Send + 'static> Server for F {}
 
-type Answer = Result<Response<Full<Bytes>>, Infallible>;
+type HandlerResult = Result<Response<Full<Bytes>>, Infallible>;
 
 /// Microseconds of the server's CPU time for one request.
 pub fn hello(server: impl Server) -> impl Fn(Duration) -> Result<f64> {
@@ -48,7 +48,7 @@ fn is_bulk(request: &Request<Incoming>) -> bool {
     request.uri().path() == "/bulk"
 }
 
-async fn answer<R: Runtime>(request: Request<Incoming>) -> Answer {
+async fn handle<R: Runtime>(request: Request<Incoming>) -> HandlerResult {
     if is_bulk(&request) {
         for _ in 0..TURNS {
             Load::Yields.compute();
@@ -62,19 +62,19 @@ async fn answer<R: Runtime>(request: Request<Incoming>) -> Answer {
 fn bare<R: Runtime, I, F>(
     streams: Vec<TcpStream>,
     adapt: fn(R::Stream) -> I,
-    answer: impl Fn(Request<Incoming>) -> F + Copy + Send + 'static,
+    handle: impl Fn(Request<Incoming>) -> F + Copy + Send + 'static,
 ) -> Result<()>
 where
     I: hyper::rt::Read + hyper::rt::Write + Unpin + 'static,
-    F: Future<Output = Answer>,
+    F: Future<Output = HandlerResult>,
 {
     R::run(Tuning::Throughput, async move || {
         let spawn = |stream| {
-            R::spawn(Urgency::Normal, async move || {
+            R::spawn(TaskClass::Normal, async move || {
                 let stream = adapt(R::adopt(stream).unwrap());
                 let mut options = http1::Builder::new();
                 options.auto_date_header(false);
-                options.serve_connection(stream, service_fn(answer)).await.unwrap();
+                options.serve_connection(stream, service_fn(handle)).await.unwrap();
             })
         };
         let _tasks: Vec<_> = streams.into_iter().map(spawn).collect();
@@ -83,7 +83,7 @@ where
 }
 
 pub fn on_onbeat(streams: Vec<TcpStream>) -> Result<()> {
-    bare::<OnbeatAsync, _, _>(streams, Io::new, answer::<OnbeatAsync>)
+    bare::<OnbeatAsync, _, _>(streams, Io::new, handle::<OnbeatAsync>)
 }
 
 /// How tokio's server admits bulk requests.
@@ -96,10 +96,10 @@ pub enum Bulk {
 pub fn on_tokio(streams: Vec<TcpStream>, bulk: Bulk) -> Result<()> {
     static ADMISSION: Semaphore = Semaphore::const_new(1);
     match bulk {
-        Bulk::AtOnce => bare::<Tokio, _, _>(streams, TokioIo::new, answer::<Tokio>),
+        Bulk::AtOnce => bare::<Tokio, _, _>(streams, TokioIo::new, handle::<Tokio>),
         Bulk::OneAtATime => bare::<Tokio, _, _>(streams, TokioIo::new, async |request| {
             let _permit = if is_bulk(&request) { Some(ADMISSION.acquire().await) } else { None };
-            answer::<Tokio>(request).await
+            handle::<Tokio>(request).await
         }),
     }
 }
@@ -119,7 +119,7 @@ impl Listener for Connected {
 
 pub fn on_serve(streams: Vec<TcpStream>, has_priorities: bool) -> Result<()> {
     OnbeatAsync::run(Tuning::Throughput, async move || {
-        let mut server = serve(Connected(streams), tower::service_fn(answer::<OnbeatAsync>))
+        let mut server = serve(Connected(streams), tower::service_fn(handle::<OnbeatAsync>))
             .http(|options| _ = options.http1().auto_date_header(false))
             .on_error(|error| panic!("{error}"));
         if has_priorities {

@@ -8,7 +8,7 @@ use rustix::process::setpriority_process;
 use rustix::thread::gettid;
 
 use super::Workload;
-use crate::subject::{Runtime, Tokio, Tuning, Urgency};
+use crate::subject::{Runtime, TaskClass, Tokio, Tuning};
 
 pub const TASKS: usize = 64;
 pub const TURN: Duration = Duration::from_micros(20);
@@ -18,7 +18,7 @@ pub enum Load {
     Idle,
     /// A task computes for its whole turn.
     Yields,
-    /// A task offers to give way after each 2 µs of its turn.
+    /// A task calls `checkpoint` after each 2 µs of its turn.
     Checkpoints,
 }
 
@@ -27,7 +27,7 @@ impl Load {
         if self == Self::Checkpoints { 10 } else { 1 }
     }
 
-    /// Computes for as long as this load does without giving the scheduler a chance.
+    /// Computes for as long as this load runs between two yields or checkpoints.
     pub fn compute(self) {
         let end = Instant::now() + TURN / self.pieces_of_a_turn();
         while Instant::now() < end {}
@@ -46,14 +46,14 @@ impl Load {
             }
         };
         let count = if self == Self::Idle { 0 } else { TASKS };
-        let handles: Vec<_> = (0..count).map(|_| R::spawn(Urgency::Normal, task)).collect();
+        let handles: Vec<_> = (0..count).map(|_| R::spawn(TaskClass::Normal, task)).collect();
         for handle in handles {
             handle.await;
         }
     }
 }
 
-/// An end for load that stops with the process, after a measurement of `window`.
+/// A time far beyond a measurement of `window`, for load that should run until the process exits.
 pub fn beyond(window: Duration) -> Instant {
     Instant::now() + window + Duration::from_secs(60)
 }

@@ -16,7 +16,7 @@ fn resident_bytes() -> Result<f64> {
     Ok(line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0)
 }
 
-/// The bytes by which each of so many sleeping tasks grows the resident set.
+/// The growth of the resident set for each sleeping task, with the given number of them.
 #[derive(Clone, Copy)]
 pub struct Asleep(pub u32);
 
@@ -25,22 +25,25 @@ impl Workload for Asleep {
         let Self(tasks) = self;
         S::Host::run(Tuning::Timers, async move || {
             let before = resident_bytes()?;
-            (0..tasks).for_each(|_| forget(S::idler(count)));
+            for _ in 0..tasks {
+                forget(S::idler(count));
+            }
             until_counted::<S::Host>(tasks.into()).await;
             Ok((resident_bytes()? - before) / f64::from(tasks))
         })?
     }
 }
 
-/// How many tasks, up to so many, can sleep at once before a spawn is refused.
+/// How many tasks can sleep at once before a spawn is refused, up to the given limit.
 #[derive(Clone, Copy)]
-pub struct MostAsleep(pub u32);
+pub struct MaxAsleep(pub u32);
 
-impl Workload for MostAsleep {
+impl Workload for MaxAsleep {
     fn measure<S: Tasks>(self, _: Duration) -> Result<f64> {
         let Self(limit) = self;
         S::Host::run(Tuning::Timers, async move || {
-            // A refused spawn panics. A task that does is never counted, which fails the round.
+            // A refused spawn panics, so the hook that would end the process is removed. A task
+            // that panics is never counted, so the round still fails, by timing out.
             panic::set_hook(Box::new(|_| {}));
             let spawn = |_: &u32| panic::catch_unwind(|| forget(S::idler(count))).is_ok();
             let tasks = (0..limit).take_while(spawn).count() as u64;

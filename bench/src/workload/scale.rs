@@ -27,13 +27,13 @@ pub async fn until_counted<R: Runtime>(goal: u64) {
     }
 }
 
-/// What each task of a crowd does, again and again.
+/// The operation that each task repeats.
 #[derive(Clone, Copy)]
 pub enum Activity {
     Yield,
-    /// For a random time, short enough that some timer is always due.
+    /// Sleeps for a random time, short enough that some timer is always due.
     Sleep,
-    /// For the one unit of a semaphore, which it passes on.
+    /// Waits for a semaphore's only permit, and releases it to the next waiter.
     Queue,
 }
 
@@ -41,7 +41,7 @@ pub enum Activity {
 pub fn nanos_each<S: Primitives>(activity: Activity, tasks: u32, window: Duration) -> Result<f64> {
     let tasks = u64::from(tasks);
     S::run(Tuning::Timers, async move || {
-        let turn = &*leak(S::semaphore());
+        let semaphore = &*leak(S::semaphore());
         for _ in 0..tasks {
             match activity {
                 Activity::Yield => repeat::<S>(async || drop(S::yield_now().await)),
@@ -49,13 +49,13 @@ pub fn nanos_each<S: Primitives>(activity: Activity, tasks: u32, window: Duratio
                     S::sleep(Duration::from_nanos(fastrand::u64(10 * tasks..20 * tasks))).await;
                 }),
                 Activity::Queue => repeat::<S>(async move || {
-                    S::consume(turn).await;
-                    S::signal(turn);
+                    S::consume(semaphore).await;
+                    S::signal(semaphore);
                 }),
             }
         }
         until_counted::<S>(tasks).await;
-        S::signal(turn);
+        S::signal(semaphore);
         until_counted::<S>(2 * tasks).await;
 
         let (start, before) = (thread_cpu_time(), counted());

@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::{Workload, nanos_each};
 use crate::client;
-use crate::subject::{Runtime, Tasks, Tuning, Urgency};
+use crate::subject::{Runtime, TaskClass, Tasks, Tuning};
 
-/// Nanoseconds to spawn an empty task and join it, so many at a time.
+/// Nanoseconds to spawn an empty task and join it, in batches of the given size.
 #[derive(Clone, Copy)]
 pub struct SpawnJoin(pub u32);
 
@@ -28,8 +28,8 @@ impl Workload for SpawnJoin {
     }
 }
 
-/// What an urgent task is waiting for while the others yield. It never comes, but a runtime that
-/// would answer it promptly has to keep looking.
+/// What an urgent task waits for while the others yield. The event never happens, but a runtime
+/// that would respond to it promptly has to keep polling for it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Blocked {
     Nobody,
@@ -43,7 +43,7 @@ pub struct Yield(pub Blocked);
 
 impl Yield {
     pub const TASKS: u32 = 100;
-    /// Yields of each task: enough to hide the cost of spawning it.
+    /// How often each task yields. It is enough to hide the cost of spawning the task.
     pub const TURNS: u32 = 1000;
 }
 
@@ -57,9 +57,9 @@ impl Workload for Yield {
             _ => Tuning::Throughput,
         };
         S::Host::run(tuning, async move || {
-            let _reader = socket.map(|socket| S::echo(socket, 1, Urgency::Urgent));
+            let _reader = socket.map(|socket| S::echo(socket, 1, TaskClass::Urgent));
             let _sleeper = (blocked == Blocked::OnTimer).then(|| {
-                S::Host::spawn(Urgency::Urgent, async || {
+                S::Host::spawn(TaskClass::Urgent, async || {
                     S::Host::sleep(Duration::from_secs(3600)).await;
                 })
             });

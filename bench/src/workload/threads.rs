@@ -7,23 +7,23 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::nanos_each;
-use crate::subject::threads::{Link, Remote, RemoteJoin, beside};
+use crate::subject::threads::{RemoteChannel, RemoteJoin, RemoteSpawn, start_second_runtime};
 use crate::subject::{Runtime, Tuning};
 
 const BATCH: u32 = 1000;
 
 /// Nanoseconds to spawn a task that nobody joins, and run it.
-pub fn spawn<R: Remote>(tuning: Tuning, window: Duration) -> Result<f64> {
+pub fn spawn<R: RemoteSpawn>(tuning: Tuning, window: Duration) -> Result<f64> {
     const TASKS: u32 = 10 * BATCH;
     thread_local!(static DONE: Cell<u32> = const { Cell::new(0) });
 
     R::Host::run(tuning, async move || {
-        let (remote, (tell, told)) = (R::start(tuning).await, mpsc::channel());
-        let tell = &*Box::leak(Box::new(tell));
+        let (remote, (tx, rx)) = (R::start(tuning).await, mpsc::channel());
+        let tx = &*Box::leak(Box::new(tx));
         let count = move || {
             DONE.set((DONE.get() + 1) % TASKS);
             if DONE.get() == 0 {
-                tell.send(()).unwrap();
+                tx.send(()).unwrap();
             }
         };
         nanos_each(window, TASKS, async || {
@@ -31,7 +31,7 @@ pub fn spawn<R: Remote>(tuning: Tuning, window: Duration) -> Result<f64> {
                 remote.detach(count).await;
             }
             // glommio wakes the other thread only from its own loop.
-            while told.try_recv().is_err() {
+            while rx.try_recv().is_err() {
                 R::Host::yield_now().await;
             }
         })
@@ -54,20 +54,20 @@ pub fn spawn_join<R: RemoteJoin>(tuning: Tuning, window: Duration) -> Result<f64
 }
 
 /// Nanoseconds a message, while the sender sends as fast as it can.
-pub fn stream<L: Link>(tuning: Tuning, window: Duration) -> Result<f64> {
-    let (sender, receiver) = L::channel();
-    beside::<L::Host>(tuning, async || {
+pub fn stream<C: RemoteChannel>(tuning: Tuning, window: Duration) -> Result<f64> {
+    let (sender, receiver) = C::channel();
+    start_second_runtime::<C::Host>(tuning, async || {
         let sender = sender().await;
         for message in 0.. {
-            L::send(&sender, message).await;
+            C::send(&sender, message).await;
         }
     });
-    L::Host::run(tuning, async move || {
+    C::Host::run(tuning, async move || {
         // Closing the channel would fail the sender.
         let (receiver, mut expected) = (Box::leak(Box::new(receiver().await)), 0..);
         nanos_each(window, BATCH, async || {
             for message in expected.by_ref().take(BATCH as usize) {
-                assert_eq!(L::recv(receiver).await, message);
+                assert_eq!(C::recv(receiver).await, message);
             }
         })
         .await
@@ -75,20 +75,20 @@ pub fn stream<L: Link>(tuning: Tuning, window: Duration) -> Result<f64> {
 }
 
 /// Microseconds for a message and its answer.
-pub fn round_trip<L: Link>(tuning: Tuning, window: Duration) -> Result<f64> {
-    let ((ask, asked), (answer, answered)) = (L::channel(), L::channel());
-    beside::<L::Host>(tuning, async || {
-        let (mut asked, answer) = (asked().await, answer().await);
+pub fn round_trip<C: RemoteChannel>(tuning: Tuning, window: Duration) -> Result<f64> {
+    let ((request_tx, request_rx), (reply_tx, reply_rx)) = (C::channel(), C::channel());
+    start_second_runtime::<C::Host>(tuning, async || {
+        let (mut request_rx, reply_tx) = (request_rx().await, reply_tx().await);
         loop {
-            L::send(&answer, L::recv(&mut asked).await).await;
+            C::send(&reply_tx, C::recv(&mut request_rx).await).await;
         }
     });
-    L::Host::run(tuning, async move || {
-        let (ask, answered) = Box::leak(Box::new((ask().await, answered().await)));
+    C::Host::run(tuning, async move || {
+        let (request_tx, reply_rx) = Box::leak(Box::new((request_tx().await, reply_rx().await)));
         let trips = async || {
             for message in 0..100 {
-                L::send(ask, message).await;
-                assert_eq!(L::recv(answered).await, message);
+                C::send(request_tx, message).await;
+                assert_eq!(C::recv(reply_rx).await, message);
             }
         };
         nanos_each(window, 100, trips).await / 1000.0

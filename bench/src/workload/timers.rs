@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::load::Load;
 use super::{Workload, nanos_each};
-use crate::probe::Probe;
+use crate::probe::TimerProbe;
 use crate::subject::{Runtime, Tasks, Tuning};
 
 /// The p99 of an urgent task's lateness, in microseconds.
@@ -18,7 +18,7 @@ pub struct Lateness(pub Load, pub Tuning);
 impl Workload for Lateness {
     fn measure<S: Tasks>(self, window: Duration) -> Result<f64> {
         let Self(load, tuning) = self;
-        Probe::measure(window, |probe| {
+        TimerProbe::measure(window, |probe| {
             S::Host::run(tuning, async move || {
                 let end = probe.end();
                 let sleeper = S::sleeper(probe);
@@ -29,7 +29,8 @@ impl Workload for Lateness {
     }
 }
 
-/// Nanoseconds to box a sleep, arm it, and cancel the oldest of so many. For async subjects only.
+/// Nanoseconds to box a sleep, arm it, and cancel the oldest, with the given number of live timers.
+/// Only async subjects can run it.
 #[derive(Clone, Copy)]
 pub struct ArmCancel(pub u32);
 

@@ -8,7 +8,7 @@ use super::load::{self, Load};
 use super::{Workload, echo};
 use crate::client;
 use crate::sizes::{SMALL, buffer_for};
-use crate::subject::{Runtime, Tasks, Tuning, Urgency};
+use crate::subject::{Runtime, TaskClass, Tasks, Tuning};
 
 /// The p99 of a round trip beside CPU load, in microseconds.
 #[derive(Clone, Copy)]
@@ -33,11 +33,12 @@ impl Workload for BesideConnections {
 fn round_trip<S: Tasks>(load: Load, busy: usize, window: Duration) -> Result<f64> {
     let server = move |mut streams: Vec<_>| {
         S::Host::run(Tuning::Latency, async move || {
-            let urgent = S::echo(streams.remove(0), buffer_for(SMALL), Urgency::Urgent);
-            let _load = S::Host::spawn(Urgency::Normal, async move || {
+            let urgent = S::echo(streams.remove(0), buffer_for(SMALL), TaskClass::Urgent);
+            let _load = S::Host::spawn(TaskClass::Normal, async move || {
                 load.run::<S::Host>(load::beyond(window)).await
             });
-            // A buffer of one request makes a read and a write of each in a pipelined burst.
+            // The buffer holds one request, so each request of a pipelined burst takes a read and a
+            // write.
             echo::serve::<S>(streams, SMALL).await;
             urgent.await;
         })

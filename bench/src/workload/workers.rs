@@ -13,9 +13,9 @@ use crate::cores::{self, Core};
 use crate::subject::workers::{Job, Workers};
 
 /// A fixed amount of work, unlike a spin on the clock: very roughly a microsecond a unit.
-fn compute(units: u32) -> u64 {
+fn compute(permits: u32) -> u64 {
     let step = |state: u64, _| (state ^ state >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    black_box((0..units * 700).fold(black_box(1), step))
+    black_box((0..permits * 700).fold(black_box(1), step))
 }
 
 /// Repeats a batch from a thread that may use either core.
@@ -46,7 +46,8 @@ pub fn fibers(workers: usize, window: Duration) -> Result<f64> {
     Ok(measure(workers, window, FIBERS, batch)? / 1000.0)
 }
 
-/// Sums the numbers from `first` on, with a task for each, and a task above each ten.
+/// Sums `count` numbers from `first` on, in a tree of tasks with a fan-out of ten and a leaf for
+/// each number.
 fn sum<W: Workers>(first: u64, count: u64) -> impl Job {
     async move {
         if count == 1 {
@@ -61,7 +62,7 @@ fn sum<W: Workers>(first: u64, count: u64) -> impl Job {
     }
 }
 
-/// Nanoseconds for each of the leaves of a tree of tasks, `trees` of which have a million.
+/// Nanoseconds for each leaf of a tree of tasks. A million leaves are divided among `trees` trees.
 pub fn tree<W: Workers>(trees: u32, window: Duration) -> Result<f64> {
     const MILLION: u32 = 1_000_000;
     let leaves = u64::from(MILLION / trees);
@@ -78,7 +79,7 @@ pub fn uneven<W: Workers>(window: Duration) -> Result<f64> {
     fastrand::Rng::with_seed(1).shuffle(&mut sizes);
     let batch = async |pool: &W| {
         let jobs = sizes.iter().map(|&size| pool.submit(async move { compute(size) }));
-        // Last first, so that this thread is not woken for each.
+        // Joining in reverse order keeps this thread from being woken for each job.
         for handle in Vec::from_iter(jobs).into_iter().rev() {
             handle.await.unwrap();
         }

@@ -24,7 +24,7 @@ fn on_file(
     operation: impl AsyncFn(&mut File, &NamedTempFile, &mut [u8]) -> Result<bool> + Copy + 'static,
 ) -> Row {
     row(format!("file/{name}"), 4096, "bytes").rust(move |t| {
-        t.solo(|bytes| async move {
+        t.time_single(|bytes| async move {
             let (path, mut buffer) = (NamedTempFile::new()?, vec![7; bytes]);
             std::fs::write(&path, &buffer)?;
             let mut file = File::options().read(true).write(true).open(&path).await?;
@@ -65,12 +65,14 @@ pub fn rows() -> Vec<Row> {
             let (read, sent) = zip(near.read_exact(buffer), far.send_file(file, ..)).await;
             Ok(read.and(sent).is_ok())
         }),
-        row("file/directory-entry", 30, "entries").rust(|t| t.solo(list)),
-        row("process/status", 1, "at once").rust(|t| t.solo(children)),
-        row("signal/deliver", 10, "listeners").rust(|t| t.solo(signals)).on(&[CFiber], c::signal),
-        // The table's reader skips the blank lines.
+        row("file/directory-entry", 30, "entries").rust(|t| t.time_single(list)),
+        row("process/status", 1, "at once").rust(|t| t.time_single(children)),
+        row("signal/deliver", 10, "listeners")
+            .rust(|t| t.time_single(signals))
+            .on(&[CFiber], c::signal),
+        // The parent trims these blank lines from the child's output.
         row("stdio/write", 10, "bytes").rust(|t| {
-            t.solo(async |bytes| {
+            t.time_single(async |bytes| {
                 let (stdout, lines) = (onbeat::stdio::stdout(), vec![b'\n'; bytes]);
                 let nanos = repeat(CALLS, async |_| Ok(stdout.write(&lines).await? == bytes)).await;
                 stdout.flush().await?;
@@ -82,8 +84,9 @@ pub fn rows() -> Vec<Row> {
 
 async fn list(entries: usize) -> Nanos {
     let directory = tempdir()?;
-    (0..entries)
-        .try_for_each(|name| std::fs::write(directory.path().join(name.to_string()), ""))?;
+    for name in 0..entries {
+        std::fs::write(directory.path().join(name.to_string()), "")?;
+    }
     let mut listing = fs::read_dir(&directory).await?;
     repeat(entries, async |_| Ok(listing.next_entry().await?.is_some())).await
 }

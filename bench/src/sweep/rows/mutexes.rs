@@ -1,4 +1,4 @@
-//! Mutexes that lend their waiters' urgency.
+//! Mutexes with priority inheritance.
 
 use std::rc::Rc;
 
@@ -9,7 +9,8 @@ use onbeat::task::{self, Builder};
 
 use crate::sweep::row::{Row, row};
 use crate::sweep::trial::{
-    FEW, HOUR, Nanos, Order, Stopwatch, Trial, level, plain, repeat_now, scattered, succeeded,
+    FEW, HOUR, Nanos, Order, Stopwatch, Trial, ensure_succeeded, level, plain, repeat_now,
+    scattered,
 };
 
 pub fn rows() -> Vec<Row> {
@@ -31,7 +32,7 @@ pub fn rows() -> Vec<Row> {
 
 fn hand_offs(t: &Trial, options: fn(usize) -> Builder) -> Nanos {
     let mutex = Rc::new(Mutex::new(0));
-    t.crowd(options, async move |index| {
+    t.time_concurrent(options, async move |index| {
         let mut guard = mutex.lock().await;
         *guard = index;
         task::yield_now().await;
@@ -43,8 +44,8 @@ fn mutexes(count: usize) -> Rc<[Mutex<()>]> {
     (0..count).map(|_| Mutex::new(())).collect()
 }
 
-/// Each task holds a mutex and waits for the one before. The operation is one link's part in
-/// passing on a change of the last task's priority.
+/// Each task holds a mutex and waits for the previous task's. The operation is the propagation of a
+/// priority change through one link of that chain.
 fn chain(t: &Trial) -> Nanos {
     let (locks, gate) = (mutexes(t.size), Rc::new(Event::manual()));
     let tasks = t.spawn_each(plain, |index| {
@@ -62,14 +63,15 @@ fn chain(t: &Trial) -> Nanos {
     let nanos = repeat_now(FEW / 10, |turn| {
         let priority = [Priority::HIGH, Priority::NORMAL][turn % 2];
         t.runtime.enter(|| tasks[t.size - 1].task().set_priority(priority))?;
-        // A promotion wakes a task, so that shows how far it has come.
-        let has_spread = t.runtime.counts().ready == t.size || priority == Priority::NORMAL;
+        // Inheriting a higher priority wakes a task, so the ready count shows how far the change
+        // has propagated.
+        let has_propagated = t.runtime.counts().ready == t.size || priority == Priority::NORMAL;
         t.runtime.run_until_idle();
-        Ok(has_spread)
+        Ok(has_propagated)
     })?;
     gate.set();
     t.runtime.run();
-    succeeded(tasks).and(Ok(nanos / t.size as f64))
+    ensure_succeeded(tasks).and(Ok(nanos / t.size as f64))
 }
 
 /// One task holds all the mutexes, and each has a more urgent waiter.

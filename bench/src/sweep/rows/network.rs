@@ -15,21 +15,22 @@ use onbeat::step::Step;
 use crate::sweep::c;
 use crate::sweep::row::{Row, row};
 use crate::sweep::trial::Form::{self, CFiber, Fiber};
-use crate::sweep::trial::{FEW, Nanos, Trial, plain, repeat, repeat_now, succeeded};
+use crate::sweep::trial::{FEW, Nanos, Trial, ensure_succeeded, plain, repeat, repeat_now};
 
 const LOOPBACK: &str = "127.0.0.1:0";
 
-/// A workload that waits for the size's bytes at the first of two ends, and writes them to the other.
+/// A workload that writes `size` bytes to one end of a stream while it waits to read them at the
+/// other.
 macro_rules! stream {
     ($ends:expr) => {
         |t| {
-            t.solo(async |bytes| {
-                let ((near, far), sent, mut heard) = ($ends, vec![7; bytes], vec![0; bytes]);
+            t.time_single(async |bytes| {
+                let ((near, far), sent, mut received) = ($ends, vec![7; bytes], vec![0; bytes]);
                 repeat(FEW, async |_| {
-                    heard[0] = 0;
+                    received[0] = 0;
                     let (read, written) =
-                        zip(near.read_exact(&mut heard), far.write_all(&sent)).await;
-                    Ok(read.and(written).map(|()| heard[0] == 7)?)
+                        zip(near.read_exact(&mut received), far.write_all(&sent)).await;
+                    Ok(read.and(written).map(|()| received[0] == 7)?)
                 })
                 .await
             })
@@ -41,10 +42,10 @@ macro_rules! stream {
 macro_rules! datagrams {
     ($ends:expr) => {
         |t| {
-            t.solo(async |bytes| {
-                let ((near, far), sent, mut heard) = ($ends, vec![7; bytes], vec![0; bytes]);
+            t.time_single(async |bytes| {
+                let ((near, far), sent, mut received) = ($ends, vec![7; bytes], vec![0; bytes]);
                 repeat(FEW, async |_| {
-                    let (read, written) = zip(near.recv_from(&mut heard), far.send(&sent)).await;
+                    let (read, written) = zip(near.recv_from(&mut received), far.send(&sent)).await;
                     Ok((read?.0, written?) == (bytes, bytes))
                 })
                 .await
@@ -60,26 +61,28 @@ pub fn rows() -> Vec<Row> {
         row("stream/unix", 1000, "bytes").rust(stream!(UnixStream::pair()?)),
         row("stream/pipe", 1000, "bytes").rust(stream!(pipe::pipe()?)),
         row("stream/unix-ready", 1000, "bytes")
-            .rust(|t| t.solo(ready_stream))
-            .on(&[Fiber], |t| t.solo(fiber_io))
+            .rust(|t| t.time_single(ready_stream))
+            .on(&[Fiber], |t| t.time_single(fiber_io))
             .c(c::stream),
         row("datagram/udp", 100, "bytes").rust(datagrams!(udp_pair()?)).on(&[CFiber], c::datagram),
         row("datagram/unix", 100, "bytes").rust(datagrams!(UnixDatagram::pair()?)),
-        row("datagram/udp-batch", 6, "at once").rust(|t| t.solo(batches)),
-        row("connect/tcp", 10, "open").rust(|t| t.solo(connections)).on(&[CFiber], c::connect),
+        row("datagram/udp-batch", 6, "at once").rust(|t| t.time_single(batches)),
+        row("connect/tcp", 10, "open")
+            .rust(|t| t.time_single(connections))
+            .on(&[CFiber], c::connect),
         row("connect/numeric-lookup", 100, "calls").rust(|t| {
-            t.solo(|calls| {
+            t.time_single(|calls| {
                 repeat(calls, async |_| Ok(net::lookup_host("127.0.0.1:80").await?.count() == 1))
             })
         }),
-        row("descriptor/register", 100, "open").rust(|t| t.solo(registrations)),
+        row("descriptor/register", 100, "open").rust(|t| t.time_single(registrations)),
         row("descriptor/borrowed-ready", 10, "tasks").rust(borrowed_ready).c(c::ready),
         row("descriptor/one-of-many", 100, "watched")
             .on(&[Form::Step], |t| one_of_many(t, std_unix::UnixStream::pair))
             .c(c::one_of_many),
         row("descriptor/one-of-many-owned", 100, "watched")
             .on(&[Form::Step], |t| one_of_many(t, drained_pair)),
-        row("descriptor/one-byte-for-many", 10, "readers").rust(trickle),
+        row("descriptor/one-byte-for-many", 10, "readers").rust(one_byte_for_many),
     ]
 }
 
@@ -119,11 +122,11 @@ async fn batches(count: usize) -> Nanos {
     let ((near, far), mut batch) = (udp_pair()?, RecvBatch::new(count, 128));
     let nanos = repeat(FEW / 10, async |_| {
         far.send_batch(std::iter::repeat_n(&[7_u8; 64][..], count)).await?;
-        let mut heard = 0;
-        while heard < count {
-            heard += near.recv_batch(&mut batch).await?;
+        let mut received = 0;
+        while received < count {
+            received += near.recv_batch(&mut batch).await?;
         }
-        Ok(heard == count)
+        Ok(received == count)
     });
     Ok(nanos.await? / count as f64)
 }
@@ -156,9 +159,12 @@ fn borrowed_ready(t: &Trial) -> Nanos {
     Ok(t.finish(tasks)? * t.turns() as f64 / turns as f64)
 }
 
-/// A read tells the runtime that the descriptor is one of its own, which nobody else can close.
+/// Makes a socket pair and attempts a read. The read tells the runtime that it owns the descriptor,
+/// so nobody else can close it.
 fn drained_pair() -> std::io::Result<(UnixStream, UnixStream)> {
-    UnixStream::pair().inspect(|(near, _)| assert!(near.try_read(&mut [0]).is_err()))
+    let (near, far) = UnixStream::pair()?;
+    assert!(near.try_read(&mut [0]).is_err());
+    Ok((near, far))
 }
 
 /// One step task waits for all the descriptors. The operation is one byte, on one of them.
@@ -169,8 +175,8 @@ fn one_of_many<S: io::AsDescriptor + 'static>(
     const EVENTS: usize = 20;
     let pairs: Rc<[_]> =
         t.runtime.enter(|| (0..t.size).map(|_| pair()).collect::<Result<_, _>>())?;
-    let (watched, heard) = (Rc::clone(&pairs), Rc::new(Cell::new(0)));
-    let count = Rc::clone(&heard);
+    let (watched, received) = (Rc::clone(&pairs), Rc::new(Cell::new(0)));
+    let count = Rc::clone(&received);
     let task = t.runtime.spawn_step(move |cx| {
         for (near, _) in watched.iter() {
             if cx.is_readable(near) {
@@ -184,22 +190,22 @@ fn one_of_many<S: io::AsDescriptor + 'static>(
     let nanos = repeat_now(EVENTS - 1, |event| {
         rustix::io::write(&pairs[event % t.size].1, &[1])?;
         t.runtime.run_until_idle();
-        Ok(heard.get() == event + 1)
+        Ok(received.get() == event + 1)
     })?;
     rustix::io::write(&pairs[0].1, &[1])?;
     t.runtime.run();
-    succeeded(vec![task]).and(Ok(nanos))
+    ensure_succeeded(vec![task]).and(Ok(nanos))
 }
 
 /// All the tasks read one socket, on which bytes arrive one at a time.
-fn trickle(t: &Trial) -> Nanos {
-    let ((near, far), heard) = (UnixStream::pair()?, Rc::new(Cell::new(0)));
+fn one_byte_for_many(t: &Trial) -> Nanos {
+    let ((near, far), received) = (UnixStream::pair()?, Rc::new(Cell::new(0)));
     let near = Rc::new(near);
     let tasks = t.spawn_each(plain, |_| {
-        let (near, heard) = (Rc::clone(&near), Rc::clone(&heard));
+        let (near, received) = (Rc::clone(&near), Rc::clone(&received));
         async move {
             while near.read(&mut [0]).await? == 1 {
-                heard.set(heard.get() + 1);
+                received.set(received.get() + 1);
             }
             Ok(())
         }
@@ -208,9 +214,9 @@ fn trickle(t: &Trial) -> Nanos {
     let nanos = repeat_now(FEW / 4, |byte| {
         rustix::io::write(&far, &[1])?;
         t.runtime.run_until_idle();
-        Ok(heard.get() == byte + 1)
+        Ok(received.get() == byte + 1)
     })?;
     drop(far);
     t.runtime.run();
-    succeeded(tasks).and(Ok(nanos))
+    ensure_succeeded(tasks).and(Ok(nanos))
 }

@@ -1,4 +1,4 @@
-//! Making, turning and ending runtimes.
+//! Creating, driving and shutting down runtimes.
 
 use std::future::{pending, ready};
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! Giving way, changing rank, and what a task keeps: locals and its stack.
+//! Yielding, changing priority, task-local values and fiber stacks.
 
 use std::cell::Cell;
 use std::future::pending;
@@ -14,7 +14,7 @@ use crate::sweep::c;
 use crate::sweep::row::{Row, row};
 use crate::sweep::trial::Form::{self, CFiber, Fiber};
 use crate::sweep::trial::{
-    HOUR, MANY, Nanos, Stopwatch, Task, Trial, level, plain, repeat, repeat_now, scattered,
+    HOUR, MANY, Nanos, Stopwatch, Trial, TrialTask, level, plain, repeat, repeat_now, scattered,
 };
 
 pub fn rows() -> Vec<Row> {
@@ -27,32 +27,32 @@ pub fn rows() -> Vec<Row> {
         yielding("deadlines", |index| Builder::new().deadline(HOUR + scattered(index))),
         row("yield/new-deadline", 1000, "tasks").rust(|t| {
             let start = time::now() + HOUR;
-            t.crowd(plain, async move |index| {
+            t.time_concurrent(plain, async move |index| {
                 task::set_deadline(Some(start + scattered(index)));
                 task::yield_now().await;
             })
         }),
         row("yield/deep-stack", 100, "frames").on(&[Fiber], deep_stack),
         row("task/checkpoint", 10, "tasks")
-            .rust(|t| t.crowd(plain, async |_| task::checkpoint().await))
+            .rust(|t| t.time_concurrent(plain, async |_| task::checkpoint().await))
             .on(&[CFiber], c::checkpoint),
         row("task/set-priority", 1000, "tasks").rust(set_priority).c(c::set_priority),
         row("task/wake", 1000, "tasks").on(&[Form::Step], wake),
-        row("task/local", 3, "keys").rust(|t| t.solo(locals)),
+        row("task/local", 3, "keys").rust(|t| t.time_single(locals)),
         row("task/first-local", 1000, "tasks").rust(|t| {
             let watch = Stopwatch::start();
             let body = async |_| Ok(KEYS[0].with(|uses| assert_eq!(uses.replace(1), 0)));
             t.finish(t.spawn_each(plain, body)?)?;
             watch.each(t.size)
         }),
-        row("fiber/shield", 10, "deep").on(&[Fiber], |t| t.solo(shields)),
+        row("fiber/shield", 10, "deep").on(&[Fiber], |t| t.time_single(shields)),
     ]
 }
 
 /// Each form yields in its own way.
 fn yields(t: &Trial, options: fn(usize) -> Builder) -> Nanos {
     let turns = t.turns();
-    let spawn = |index| -> io::Result<Task> {
+    let spawn = |index| -> io::Result<TrialTask> {
         let (options, mut left) = (options(index), turns);
         Ok(match t.form {
             Fiber => {
@@ -80,7 +80,12 @@ fn deep_stack(t: &Trial) -> Nanos {
         let frame = black_box([0_u8; 160]);
         match frames {
             0 => (0..MANY / 10).try_for_each(|_| Ok(fiber::yield_now()?)),
-            _ => descend(frames - 1).inspect(|()| _ = black_box(&frame)),
+            _ => {
+                descend(frames - 1)?;
+                // Using the frame afterwards prevents a tail call.
+                black_box(&frame);
+                Ok(())
+            }
         }
     }
     let frames = t.size;

@@ -1,4 +1,4 @@
-//! Starting tasks and waiting for them. The operation is one task's whole life.
+//! Spawning and joining. The operation is one task, from its spawn to its join.
 
 use std::future::{pending, ready};
 use std::hint::black_box;
@@ -14,7 +14,8 @@ use crate::sweep::c;
 use crate::sweep::row::{Row, row};
 use crate::sweep::trial::Form::{self, Async, Fiber};
 use crate::sweep::trial::{
-    HOUR, Nanos, Stopwatch, Task, Trial, level, plain, repeat, scattered, succeeded, waiting_on,
+    HOUR, Nanos, Stopwatch, Trial, TrialTask, ensure_succeeded, level, plain, repeat, scattered,
+    waiting_on,
 };
 
 const KIB: usize = 1024;
@@ -67,7 +68,7 @@ pub fn rows() -> Vec<Row> {
 }
 
 /// A task that does nothing, in the shortest way that its form has.
-fn empty(form: Form, options: Builder) -> io::Result<Task> {
+fn empty(form: Form, options: Builder) -> io::Result<TrialTask> {
     match form {
         Form::Step => Ok(options.spawn_step(|_| Ok(Step::Done))?),
         _ => form.spawn(options, ready(Ok(()))),
@@ -102,24 +103,28 @@ fn large<const USUAL: usize, const LARGE: usize>(t: &Trial) -> Nanos {
         "a future's size is fixed when it is compiled"
     );
     #[inline(never)]
-    fn spawn<const BYTES: usize>(form: Form) -> io::Result<Task> {
+    fn spawn<const BYTES: usize>(form: Form) -> io::Result<TrialTask> {
         form.spawn(Builder::new(), holding::<BYTES>())
     }
     let spawn = if t.size * KIB == USUAL { spawn::<USUAL> } else { spawn::<LARGE> };
     t.runtime.block_on(repeat(50, async |_| Ok(spawn(t.form)?.await?.is_ok())))
 }
 
-/// Four small places, and a large one.
+/// A fixed capacity with four small task slots and one large one.
 fn fixed() -> runtime::Builder {
     let capacity = Capacity::new().tasks(4, 512).tasks(1, 8 * KIB).scratch(8, 8 * KIB);
     runtime::Builder::new().capacity(capacity.stacks(5, 64 * KIB)).stack_size(64 * KIB)
 }
 
-/// The first `large` producers need the one large place, which is taken until the rest are done.
+/// The first `large` producers need the only large slot, which is occupied until the rest are done.
 fn when_room(t: &Trial, large: usize) -> Nanos {
     async fn produce<const BYTES: usize>(form: Form) -> io::Result<()> {
         let (options, load) = (Builder::new(), [1_u8; BYTES]);
-        let body = async move { holding::<1>().await.inspect(|()| _ = black_box(&load)) };
+        let body = async move {
+            holding::<1>().await?;
+            black_box(&load);
+            io::Result::Ok(())
+        };
         match form {
             Async => options.spawn_when_room(body).await,
             Fiber => options.spawn_fiber_when_room(|| fiber::wait(body)?).await,
@@ -128,8 +133,8 @@ fn when_room(t: &Trial, large: usize) -> Nanos {
         .await?
     }
     t.runtime.block_on(task::scope(async |scope| {
-        let ballast = [0_u8; 4 * KIB];
-        let hog = onbeat::spawn(async move { black_box((pending::<()>().await, &ballast)).0 })?;
+        let padding = [0_u8; 4 * KIB];
+        let blocker = onbeat::spawn(async move { black_box((pending::<()>().await, &padding)).0 })?;
         let watch = Stopwatch::start();
         let large: Vec<_> =
             (0..large).map(|_| scope.spawn(Box::pin(produce::<KIB>(t.form)))).collect();
@@ -138,8 +143,8 @@ fn when_room(t: &Trial, large: usize) -> Nanos {
         for producer in small {
             producer.await??;
         }
-        hog.cancel();
-        ensure!(hog.await.is_err());
+        blocker.cancel();
+        ensure!(blocker.await.is_err());
         for producer in large {
             producer.await??;
         }
@@ -147,7 +152,7 @@ fn when_room(t: &Trial, large: usize) -> Nanos {
     }))
 }
 
-/// `join` gives how many tasks it has seen end.
+/// Times filling a group and joining it. `join` returns how many tasks it saw finish.
 fn group(t: &Trial, join: impl AsyncFnOnce(Group<io::Result<()>>) -> usize) -> Nanos {
     t.runtime.block_on(async {
         let (watch, mut group) = (Stopwatch::start(), Group::new());
@@ -194,7 +199,9 @@ fn async_scope(t: &Trial) -> Nanos {
     let mut marks = vec![false; t.size];
     let watch = Stopwatch::start();
     t.runtime.block_on(task::scope(async |scope| {
-        marks.iter_mut().for_each(|mark| _ = scope.spawn(async { *mark = true }));
+        for mark in &mut marks {
+            _ = scope.spawn(async { *mark = true });
+        }
     }));
     ensure!(!marks.contains(&false));
     watch.each(t.size)
@@ -211,6 +218,6 @@ fn fiber_scope(t: &Trial) -> Nanos {
         Ok(())
     })?;
     t.runtime.run();
-    succeeded(vec![parent])?;
+    ensure_succeeded(vec![parent])?;
     watch.each(t.size)
 }

@@ -13,14 +13,14 @@ use crate::sweep::row::{Row, row};
 use crate::sweep::trial::Form::{self, CFiber};
 use crate::sweep::trial::{MANY, Nanos, Stopwatch, Trial, level, plain, repeat};
 
-/// A row in which one task goes round objects that nobody else uses.
+/// A row in which one task cycles through objects that no other task uses.
 fn uncontended<S: 'static>(
     name: &str,
     make: fn() -> S,
     operation: impl AsyncFn(&mut S, usize) -> anyhow::Result<bool> + Copy + 'static,
 ) -> Row {
     row(format!("uncontended/{name}"), 100, "objects").rust(move |t| {
-        t.solo(|size| async move {
+        t.time_single(|size| async move {
             let (mut objects, mut next) = ((0..size).map(|_| make()).collect::<Vec<_>>(), 0);
             repeat(MANY, async |index| {
                 next = if next + 1 == size { 0 } else { next + 1 };
@@ -40,9 +40,9 @@ pub fn rows() -> Vec<Row> {
         uncontended(
             "semaphore",
             || Semaphore::new(0),
-            async |units, _| {
-                units.signal(1);
-                Ok(units.try_consume(1))
+            async |semaphore, _| {
+                semaphore.signal(1);
+                Ok(semaphore.try_consume(1))
             },
         )
         .on(&[CFiber], c::semaphore_try),
@@ -121,19 +121,19 @@ pub fn rows() -> Vec<Row> {
 fn round_trips(t: &Trial) -> Nanos {
     let turns = t.turns();
     t.finish(t.spawn_each(plain, |_| {
-        let ((ask, asked), (answer, answered)) = (sync::channel(1), sync::channel(1));
+        let ((request_tx, request_rx), (reply_tx, reply_rx)) = (sync::channel(1), sync::channel(1));
         let echo = t.form.spawn(Builder::new(), async move {
-            while let Ok(number) = asked.recv().await {
-                answer.send(number).await?;
+            while let Ok(number) = request_rx.recv().await {
+                reply_tx.send(number).await?;
             }
             Ok(())
         });
         async move {
             for turn in 0..turns {
-                ask.send(turn).await?;
-                assert_eq!(answered.recv().await?, turn);
+                request_tx.send(turn).await?;
+                assert_eq!(reply_rx.recv().await?, turn);
             }
-            drop(ask);
+            drop(request_tx);
             echo?.await?
         }
     })?)
@@ -141,18 +141,18 @@ fn round_trips(t: &Trial) -> Nanos {
 
 /// The holder yields, so all the others wait.
 fn hand_offs(t: &Trial, options: fn(usize) -> Builder) -> Nanos {
-    let units = Rc::new(Semaphore::new(1));
-    t.crowd(options, async move |_| {
-        let _permit = units.acquire().await;
+    let semaphore = Rc::new(Semaphore::new(1));
+    t.time_concurrent(options, async move |_| {
+        let _permit = semaphore.acquire().await;
         task::yield_now().await;
-        assert_eq!(units.value(), 0);
+        assert_eq!(semaphore.value(), 0);
     })
 }
 
 fn step_hand_offs(t: &Trial) -> Nanos {
-    let units = Rc::new(Semaphore::new(1));
+    let semaphore = Rc::new(Semaphore::new(1));
     let spawn = |_| {
-        let (units, mut held, mut left) = (Rc::clone(&units), None, t.turns());
+        let (semaphore, mut held, mut left) = (Rc::clone(&semaphore), None, t.turns());
         t.runtime.spawn_step(move |cx| {
             drop(held.take());
             held = cx.permit();
@@ -160,7 +160,7 @@ fn step_hand_offs(t: &Trial) -> Nanos {
                 left -= 1;
                 return Ok(if left == 0 { Step::Done } else { Step::Yield });
             }
-            Ok(cx.wait_semaphore(&units, 1).map(|()| Step::Wait)?)
+            Ok(cx.wait_semaphore(&semaphore, 1).map(|()| Step::Wait)?)
         })
     };
     t.finish((0..t.size).map(spawn).collect::<Result<_, _>>()?)

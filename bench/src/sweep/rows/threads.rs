@@ -15,18 +15,23 @@ use crate::sweep::trial::Form::{self, Async, CFiber, CStep, Fiber};
 use crate::sweep::trial::{MANY, Nanos, Stopwatch, Trial, repeat};
 
 pub fn rows() -> Vec<Row> {
-    let roomy = || Builder::new().command_capacity(1024);
+    let large_queue = || Builder::new().command_capacity(1024);
     vec![
         // The runtime's own thread sends these, so both sides count.
         row("handle/spawn-and-join", 100, "at once")
-            .runtime(roomy)
+            .runtime(large_queue)
             .rust(|t| spawns(t, &t.runtime.handle())),
-        row("handle/post", 100, "at once").runtime(roomy).on(&[Async], posts).on(&[CStep], c::post),
+        row("handle/post", 100, "at once")
+            .runtime(large_queue)
+            .on(&[Async], posts)
+            .on(&[CStep], c::post),
         row("pool/spawn-and-join", 10, "at once")
             .rust(|t| spawns(t, Pool::new(1)?.handle()))
             .on(&[CFiber], c::pool_run),
-        row("blocking/spawn", 10, "at once").rust(|t| t.solo(jobs)).on(&[CFiber], c::run_blocking),
-        row("remote-channel/stream", 100, "places").rust(|t| t.solo(stream)),
+        row("blocking/spawn", 10, "at once")
+            .rust(|t| t.time_single(jobs))
+            .on(&[CFiber], c::run_blocking),
+        row("remote-channel/stream", 100, "places").rust(|t| t.time_single(stream)),
     ]
 }
 

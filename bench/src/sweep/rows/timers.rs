@@ -15,7 +15,7 @@ use crate::sweep::c;
 use crate::sweep::row::{Row, row};
 use crate::sweep::trial::Form::{self, CStep, Fiber};
 use crate::sweep::trial::{
-    HOUR, MANY, Nanos, Stopwatch, Task, Trial, plain, repeat, scattered, succeeded,
+    HOUR, MANY, Nanos, Stopwatch, Trial, TrialTask, ensure_succeeded, plain, repeat, scattered,
 };
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -34,18 +34,20 @@ pub fn rows() -> Vec<Row> {
         }),
         sleepers("timer/interval", 1000).rust(intervals).on(&[Form::Step], step_intervals),
         row("timer/timeout-unused", 100, "tasks").rust(|t| {
-            t.crowd(plain, async |_| assert!(time::timeout(HOUR, ready(())).await.is_ok()))
+            t.time_concurrent(plain, async |_| {
+                assert!(time::timeout(HOUR, ready(())).await.is_ok())
+            })
         }),
         row("timer/timeout-armed", 100, "tasks")
             .rust(|t| {
-                t.crowd(plain, async |index| {
+                t.time_concurrent(plain, async |index| {
                     assert!(
                         time::timeout(HOUR + scattered(index), task::yield_now()).await.is_ok()
                     );
                 })
             })
             .on(&[Fiber], |t| {
-                t.crowd(plain, async |index| {
+                t.time_concurrent(plain, async |index| {
                     assert_eq!(
                         fiber::timeout(HOUR + scattered(index), fiber::yield_now),
                         Ok(Ok(()))
@@ -53,10 +55,10 @@ pub fn rows() -> Vec<Row> {
                 })
             }),
         row("timer/restart", 1000, "timers")
-            .rust(|t| t.solo(restarts))
+            .rust(|t| t.time_single(restarts))
             .on(&[CStep], c::timer_restart),
         row("timer/create", 1000, "timers").on(&[CStep], c::timer_create).rust(|t| {
-            t.solo(async |size| {
+            t.time_single(async |size| {
                 let watch = Stopwatch::start();
                 drop(armed(size).await?);
                 watch.each(size)
@@ -66,7 +68,7 @@ pub fn rows() -> Vec<Row> {
 }
 
 /// Lets `count` seconds pass, in each of which every task wakes once.
-fn seconds(t: &Trial, count: usize, tasks: Vec<Task>) -> Nanos {
+fn seconds(t: &Trial, count: usize, tasks: Vec<TrialTask>) -> Nanos {
     let watch = Stopwatch::start();
     t.runtime.run_until_idle();
     for _ in 0..count {
@@ -75,7 +77,7 @@ fn seconds(t: &Trial, count: usize, tasks: Vec<Task>) -> Nanos {
         t.runtime.run_until_idle();
     }
     let nanos = watch.each(count * t.size);
-    succeeded(tasks).and(nanos)
+    ensure_succeeded(tasks).and(nanos)
 }
 
 fn sleeps(t: &Trial) -> Nanos {
@@ -100,9 +102,9 @@ const TICKS: usize = 4;
 
 fn intervals(t: &Trial) -> Nanos {
     let body = async |index| {
-        let mut beat = time::interval_at(time::now() + scattered(index), SECOND);
+        let mut interval = time::interval_at(time::now() + scattered(index), SECOND);
         for _ in 0..TICKS {
-            assert_eq!(beat.tick().await.missed(), 0);
+            assert_eq!(interval.tick().await.missed(), 0);
         }
         Ok(())
     };
