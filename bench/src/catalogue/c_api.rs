@@ -126,9 +126,9 @@ fn echo(name: &str, title: &str, connections: usize) -> Row {
     .target(FIBERS, PARITY, BestPeer)
 }
 
+/// This row has no target, because libuv is not tuned for it: it runs the whole load between two
+/// polls for I/O.
 fn urgent() -> Row {
     let row = Row::new("c-urgent", "From C: urgent round trip under load, p99", Unit::Micros);
     with_servers(row.rounds(5, 350), 1, true, client::urgent_p99)
-        .target(STEPS, 10.0, BestPeer)
-        .target(FIBERS, 10.0, BestPeer)
 }

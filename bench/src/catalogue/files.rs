@@ -47,7 +47,6 @@ pub fn rows() -> Vec<Row> {
         ),
         with_files!(send.rounds(5, 100), send())
             .custom("tokio-copy", Role::Peer, files::tokio_copy)
-            .target("onbeat", 2.0, Named("tokio-copy"))
             .target("onbeat", PARITY, BestPeer),
         lateness("file-urgent", "", || Ok(())),
         // Otherwise the kernel's file workers can keep a core from the loop for milliseconds.

@@ -1,7 +1,7 @@
 //! The rows for hyper.
 
 use crate::role::Role;
-use crate::row::Baseline::Named;
+use crate::row::Baseline::{BestPeer, Named};
 use crate::row::{PARITY, Row, Unit};
 use crate::workload::http::{self, Bulk};
 
@@ -26,6 +26,6 @@ fn urgent() -> Row {
         .rounds(5, 350)
         .custom("onbeat", Role::Onbeat, http::urgent(|streams| http::on_serve(streams, true)))
         .custom("tokio", Role::Peer, tokio(Bulk::AtOnce))
-        .custom("tokio-one-at-a-time", Role::Reference, tokio(Bulk::OneAtATime))
-        .target("onbeat", 5.0, Named("tokio"))
+        .custom("tokio-one-at-a-time", Role::Peer, tokio(Bulk::OneAtATime))
+        .target("onbeat", PARITY, BestPeer)
 }

@@ -32,7 +32,8 @@ fn udp(size: usize, label: &str) -> Row {
         .custom("onbeat", Role::Onbeat, batched(false))
         .custom("onbeat-recv-offload", Role::Onbeat, batched(true))
         .custom("onbeat-unbatched", Role::Onbeat, unbatched);
-    with_peers!(row, add, size).target("onbeat", 2.0, BestPeer)
+    // The peers make one system call for each datagram, so only the unbatched subject has a target.
+    with_peers!(row, add, size).target("onbeat-unbatched", PARITY, BestPeer)
 }
 
 fn accept() -> Row {

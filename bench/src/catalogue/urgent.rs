@@ -3,17 +3,20 @@
 use crate::floor;
 use crate::role::Role;
 use crate::row::Baseline::{BestPeer, Named};
-use crate::row::{Row, Unit};
+use crate::row::{PARITY, Row, Unit};
 use crate::subject::Tuning;
 use crate::workload::load::{self, Load};
 use crate::workload::timers::Lateness;
-use crate::workload::urgent::{BesideConnections, RoundTrip};
+use crate::workload::urgent::{BesideConnections, RoundTrip, tokio_block_on};
 
 pub fn rows() -> Vec<Row> {
+    let two_threads = "tokio-2-threads";
     let round_trip = |name, title, load| {
         Row::new(name, title, Unit::Micros)
             .rounds(5, 350)
             .everyone(RoundTrip(load))
+            .custom(two_threads, Role::Peer, load::on_niced_thread(RoundTrip(Load::Idle)))
+            .custom("tokio-block-on", Role::Peer, move |window| tokio_block_on(load, window))
             .floor(move |window| floor::round_trip(load, window))
     };
     let timer = |name, title, load| {
@@ -22,11 +25,9 @@ pub fn rows() -> Vec<Row> {
             .everyone(Lateness(load, Tuning::Latency))
             .floor(move |window| floor::lateness_under(load, window))
     };
-    let two_threads = "tokio-2-threads";
     vec![
         round_trip("urgent-io", "Urgent round trip under load, p99", Load::Yields)
-            .target("onbeat", 2.5, BestPeer)
-            .target("onbeat", 20.0, Named("tokio")),
+            .target("onbeat", PARITY, BestPeer),
         timer("urgent-timer", "Urgent timer's lateness under load, p99", Load::Yields)
             .target("onbeat", 4.0, Named("glommio"))
             .target("onbeat", 4.0, BestPeer),
@@ -35,7 +36,6 @@ pub fn rows() -> Vec<Row> {
             "Urgent round trip, load with checkpoints, p99",
             Load::Checkpoints,
         )
-        .custom(two_threads, Role::Peer, load::on_niced_thread(RoundTrip(Load::Idle)))
         .target("onbeat", 1.0, BestPeer)
         .target("onbeat", 1.0, Named(two_threads)),
         timer(

@@ -13,6 +13,18 @@ use super::runtime::{Body, Output, Runtime, TaskClass, Tuning};
 
 pub struct Tokio;
 
+impl Tokio {
+    /// Runs `main` as the `block_on` future, on a runtime that polls for I/O after every task.
+    ///
+    /// tokio checks that future each time it has polled for I/O, ahead of its run queue. So one task,
+    /// and only one, waits for no more than one poll of another.
+    pub fn run_ahead_of_tasks<T>(main: impl Future<Output = T>) -> Result<T> {
+        let mut builder = Builder::new_current_thread();
+        builder.enable_io().event_interval(1);
+        Ok(builder.build_local(LocalOptions::default())?.block_on(main))
+    }
+}
+
 impl Runtime for Tokio {
     const NAME: &str = "tokio";
     type Stream = TcpStream;
