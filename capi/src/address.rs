@@ -10,7 +10,7 @@ use socket2::{SockAddr, SockAddrStorage};
 
 use crate::error::{Error, Result, answer, status};
 use crate::sys::{sockaddr_storage, socklen_t};
-use crate::{fiber, raw};
+use crate::{raw, wait};
 
 const UNIX_PREFIX: &str = "unix:";
 
@@ -150,7 +150,7 @@ pub unsafe extern "C" fn onbeat_resolve(
         // SAFETY: the header's rule for pointers.
         let (host, places) = unsafe { (raw::text(host)?, raw::items_mut(addresses, count)?) };
         let host = host.to_str().or(Err(Error::invalid("the host name is not UTF-8")))?;
-        let found = fiber::wait(timeout, onbeat::net::lookup_host((host, port)))??;
+        let found = wait::block_on(timeout, onbeat::net::lookup_host((host, port)))??;
         let stored = places.iter_mut().zip(found);
         Ok(stored.map(|(place, found)| *place = SockAddr::from(found).into()).count() as c_int)
     })

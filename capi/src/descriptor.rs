@@ -1,6 +1,6 @@
 //! Plain descriptors, which the caller owns.
 
-use std::ffi::{c_int, c_short};
+use std::ffi::c_int;
 use std::future::poll_fn;
 use std::task::Poll;
 
@@ -8,25 +8,13 @@ use onbeat::io::{self, Interest};
 use socket2::{SockRef, Type};
 
 use crate::address::onbeat_address;
-use crate::error::{Error, Result, answer, status};
+use crate::error::{Error, answer, status};
 use crate::socket::{Socket, onbeat_listen_options};
 use crate::sys::{self, pollfd};
-use crate::{fiber, raw};
-
-/// What an entry waits for, which is nothing if its descriptor is negative.
-pub(crate) fn interests(
-    entry: &pollfd,
-) -> Result<impl Iterator<Item = (c_short, Interest)> + use<>> {
-    let events = if sys::polled(entry) < 0 { 0 } else { entry.events };
-    if events & !(sys::POLLIN | sys::POLLOUT) != 0 {
-        return Err(Error::invalid("`events` can have only POLLIN and POLLOUT"));
-    }
-    let all = [(sys::POLLIN, Interest::Read), (sys::POLLOUT, Interest::Write)];
-    Ok(all.into_iter().filter(move |(event, _)| events & event != 0))
-}
+use crate::{raw, wait};
 
 fn wait(fd: c_int, interest: Interest, timeout: i64) -> c_int {
-    status(|| Ok(fiber::wait(timeout, io::ready(&raw::descriptor(fd)?, interest))??))
+    status(|| Ok(wait::block_on(timeout, io::ready(&raw::descriptor(fd)?, interest))??))
 }
 
 /// Waits until a read of `fd` would not block. This is level-triggered, and leaves its mode alone.
@@ -52,7 +40,7 @@ pub unsafe extern "C" fn onbeat_poll(fds: *mut pollfd, count: usize, timeout: i6
         let mut waits = Vec::new();
         for (index, entry) in fds.iter_mut().enumerate() {
             entry.revents = 0;
-            for (event, interest) in interests(entry)? {
+            for (event, interest) in raw::interests(entry)? {
                 let fd = raw::descriptor(sys::polled(entry))?;
                 waits.push((index, event, Box::pin(async move { io::ready(&fd, interest).await })));
             }
@@ -68,7 +56,7 @@ pub unsafe extern "C" fn onbeat_poll(fds: *mut pollfd, count: usize, timeout: i6
                 ready => Poll::Ready(Ok(ready as c_int)),
             }
         });
-        fiber::wait(timeout, any_is_ready)?
+        wait::block_on(timeout, any_is_ready)?
     })
 }
 

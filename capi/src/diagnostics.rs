@@ -8,8 +8,8 @@ use std::time::Duration;
 use onbeat::diagnostics::{self, DeadlineMiss, LongPoll, TaskInfo};
 
 use crate::error::{Error, Result, status};
-use crate::event_loop::{Loop, onbeat_loop};
 use crate::handle::Object;
+use crate::loop_state::{Kept, Loop, onbeat_loop};
 use crate::raw::{self, UserData};
 use crate::time;
 
@@ -47,13 +47,6 @@ pub const ONBEAT_DESCRIBE_TASKS: c_int = 1;
 pub const ONBEAT_DESCRIBE_METRICS: c_int = 2;
 /// The newest scheduling events, as JSON that Perfetto opens. It needs `trace_events`.
 pub const ONBEAT_DESCRIBE_TRACE: c_int = 3;
-
-/// What a loop was made to keep.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Kept {
-    pub(crate) metrics: bool,
-    pub(crate) trace: bool,
-}
 
 /// A caller's `on_report`, with its data.
 pub(crate) struct Reporter(extern "C" fn(*mut c_void, &onbeat_report), UserData);

@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{fmt, iter};
 
 use onbeat::fiber::WaitError;
-use onbeat::runtime::Exhausted;
+use onbeat::runtime::{Exhausted, Refused};
 use onbeat::task::{SpawnError, TaskError};
 
 /// The handle's object has ended, or was closed during the wait.
@@ -133,6 +133,15 @@ impl From<SpawnError> for Error {
             SpawnError::GroupFull => Self::Plain(-libc::EAGAIN, "the group is at its limit"),
             SpawnError::NoRuntime => Self::context("the loop has shut down"),
             _ => Self::Io(error.into()),
+        }
+    }
+}
+
+impl<W> From<Refused<W>> for Error {
+    fn from(refused: Refused<W>) -> Self {
+        match refused {
+            Refused::Full(_) => Self::Plain(-libc::EAGAIN, "the queue of posted work is full"),
+            _ => Self::Plain(-libc::ECANCELED, "the loop is shutting down"),
         }
     }
 }

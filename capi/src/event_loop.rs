@@ -1,123 +1,39 @@
 //! Making, driving and ending a loop.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ffi::c_int;
-use std::rc::Rc;
 
 use onbeat::Runtime;
 use onbeat::runtime::HostWait;
 
-use crate::diagnostics::Kept;
 use crate::error::{Error, ONBEAT_EABANDONED, Result, answer, status};
 use crate::group::Group;
-use crate::handle::{Object, object, onbeat_id};
+use crate::handle::{Object, onbeat_id};
 use crate::loop_options::onbeat_loop_options;
+use crate::loop_state::{Loop, Running, onbeat_loop};
 use crate::raw;
 use crate::task::Task;
-use crate::threads::LOOPS;
 use crate::time::{self, FOREVER};
 use crate::timer::Timer;
 
-/// A scheduler, a poller and timers, for one thread.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct onbeat_loop {
-    pub(crate) id: onbeat_id,
-}
-
-pub(crate) struct Loop {
-    /// `None` if something further up the stack owns it: a pool's worker, or the shutdown.
-    runtime: RefCell<Option<Runtime>>,
-    pub(crate) era: Era,
-    pub(crate) kept: Cell<Kept>,
-}
-
-/// How often all of a loop's tasks have been cancelled.
-pub(crate) type Era = Rc<Cell<u64>>;
-
-object!(Loop, "loop");
-
-thread_local! {
-    /// The loop that this thread is running.
-    static RUNNING: Cell<Option<onbeat_id>> = const { Cell::new(None) };
-}
-
-/// Marks the thread as running a loop.
-pub(crate) struct Running(pub(crate) onbeat_id);
-
-impl Running {
-    pub(crate) fn forbid() -> Result<()> {
-        const NESTED: Error = Error::context("this call would block the loop that it is made in");
-        RUNNING.get().map_or(Ok(()), |_| Err(NESTED))
+/// Ends what belongs to a loop whose runtime has shut down.
+pub(crate) fn close(id: onbeat_id) -> Result<()> {
+    Loop::unregister(id)?;
+    Timer::remove_where(|timer| timer.home == id);
+    Group::remove_where(|group| group.home == id);
+    let has_survivor = Cell::new(false);
+    Task::remove_where(|task| {
+        has_survivor.set(has_survivor.get() || (task.home == id && task.abandon()));
+        task.home == id
+    });
+    if has_survivor.get() {
+        return Err(Error::Plain(ONBEAT_EABANDONED, "a fiber ignored its cancellation"));
     }
-
-    pub(crate) fn new(id: onbeat_id) -> Result<Self> {
-        Self::forbid()?;
-        RUNNING.set(Some(id));
-        Ok(Self(id))
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        RUNNING.set(None);
-    }
-}
-
-impl Loop {
-    pub(crate) fn open(runtime: Option<Runtime>, remote: onbeat::runtime::Handle) -> onbeat_id {
-        let id =
-            Self { runtime: RefCell::new(runtime), era: Era::default(), kept: Cell::default() }
-                .insert();
-        LOOPS.publish(id, remote);
-        id
-    }
-
-    /// Ends what belongs to a loop whose runtime has shut down.
-    pub(crate) fn close(id: onbeat_id) -> Result<()> {
-        LOOPS.withdraw(id);
-        Self::remove(id)?;
-        Timer::remove_where(|timer| timer.home == id);
-        Group::remove_where(|group| group.home == id);
-        let has_survivor = Cell::new(false);
-        Task::remove_where(|task| {
-            has_survivor.set(has_survivor.get() || (task.home == id && task.abandon()));
-            task.home == id
-        });
-        if has_survivor.get() {
-            return Err(Error::Plain(ONBEAT_EABANDONED, "a fiber ignored its cancellation"));
-        }
-        Ok(())
-    }
-
-    pub(crate) fn running() -> Option<onbeat_id> {
-        RUNNING.get()
-    }
-
-    /// Refuses a wait for the tasks of `home` from outside that loop.
-    pub(crate) fn require_running(home: onbeat_id) -> Result<()> {
-        const OUTSIDE: Error = Error::context("only a fiber on a task's loop can wait for it");
-        if Self::running() == Some(home) { Ok(()) } else { Err(OUTSIDE) }
-    }
-
-    /// As [`enter`](Self::enter), which the loop's own tasks need not pay for.
-    #[inline]
-    pub(crate) fn inside<R>(id: onbeat_id, work: impl FnOnce() -> R) -> Result<R> {
-        if Self::running() == Some(id) { Ok(work()) } else { Ok(Self::get(id)?.enter(work)) }
-    }
-
-    #[inline]
-    pub(crate) fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
-        match &*self.runtime.borrow() {
-            Some(runtime) => runtime.enter(work),
-            None => work(),
-        }
-    }
+    Ok(())
 }
 
 fn inspect<R>(handle: onbeat_loop, work: impl FnOnce(&Runtime) -> R) -> Result<R> {
-    let output = Loop::get(handle.id)?.runtime.borrow().as_ref().map(work);
-    output.ok_or(Error::context("the loop is a pool's, or is being destroyed"))
+    Loop::get(handle.id)?.with_runtime(work)
 }
 
 fn drive<R>(handle: onbeat_loop, work: impl FnOnce(&Runtime) -> R) -> Result<R> {
@@ -224,7 +140,7 @@ pub extern "C" fn onbeat_loop_task_count(r#loop: onbeat_loop) -> c_int {
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_current(r#loop: Option<&mut onbeat_loop>) -> c_int {
     status(|| {
-        raw::required(r#loop)?.id = RUNNING.get().ok_or(Error::context("no loop is running"))?;
+        raw::required(r#loop)?.id = Loop::running().ok_or(Error::context("no loop is running"))?;
         Ok(())
     })
 }
@@ -251,8 +167,8 @@ pub extern "C" fn onbeat_loop_destroy(r#loop: onbeat_loop, grace: i64) -> c_int 
         let (home, grace) = (Loop::get(r#loop.id)?, time::span(grace)?);
         let running = Running::new(r#loop.id)?;
         home.era.update(|era| era + 1);
-        let _unfinished = home.runtime.take().map(|runtime| runtime.shutdown(grace));
+        let _unfinished = home.take_runtime().map(|runtime| runtime.shutdown(grace));
         drop((running, home));
-        Loop::close(r#loop.id)
+        close(r#loop.id)
     })
 }

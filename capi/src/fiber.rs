@@ -1,39 +1,16 @@
-//! Fibers, and the one way in which this crate waits.
+//! Fibers.
 
 use std::ffi::{c_int, c_void};
-use std::io;
 
 use onbeat::fiber;
 
-use crate::error::{Result, answer, status};
-use crate::event_loop::onbeat_loop;
-use crate::handle::{Held, Object};
+use crate::error::{answer, status};
+use crate::loop_state::onbeat_loop;
 use crate::raw::{self, UserData, onbeat_destroy_fn, onbeat_work_fn};
 use crate::task::{self, Settings, onbeat_task, onbeat_task_options};
+use crate::task_result::outcome;
 use crate::time::{self, FOREVER};
-
-/// Suspends the calling fiber on `future` for up to `timeout`.
-#[inline]
-pub(crate) fn wait<F: Future>(timeout: i64, future: F) -> Result<F::Output> {
-    let waited = match timeout {
-        FOREVER => fiber::wait(future),
-        _ => fiber::timeout(time::span(timeout)?, || fiber::wait(future))
-            .unwrap_or_else(|late| late.0),
-    };
-    Ok(waited?)
-}
-
-impl<T: Object> Held<T> {
-    /// As [`wait`], for an operation on this object.
-    #[inline]
-    pub(crate) fn wait<R>(
-        &self,
-        timeout: i64,
-        operation: impl Future<Output = io::Result<R>>,
-    ) -> Result<R> {
-        Ok(wait(timeout, self.while_open(operation))???)
-    }
-}
+use crate::wait;
 
 /// Starts a fiber on a guarded stack of its own. `task` is optional.
 #[unsafe(no_mangle)]
@@ -52,7 +29,7 @@ pub unsafe extern "C" fn onbeat_spawn_fiber(
         let spawned = task::spawn(r#loop, settings, owned, |builder, life| {
             builder.spawn_fiber(move || {
                 let _life = life;
-                task::outcome(work(data))
+                outcome(work(data))
             })
         })?;
         raw::tell(task, spawned);
@@ -63,13 +40,13 @@ pub unsafe extern "C" fn onbeat_spawn_fiber(
 /// Suspends the calling fiber for `duration`.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_sleep(duration: i64) -> c_int {
-    status(|| wait(FOREVER, onbeat::time::sleep(time::span(duration)?)))
+    status(|| wait::block_on(FOREVER, onbeat::time::sleep(time::span(duration)?)))
 }
 
 /// Suspends the calling fiber until `deadline`, by onbeat_now.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_sleep_until(deadline: i64) -> c_int {
-    status(|| wait(FOREVER, onbeat::time::sleep_until(time::instant(deadline))))
+    status(|| wait::block_on(FOREVER, onbeat::time::sleep_until(time::instant(deadline))))
 }
 
 /// Sends the calling fiber to the back of its priority.

@@ -10,9 +10,8 @@ use onbeat::fs;
 
 use crate::error::{Error, Result, answer, status};
 use crate::handle::{Object, object, onbeat_id};
-use crate::stream::tracked;
 use crate::sys::{self, mode_t};
-use crate::{fiber, raw};
+use crate::{raw, wait};
 
 /// In place of an offset: use the file's position, and move it.
 pub const ONBEAT_AT_POSITION: i64 = -1;
@@ -88,7 +87,7 @@ pub unsafe extern "C" fn onbeat_file_open(
     create(file, || {
         // SAFETY: the header's rule for pointers.
         let path = self::path(unsafe { raw::text(path) }?)?;
-        Ok(fiber::wait(timeout, fs::OpenOptions::from(open_options(flags, mode)?).open(path))??)
+        Ok(wait::block_on(timeout, fs::OpenOptions::from(open_options(flags, mode)?).open(path))??)
     })
 }
 
@@ -113,7 +112,7 @@ pub extern "C" fn onbeat_file_adopt(
     timeout: i64,
 ) -> c_int {
     let fd = sys::adopt_file(fd).ok_or(Error::os(libc::EBADF));
-    create(file, || Ok(fiber::wait(timeout, fs::File::from_std(fd?))??))
+    create(file, || Ok(wait::block_on(timeout, fs::File::from_std(fd?))??))
 }
 
 /// Reads at `offset` or ONBEAT_AT_POSITION, and gives how many bytes it stored. Zero is the end.
@@ -148,7 +147,7 @@ pub unsafe extern "C" fn onbeat_file_read_exact(
     filled: Option<&mut usize>,
     timeout: i64,
 ) -> c_int {
-    tracked(filled, |count| {
+    raw::tracked(filled, |count| {
         // SAFETY: the header's rule for pointers.
         let buffer = unsafe { raw::items_mut(buffer.cast(), size) }?;
         let file = File::get(file.id)?;
@@ -190,7 +189,7 @@ pub unsafe extern "C" fn onbeat_file_write_all(
     written: Option<&mut usize>,
     timeout: i64,
 ) -> c_int {
-    tracked(written, |count| {
+    raw::tracked(written, |count| {
         // SAFETY: the header's rule for pointers.
         let bytes = unsafe { raw::items(bytes.cast(), size) }?;
         let file = File::get(file.id)?;
@@ -252,7 +251,7 @@ pub extern "C" fn onbeat_file_sync(file: onbeat_file, timeout: i64) -> c_int {
 /// is freed whatever the result, except for -EBUSY while another fiber uses it.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_file_close(file: onbeat_file, timeout: i64) -> c_int {
-    status(|| Ok(fiber::wait(timeout, File::take(file.id)?.0.into_inner().close())??))
+    status(|| Ok(wait::block_on(timeout, File::take(file.id)?.0.into_inner().close())??))
 }
 
 /// Closes a file from anywhere, without waiting. A write in flight goes on, and an error goes to

@@ -8,10 +8,10 @@ use std::pin::pin;
 use onbeat::task::Group as TaskGroup;
 
 use crate::error::{Error, Result, answer, status};
-use crate::event_loop::{Loop, onbeat_loop};
 use crate::handle::{Object, object, onbeat_id};
-use crate::task::{Outcome, result_of};
-use crate::{fiber, raw};
+use crate::loop_state::{Loop, onbeat_loop};
+use crate::task_result::{Outcome, result_of};
+use crate::{raw, wait};
 
 /// Tasks that are waited for and cancelled together. A task joins one through its options. One
 /// fiber of its loop at a time can wait on it.
@@ -41,7 +41,7 @@ fn wait<R>(group: onbeat_group, timeout: i64, until: impl AsyncFn(&mut Members) 
         return Err(Error::busy("another fiber is waiting on the group"));
     }
     let polled = poll_fn(|cx| pin!(until(&mut group.members.borrow_mut())).poll(cx));
-    let output = fiber::wait(timeout, group.while_open(polled));
+    let output = wait::block_on(timeout, group.while_open(polled));
     group.is_awaited.set(false);
     output?
 }

@@ -52,11 +52,15 @@ mod time;
 // What those share.
 
 mod handle;
+mod loop_state;
 mod raw;
+mod registry;
 /// cbindgen:ignore
 mod sys;
+mod task_result;
 #[cfg(test)]
 mod tests;
+mod wait;
 
 pub use task::{
     ONBEAT_PRIORITY_HIGH, ONBEAT_PRIORITY_HIGHEST, ONBEAT_PRIORITY_LOW, ONBEAT_PRIORITY_NORMAL,

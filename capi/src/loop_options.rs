@@ -5,9 +5,10 @@ use std::ffi::c_void;
 use libc::ssize_t;
 use onbeat::runtime::{Builder, Capacity};
 
-use crate::diagnostics::{Kept, Reporter, onbeat_report_fn};
+use crate::diagnostics::{Reporter, onbeat_report_fn};
 use crate::error::{Error, Result, answer};
 use crate::handle::Object;
+use crate::loop_state::Kept;
 use crate::semaphore::Semaphore;
 use crate::socket::Socket;
 use crate::task::Task;

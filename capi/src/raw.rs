@@ -1,10 +1,12 @@
 //! What C passes by pointer: buffers, text, options, results and user data.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_short, c_void};
 use std::{mem, ptr, slice};
 
-use crate::error::{Error, Result};
-use crate::sys;
+use onbeat::io::Interest;
+
+use crate::error::{Error, Result, status};
+use crate::sys::{self, pollfd};
 
 /// Releases user data.
 pub type onbeat_destroy_fn = Option<extern "C" fn(data: *mut c_void)>;
@@ -140,4 +142,27 @@ pub(crate) fn descriptor<'a>(fd: c_int) -> Result<sys::Borrowed<'a>> {
     }
     // SAFETY: it is not -1, and the system refuses a number that is not open.
     Ok(unsafe { sys::borrow(fd) })
+}
+
+/// What an entry waits for, which is nothing if its descriptor is negative.
+pub(crate) fn interests(
+    entry: &pollfd,
+) -> Result<impl Iterator<Item = (c_short, Interest)> + use<>> {
+    let events = if sys::polled(entry) < 0 { 0 } else { entry.events };
+    if events & !(sys::POLLIN | sys::POLLOUT) != 0 {
+        return Err(Error::invalid("`events` can have only POLLIN and POLLOUT"));
+    }
+    let all = [(sys::POLLIN, Interest::Read), (sys::POLLOUT, Interest::Write)];
+    Ok(all.into_iter().filter(move |(event, _)| events & event != 0))
+}
+
+/// Runs `work` with a count of its progress, which the optional `moved` gets however it ends.
+pub(crate) fn tracked(
+    moved: Option<&mut usize>,
+    work: impl FnOnce(&mut usize) -> Result<()>,
+) -> c_int {
+    let mut count = 0;
+    let code = status(|| work(&mut count));
+    tell(moved, count);
+    code
 }

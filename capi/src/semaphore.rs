@@ -9,7 +9,7 @@ use crate::error::{Error, answer, status};
 use crate::handle::{Object, object, onbeat_id};
 use crate::step::{self, Awaited};
 use crate::task::onbeat_task;
-use crate::{fiber, raw};
+use crate::{raw, wait};
 
 /// A count of units, for the tasks of one thread. The most urgent waiter is served first.
 #[repr(C)]
@@ -56,7 +56,7 @@ pub extern "C" fn onbeat_semaphore_wait(
 ) -> c_int {
     status(|| {
         let semaphore = Semaphore::get(semaphore.id)?;
-        fiber::wait(timeout, semaphore.while_open(semaphore.consume(count)))?
+        wait::block_on(timeout, semaphore.while_open(semaphore.consume(count)))?
     })
 }
 

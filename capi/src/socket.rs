@@ -12,7 +12,7 @@ use socket2::{SockRef, Type};
 use crate::address::{Address, onbeat_address};
 use crate::error::{Error, Result, answer, status};
 use crate::handle::{Object, object, onbeat_id};
-use crate::{fiber, raw, sys};
+use crate::{raw, sys, wait};
 
 /// A listener, a connection, a datagram socket, or another descriptor that was adopted. It is
 /// registered once and remembers its readiness, so it costs fewer system calls than a plain one.
@@ -233,10 +233,10 @@ pub extern "C" fn onbeat_connect(
     timeout: i64,
 ) -> c_int {
     create(connection, || match Address::read(address)? {
-        Address::Ip(to) => Ok(Socket::Tcp(fiber::wait(timeout, TcpStream::connect(to))??)),
+        Address::Ip(to) => Ok(Socket::Tcp(wait::block_on(timeout, TcpStream::connect(to))??)),
         #[cfg(unix)]
         Address::Unix(to) => {
-            Ok(Socket::Unix(fiber::wait(timeout, UnixStream::connect_addr(&to))??))
+            Ok(Socket::Unix(wait::block_on(timeout, UnixStream::connect_addr(&to))??))
         }
     })
 }

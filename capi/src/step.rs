@@ -8,13 +8,13 @@ use onbeat::io::Interest;
 use onbeat::step::{Context, Step};
 use onbeat::sync::OwnedPermit;
 
-use crate::descriptor::interests;
 use crate::error::{Error, Result, answer};
-use crate::event_loop::onbeat_loop;
 use crate::handle::{Object, onbeat_id};
+use crate::loop_state::onbeat_loop;
 use crate::raw::{self, UserData, onbeat_destroy_fn};
 use crate::sys::{self, pollfd};
-use crate::task::{self, Outcome, Settings, Task, onbeat_task, onbeat_task_options};
+use crate::task::{self, Settings, Task, onbeat_task, onbeat_task_options};
+use crate::task_result::{Outcome, outcome};
 use crate::time;
 
 /// A step's answer: the task has finished.
@@ -70,8 +70,8 @@ fn decode(answer: c_int) -> std::io::Result<Step> {
     let end: Outcome = match answer {
         ONBEAT_YIELD => return Ok(Step::Yield),
         ONBEAT_WAIT => return Ok(Step::Wait),
-        ..=ONBEAT_DONE => task::outcome(answer),
-        _ => task::outcome(-libc::EINVAL),
+        ..=ONBEAT_DONE => outcome(answer),
+        _ => outcome(-libc::EINVAL),
     };
     end.map(|()| Step::Done)
 }
@@ -152,7 +152,7 @@ pub unsafe extern "C" fn onbeat_step_wait_any(
     ask(task, |cx| {
         // SAFETY: the header's rule for pointers.
         for entry in unsafe { raw::items(fds, count) }? {
-            interests(entry)?.try_for_each(|(_, interest)| {
+            raw::interests(entry)?.try_for_each(|(_, interest)| {
                 cx.wait_descriptor(sys::polled(entry) as _, interest)
             })?;
         }
@@ -175,7 +175,8 @@ pub unsafe extern "C" fn onbeat_step_ready(
             fds.iter_mut().try_fold(0, |ready, entry| {
                 let has_come =
                     |&(_, interest): &(_, Interest)| cx.is_ready(sys::polled(entry) as _, interest);
-                entry.revents = interests(entry)?.filter(has_come).map(|(event, _)| event).sum();
+                entry.revents =
+                    raw::interests(entry)?.filter(has_come).map(|(event, _)| event).sum();
                 Ok(ready + c_int::from(entry.revents != 0))
             })
         })

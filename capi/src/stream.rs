@@ -6,22 +6,11 @@ use std::ops::Bound::{Excluded, Included, Unbounded};
 use libc::ssize_t;
 use onbeat::fs::Sent;
 
-use crate::error::{Error, Result, answer, status};
+use crate::error::{Error, answer, status};
 use crate::file::{File, onbeat_file};
 use crate::handle::Object;
 use crate::socket::{Socket, onbeat_socket, with_kinds};
-use crate::{fiber, raw};
-
-/// Runs `work` with a count of its progress, which the optional `moved` gets however it ends.
-pub(crate) fn tracked(
-    moved: Option<&mut usize>,
-    work: impl FnOnce(&mut usize) -> Result<()>,
-) -> c_int {
-    let mut count = 0;
-    let code = status(|| work(&mut count));
-    raw::tell(moved, count);
-    code
-}
+use crate::{raw, wait};
 
 /// Waits for bytes, and gives how many it stored. Zero is the end of the stream. If it fails, it
 /// has taken none.
@@ -51,7 +40,7 @@ pub unsafe extern "C" fn onbeat_recv_exact(
     received: Option<&mut usize>,
     timeout: i64,
 ) -> c_int {
-    tracked(received, |count| {
+    raw::tracked(received, |count| {
         // SAFETY: the header's rule for pointers.
         let buffer = unsafe { raw::items_mut(buffer.cast(), size) }?;
         let socket = Socket::get(socket.id)?;
@@ -102,7 +91,7 @@ pub unsafe extern "C" fn onbeat_send_all(
     sent: Option<&mut usize>,
     timeout: i64,
 ) -> c_int {
-    tracked(sent, |count| {
+    raw::tracked(sent, |count| {
         // SAFETY: the header's rule for pointers.
         let bytes = unsafe { raw::items(bytes.cast(), size) }?;
         let socket = Socket::get(socket.id)?;
@@ -148,7 +137,7 @@ pub extern "C" fn onbeat_send_file(
         let (source, range) = (file.shared()?, (Included(offset), end));
         with_kinds!(socket, Tcp | Unix, |it| {
             let send = socket.while_open(it.send_file_tracked(&source, range, &mut progress));
-            Ok(fiber::wait(timeout, file.while_open(send))????)
+            Ok(wait::block_on(timeout, file.while_open(send))????)
         })
     });
     raw::tell(sent, progress.bytes);

@@ -2,17 +2,18 @@
 
 use std::cell::Cell;
 use std::ffi::{c_char, c_int};
-use std::{io, mem};
+use std::mem;
 
 use onbeat::Priority;
-use onbeat::task::{Builder, JoinError, JoinHandle, SpawnError, TaskRef};
+use onbeat::task::{Builder, JoinHandle, SpawnError, TaskRef};
 
-use crate::error::{Error, ONBEAT_EPANIC, Result, answer, status};
-use crate::event_loop::{Loop, onbeat_loop};
+use crate::error::{Error, Result, answer, status};
 use crate::group::{Group, onbeat_group};
 use crate::handle::{Object, object, onbeat_id};
+use crate::loop_state::{Loop, onbeat_loop};
 use crate::raw::{self, UserData};
-use crate::{fiber, time};
+use crate::task_result::{Outcome, result_of};
+use crate::{time, wait};
 
 /// The least of the eight priorities. A greater one always runs first.
 pub const ONBEAT_PRIORITY_LOWEST: c_int = 1;
@@ -96,21 +97,6 @@ impl Settings {
 fn priority(number: c_int) -> Result<Priority> {
     let level = u8::try_from(number.wrapping_sub(ONBEAT_PRIORITY_LOWEST)).ok();
     level.and_then(Priority::new).ok_or(Error::invalid("a priority is from 1 to 8"))
-}
-
-/// A task's result in the form that a step has. Any number but zero travels as an OS error.
-pub(crate) type Outcome = io::Result<()>;
-
-pub(crate) fn outcome(result: c_int) -> Outcome {
-    if result == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(result)) }
-}
-
-pub(crate) fn result_of(joined: std::result::Result<Outcome, JoinError>) -> c_int {
-    match joined {
-        Ok(outcome) => outcome.err().and_then(|error| error.raw_os_error()).unwrap_or(0),
-        Err(error) if error.is_cancelled() => -libc::ECANCELED,
-        Err(_) => ONBEAT_EPANIC,
-    }
 }
 
 pub(crate) struct Task {
@@ -278,7 +264,7 @@ pub extern "C" fn onbeat_task_join(
                 return Err(Error::Plain(-libc::EDEADLK, "a task cannot join itself"));
             }
             Loop::require_running(Task::get(task.id)?.home)?;
-            fiber::wait(timeout, join)
+            wait::block_on(timeout, join)
         })?;
         raw::tell(result, result_of(joined));
         Ok(())

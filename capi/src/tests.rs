@@ -6,9 +6,10 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::error::{ONBEAT_EPANIC, answer, onbeat_last_error, status};
-use crate::event_loop::{onbeat_loop, onbeat_loop_create, onbeat_loop_destroy, onbeat_loop_run};
+use crate::event_loop::{onbeat_loop_create, onbeat_loop_destroy, onbeat_loop_run};
 use crate::group::{Group, onbeat_group, onbeat_group_create};
 use crate::handle::{Object, onbeat_id};
+use crate::loop_state::onbeat_loop;
 use crate::raw::UserData;
 use crate::task::{self, Settings, onbeat_task_try_join};
 

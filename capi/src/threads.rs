@@ -1,19 +1,18 @@
 //! What crosses threads: posts, blocking jobs and the worker pool.
 
-use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
 use std::io;
-use std::sync::{PoisonError, RwLock};
 
 use onbeat::pool::{self, Pool};
-use onbeat::runtime::{self, Refused, RemoteJoinHandle};
+use onbeat::runtime::{self, RemoteJoinHandle};
 
 use crate::error::{Error, Result, answer, status};
-use crate::event_loop::{Loop, Running, onbeat_loop};
 use crate::handle::{Object, object, onbeat_id};
+use crate::loop_state::{Loop, Running, onbeat_loop};
 use crate::raw::{self, UserData, onbeat_call_fn, onbeat_destroy_fn, onbeat_work_fn};
+use crate::registry::Directory;
 use crate::task::{Settings, onbeat_task_options};
-use crate::{fiber, time};
+use crate::{event_loop, time, wait};
 
 /// Worker threads, each with a loop of its own. Any thread can give it work.
 #[repr(C)]
@@ -24,35 +23,7 @@ pub struct onbeat_pool {
 
 object!(Pool, "pool");
 
-/// What any thread can reach of the objects of one kind.
-pub(crate) struct Directory<T>(RwLock<BTreeMap<onbeat_id, T>>);
-
-pub(crate) static LOOPS: Directory<runtime::Handle> = Directory(RwLock::new(BTreeMap::new()));
-static POOLS: Directory<pool::Handle> = Directory(RwLock::new(BTreeMap::new()));
-
-impl<T: Clone> Directory<T> {
-    pub(crate) fn publish(&self, id: onbeat_id, remote: T) {
-        self.0.write().unwrap_or_else(PoisonError::into_inner).insert(id, remote);
-    }
-
-    pub(crate) fn withdraw(&self, id: onbeat_id) {
-        let _dropped_unlocked = self.0.write().unwrap_or_else(PoisonError::into_inner).remove(&id);
-    }
-
-    fn find<O: Object>(&self, id: onbeat_id) -> Result<T> {
-        let found = self.0.read().unwrap_or_else(PoisonError::into_inner).get(&id).cloned();
-        found.ok_or_else(|| id.missing::<O>())
-    }
-}
-
-impl<W> From<Refused<W>> for Error {
-    fn from(refused: Refused<W>) -> Self {
-        match refused {
-            Refused::Full(_) => Self::Plain(-libc::EAGAIN, "the queue of posted work is full"),
-            _ => Self::Plain(-libc::ECANCELED, "the loop is shutting down"),
-        }
-    }
-}
+static POOLS: Directory<pool::Handle> = Directory::new();
 
 /// From any thread, has `callback` called on the loop's. If the loop's queue is full, this gives
 /// -EAGAIN. It is not safe in a signal handler. Of `options`, the priority and deadline count.
@@ -68,14 +39,14 @@ pub unsafe extern "C" fn onbeat_loop_post(
         let work = UserData::new(data, destroy).bind(callback)?;
         // SAFETY: the header's rule for options.
         let options = unsafe { Settings::read(options) }?.detached()?;
-        Ok(LOOPS.find::<Loop>(r#loop.id)?.with(options).post(work)?)
+        Ok(Loop::remote(r#loop.id)?.with(options).post(work)?)
     })
 }
 
 /// From any thread, has the loop's run return, or else its next run at once. Tasks stay alive.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_stop(r#loop: onbeat_loop) -> c_int {
-    status(|| LOOPS.find::<Loop>(r#loop.id).map(|remote| remote.stop()))
+    status(|| Loop::remote(r#loop.id).map(|remote| remote.stop()))
 }
 
 /// Runs `work`, which may block, on a helper thread, and waits for its optional `result`.
@@ -92,7 +63,7 @@ pub extern "C" fn onbeat_run_blocking(
 ) -> c_int {
     status(|| {
         let work = UserData::new(data, destroy).bind(work)?;
-        raw::tell(result, fiber::wait(timeout, onbeat::blocking::run(work))??);
+        raw::tell(result, wait::block_on(timeout, onbeat::blocking::run(work))??);
         Ok(())
     })
 }
@@ -109,7 +80,7 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        let _reported_on_stderr = Loop::close(self.0.0);
+        let _reported_on_stderr = event_loop::close(self.0.0);
     }
 }
 
@@ -169,10 +140,10 @@ pub unsafe extern "C" fn onbeat_pool_run(
     status(|| {
         let work = UserData::new(data, destroy).bind(work)?;
         // Nothing is started for a caller that cannot wait.
-        fiber::wait(timeout, async {})?;
+        wait::block_on(timeout, async {})?;
         // SAFETY: the header's rule for options.
         let mut job = unsafe { submit(pool, work, options) }?;
-        let joined = fiber::wait(timeout, &mut job).inspect_err(|_| job.cancel())?;
+        let joined = wait::block_on(timeout, &mut job).inspect_err(|_| job.cancel())?;
         raw::tell(result, joined.map_err(io::Error::from)?);
         Ok(())
     })

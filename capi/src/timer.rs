@@ -11,8 +11,8 @@ use onbeat::task::Builder;
 use onbeat::time::{Interval, Sleep, interval_at, sleep};
 
 use crate::error::{Result, status};
-use crate::event_loop::{Era, Loop, onbeat_loop};
 use crate::handle::{Held, Object, object, onbeat_id};
+use crate::loop_state::{Era, Loop, onbeat_loop};
 use crate::raw::{self, UserData, onbeat_call_fn, onbeat_destroy_fn};
 use crate::task::{Settings, onbeat_task_options};
 use crate::time;

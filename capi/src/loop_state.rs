@@ -1,0 +1,121 @@
+//! What tasks and timers need to know of their loop, and which loop this thread is running.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use onbeat::{Runtime, runtime};
+
+use crate::error::{Error, Result};
+use crate::handle::{Object, object, onbeat_id};
+use crate::registry::Directory;
+
+/// A scheduler, a poller and timers, for one thread.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct onbeat_loop {
+    pub(crate) id: onbeat_id,
+}
+
+pub(crate) struct Loop {
+    /// `None` if something further up the stack owns it: a pool's worker, or the shutdown.
+    runtime: RefCell<Option<Runtime>>,
+    pub(crate) era: Era,
+    pub(crate) kept: Cell<Kept>,
+}
+
+/// How often all of a loop's tasks have been cancelled.
+pub(crate) type Era = Rc<Cell<u64>>;
+
+/// What a loop was made to keep.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Kept {
+    pub(crate) metrics: bool,
+    pub(crate) trace: bool,
+}
+
+object!(Loop, "loop");
+
+static LOOPS: Directory<runtime::Handle> = Directory::new();
+
+thread_local! {
+    /// The loop that this thread is running.
+    static RUNNING: Cell<Option<onbeat_id>> = const { Cell::new(None) };
+}
+
+/// Marks the thread as running a loop.
+pub(crate) struct Running(pub(crate) onbeat_id);
+
+impl Running {
+    pub(crate) fn forbid() -> Result<()> {
+        const NESTED: Error = Error::context("this call would block the loop that it is made in");
+        RUNNING.get().map_or(Ok(()), |_| Err(NESTED))
+    }
+
+    pub(crate) fn new(id: onbeat_id) -> Result<Self> {
+        Self::forbid()?;
+        RUNNING.set(Some(id));
+        Ok(Self(id))
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        RUNNING.set(None);
+    }
+}
+
+impl Loop {
+    pub(crate) fn open(runtime: Option<Runtime>, remote: runtime::Handle) -> onbeat_id {
+        let id =
+            Self { runtime: RefCell::new(runtime), era: Era::default(), kept: Cell::default() }
+                .insert();
+        LOOPS.publish(id, remote);
+        id
+    }
+
+    /// Makes the loop's handle stale on every thread.
+    pub(crate) fn unregister(id: onbeat_id) -> Result<()> {
+        LOOPS.withdraw(id);
+        Self::remove(id).map(drop)
+    }
+
+    /// Looks up a loop from any thread.
+    pub(crate) fn remote(id: onbeat_id) -> Result<runtime::Handle> {
+        LOOPS.find::<Self>(id)
+    }
+
+    /// Calls `work` with the runtime, if this loop owns it.
+    pub(crate) fn with_runtime<R>(&self, work: impl FnOnce(&Runtime) -> R) -> Result<R> {
+        let output = self.runtime.borrow().as_ref().map(work);
+        output.ok_or(Error::context("the loop is a pool's, or is being destroyed"))
+    }
+
+    /// Takes the runtime out, to shut it down.
+    pub(crate) fn take_runtime(&self) -> Option<Runtime> {
+        self.runtime.take()
+    }
+
+    pub(crate) fn running() -> Option<onbeat_id> {
+        RUNNING.get()
+    }
+
+    /// Refuses a wait for the tasks of `home` from outside that loop.
+    pub(crate) fn require_running(home: onbeat_id) -> Result<()> {
+        const OUTSIDE: Error = Error::context("only a fiber on a task's loop can wait for it");
+        if Self::running() == Some(home) { Ok(()) } else { Err(OUTSIDE) }
+    }
+
+    /// As [`enter`](Self::enter), which the loop's own tasks need not pay for.
+    #[inline]
+    pub(crate) fn inside<R>(id: onbeat_id, work: impl FnOnce() -> R) -> Result<R> {
+        if Self::running() == Some(id) { Ok(work()) } else { Ok(Self::get(id)?.enter(work)) }
+    }
+
+    #[inline]
+    pub(crate) fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
+        match &*self.runtime.borrow() {
+            Some(runtime) => runtime.enter(work),
+            None => work(),
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! Process-wide maps from handles to what other threads may use of their objects.
+
+use std::collections::BTreeMap;
+use std::sync::{PoisonError, RwLock};
+
+use crate::error::Result;
+use crate::handle::{Object, onbeat_id};
+
+/// What any thread can reach of the objects of one kind.
+pub(crate) struct Directory<T>(RwLock<BTreeMap<onbeat_id, T>>);
+
+impl<T: Clone> Directory<T> {
+    pub(crate) const fn new() -> Self {
+        Self(RwLock::new(BTreeMap::new()))
+    }
+
+    pub(crate) fn publish(&self, id: onbeat_id, remote: T) {
+        self.0.write().unwrap_or_else(PoisonError::into_inner).insert(id, remote);
+    }
+
+    pub(crate) fn withdraw(&self, id: onbeat_id) {
+        let _dropped_unlocked = self.0.write().unwrap_or_else(PoisonError::into_inner).remove(&id);
+    }
+
+    pub(crate) fn find<O: Object>(&self, id: onbeat_id) -> Result<T> {
+        let found = self.0.read().unwrap_or_else(PoisonError::into_inner).get(&id).cloned();
+        found.ok_or_else(|| id.missing::<O>())
+    }
+}
