@@ -7,11 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::error::{ONBEAT_EPANIC, answer, onbeat_last_error, status};
 use crate::event_loop::{onbeat_loop_create, onbeat_loop_destroy, onbeat_loop_run};
-use crate::group::{Group, onbeat_group, onbeat_group_create};
 use crate::handle::{Object, onbeat_id};
 use crate::loop_state::onbeat_loop;
 use crate::raw::UserData;
-use crate::task::{self, Settings, onbeat_task_try_join};
+use crate::task::group::{Group, onbeat_group, onbeat_group_create};
+use crate::task::lifecycle::{self, Settings, onbeat_task_try_join};
 
 #[test]
 fn a_panic_in_a_call_is_a_code_and_leaves_the_handles_usable() {
@@ -36,7 +36,7 @@ fn a_panic_in_a_task_is_its_result_and_its_data_is_destroyed() {
     // SAFETY: options may be null.
     let mut settings = unsafe { Settings::read(ptr::null()) }.ok().unwrap();
     settings.is_joinable = true;
-    let spawned = task::spawn(home, settings, data, |builder, life| {
+    let spawned = lifecycle::spawn(home, settings, data, |builder, life| {
         builder.spawn_fiber(move || {
             let _life = life;
             panic!("a fault")

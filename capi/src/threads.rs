@@ -11,7 +11,7 @@ use crate::handle::{Object, object, onbeat_id};
 use crate::loop_state::{Loop, Running, onbeat_loop};
 use crate::raw::{self, UserData, onbeat_call_fn, onbeat_destroy_fn, onbeat_work_fn};
 use crate::registry::Directory;
-use crate::task::{Settings, onbeat_task_options};
+use crate::task::lifecycle::{Settings, onbeat_task_options};
 use crate::{event_loop, time, wait};
 
 /// Worker threads, each with a loop of its own. Any thread can give it work.

@@ -7,9 +7,9 @@ use libc::ssize_t;
 use onbeat::fs::Sent;
 
 use crate::error::{Error, answer, status};
-use crate::file::{File, onbeat_file};
 use crate::handle::Object;
-use crate::socket::{Socket, onbeat_socket, with_kinds};
+use crate::io::file::{File, onbeat_file};
+use crate::io::socket::{Socket, onbeat_socket, with_kinds};
 use crate::{raw, wait};
 
 /// Waits for bytes, and gives how many it stored. Zero is the end of the stream. If it fails, it

@@ -6,8 +6,9 @@ use onbeat::signal::{Delivery, Listener, Signal};
 
 use crate::error::{answer, status};
 use crate::handle::{Object, object, onbeat_id};
-use crate::task::onbeat_task;
-use crate::{raw, step};
+use crate::raw;
+use crate::task::lifecycle::onbeat_task;
+use crate::task::step;
 
 /// Hears some signals for as long as it exists, so none is lost between two waits.
 #[repr(C)]

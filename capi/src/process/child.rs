@@ -11,8 +11,8 @@ use onbeat::signal::Signal;
 use crate::error::{self, Error, Result};
 use crate::handle::{Object, object, onbeat_id};
 use crate::raw;
-use crate::step::{self, Awaited};
-use crate::task::onbeat_task;
+use crate::task::lifecycle::onbeat_task;
+use crate::task::step::{self, Awaited};
 
 /// A child process.
 #[repr(C)]

@@ -7,9 +7,9 @@ use std::task::Poll;
 use onbeat::io::{self, Interest};
 use socket2::{SockRef, Type};
 
-use crate::address::onbeat_address;
 use crate::error::{Error, answer, status};
-use crate::socket::{Socket, onbeat_listen_options};
+use crate::io::address::onbeat_address;
+use crate::io::socket::{Socket, onbeat_listen_options};
 use crate::sys::{self, pollfd};
 use crate::{raw, wait};
 

@@ -7,8 +7,8 @@ use onbeat::fiber;
 use crate::error::{answer, status};
 use crate::loop_state::onbeat_loop;
 use crate::raw::{self, UserData, onbeat_destroy_fn, onbeat_work_fn};
-use crate::task::{self, Settings, onbeat_task, onbeat_task_options};
-use crate::task_result::outcome;
+use crate::task::lifecycle::{self, Settings, onbeat_task, onbeat_task_options};
+use crate::task::result::outcome;
 use crate::time::{self, FOREVER};
 use crate::wait;
 
@@ -26,7 +26,7 @@ pub unsafe extern "C" fn onbeat_spawn_fiber(
         let owned = UserData::new(data, destroy);
         // SAFETY: the header's rule for options.
         let (work, settings) = (raw::callback(work)?, unsafe { Settings::read(options) }?);
-        let spawned = task::spawn(r#loop, settings, owned, |builder, life| {
+        let spawned = lifecycle::spawn(r#loop, settings, owned, |builder, life| {
             builder.spawn_fiber(move || {
                 let _life = life;
                 outcome(work(data))

@@ -8,11 +8,11 @@ use onbeat::Priority;
 use onbeat::task::{Builder, JoinHandle, SpawnError, TaskRef};
 
 use crate::error::{Error, Result, answer, status};
-use crate::group::{Group, onbeat_group};
 use crate::handle::{Object, object, onbeat_id};
 use crate::loop_state::{Loop, onbeat_loop};
 use crate::raw::{self, UserData};
-use crate::task_result::{Outcome, result_of};
+use crate::task::group::{Group, onbeat_group};
+use crate::task::result::{Outcome, result_of};
 use crate::{time, wait};
 
 /// The least of the eight priorities. A greater one always runs first.

@@ -9,9 +9,9 @@ use onbeat::net::{TcpListener, TcpOptions, TcpStream, UdpSocket};
 use onbeat::net::{UnixDatagram, UnixListener, UnixStream};
 use socket2::{SockRef, Type};
 
-use crate::address::{Address, onbeat_address};
 use crate::error::{Error, Result, answer, status};
 use crate::handle::{Object, object, onbeat_id};
+use crate::io::address::{Address, onbeat_address};
 use crate::{raw, sys, wait};
 
 /// A listener, a connection, a datagram socket, or another descriptor that was adopted. It is
@@ -55,8 +55,8 @@ pub(crate) const WRONG_KIND: Error =
 macro_rules! with_kinds {
     ($socket:expr, $($kind:ident)|+, |$it:ident| $body:expr) => {
         match &*$socket {
-            $(#[allow(unreachable_patterns)] $crate::socket::kind!($kind, $it) => $body,)+
-            _ => return Err($crate::socket::WRONG_KIND),
+            $(#[allow(unreachable_patterns)] $crate::io::socket::kind!($kind, $it) => $body,)+
+            _ => return Err($crate::io::socket::WRONG_KIND),
         }
     };
 }
@@ -65,10 +65,10 @@ pub(crate) use with_kinds;
 /// The pattern for one kind. Where there are no Unix streams, theirs only repeats that of TCP.
 macro_rules! kind {
     (Unix, $it:ident) => {
-        $crate::socket::LocalStream($it)
+        $crate::io::socket::LocalStream($it)
     };
     ($kind:ident, $it:ident) => {
-        $crate::socket::Socket::$kind($it)
+        $crate::io::socket::Socket::$kind($it)
     };
 }
 #[cfg(windows)]

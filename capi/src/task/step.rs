@@ -13,8 +13,8 @@ use crate::handle::{Object, onbeat_id};
 use crate::loop_state::onbeat_loop;
 use crate::raw::{self, UserData, onbeat_destroy_fn};
 use crate::sys::{self, pollfd};
-use crate::task::{self, Settings, Task, onbeat_task, onbeat_task_options};
-use crate::task_result::{Outcome, outcome};
+use crate::task::lifecycle::{self, Settings, Task, onbeat_task, onbeat_task_options};
+use crate::task::result::{Outcome, outcome};
 use crate::time;
 
 /// A step's answer: the task has finished.
@@ -90,7 +90,7 @@ pub unsafe extern "C" fn onbeat_spawn_step(
         let owned = UserData::new(data, destroy);
         // SAFETY: the header's rule for options.
         let (step, settings) = (raw::callback(step)?, unsafe { Settings::read(options) }?);
-        let spawned = task::spawn(r#loop, settings, owned, |builder, life| {
+        let spawned = lifecycle::spawn(r#loop, settings, owned, |builder, life| {
             builder.spawn_step(move |cx| {
                 let (task, resume_point) = (life.handle(), cx.resume_point());
                 let mut call = Call { task: task.id, cx };

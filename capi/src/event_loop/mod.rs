@@ -1,20 +1,22 @@
 //! Making, driving and ending a loop.
 
+mod options;
+
 use std::cell::Cell;
 use std::ffi::c_int;
 
 use onbeat::Runtime;
 use onbeat::runtime::HostWait;
 
+use self::options::onbeat_loop_options;
 use crate::error::{Error, ONBEAT_EABANDONED, Result, answer, status};
-use crate::group::Group;
 use crate::handle::{Object, onbeat_id};
-use crate::loop_options::onbeat_loop_options;
 use crate::loop_state::{Loop, Running, onbeat_loop};
 use crate::raw;
-use crate::task::Task;
+use crate::task::group::Group;
+use crate::task::lifecycle::Task;
+use crate::task::timer::Timer;
 use crate::time::{self, FOREVER};
-use crate::timer::Timer;
 
 /// Ends what belongs to a loop whose runtime has shut down.
 pub(crate) fn close(id: onbeat_id) -> Result<()> {

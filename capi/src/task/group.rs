@@ -10,7 +10,7 @@ use onbeat::task::Group as TaskGroup;
 use crate::error::{Error, Result, answer, status};
 use crate::handle::{Object, object, onbeat_id};
 use crate::loop_state::{Loop, onbeat_loop};
-use crate::task_result::{Outcome, result_of};
+use crate::task::result::{Outcome, result_of};
 use crate::{raw, wait};
 
 /// Tasks that are waited for and cancelled together. A task joins one through its options. One

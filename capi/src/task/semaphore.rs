@@ -7,8 +7,8 @@ pub(crate) use onbeat::sync::Semaphore;
 
 use crate::error::{Error, answer, status};
 use crate::handle::{Object, object, onbeat_id};
-use crate::step::{self, Awaited};
-use crate::task::onbeat_task;
+use crate::task::lifecycle::onbeat_task;
+use crate::task::step::{self, Awaited};
 use crate::{raw, wait};
 
 /// A count of units, for the tasks of one thread. The most urgent waiter is served first.

@@ -8,10 +8,10 @@ use onbeat::runtime::{Builder, Capacity};
 use crate::diagnostics::{Reporter, onbeat_report_fn};
 use crate::error::{Error, Result, answer};
 use crate::handle::Object;
+use crate::io::socket::Socket;
 use crate::loop_state::Kept;
-use crate::semaphore::Semaphore;
-use crate::socket::Socket;
-use crate::task::Task;
+use crate::task::lifecycle::Task;
+use crate::task::semaphore::Semaphore;
 use crate::{raw, time};
 
 /// Holds any task that this crate spawns, and any future that its steps wait on.

@@ -7,11 +7,11 @@ use libc::ssize_t;
 use onbeat::net::UnixDatagram;
 use onbeat::net::{Received, UdpSocket};
 
-use crate::address::{Address, onbeat_address};
 use crate::error::{Result, answer};
 use crate::handle::Object;
+use crate::io::address::{Address, onbeat_address};
+use crate::io::socket::{self, Socket, WRONG_KIND, onbeat_socket};
 use crate::raw;
-use crate::socket::{self, Socket, WRONG_KIND, onbeat_socket};
 
 /// Makes a UDP or a Unix datagram socket. With port 0, the system chooses one.
 #[unsafe(no_mangle)]

@@ -14,7 +14,7 @@ use crate::error::{Result, status};
 use crate::handle::{Held, Object, object, onbeat_id};
 use crate::loop_state::{Era, Loop, onbeat_loop};
 use crate::raw::{self, UserData, onbeat_call_fn, onbeat_destroy_fn};
-use crate::task::{Settings, onbeat_task_options};
+use crate::task::lifecycle::{Settings, onbeat_task_options};
 use crate::time;
 
 /// A callback that can be started, restarted and stopped.
