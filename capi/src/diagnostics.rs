@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use onbeat::diagnostics::{self, DeadlineMiss, LongPoll, TaskInfo};
 
-use crate::error::{Error, Result, status};
+use crate::error::{Error, Result, ffi_status};
 use crate::handle::Object;
-use crate::loop_state::{Kept, Loop, onbeat_loop};
+use crate::loop_state::{DiagnosticsConfig, Loop, onbeat_loop};
 use crate::raw::{self, UserData};
 use crate::time;
 
@@ -59,18 +59,18 @@ impl Reporter {
 
     pub(crate) fn long_poll(&self, poll: &LongPoll) {
         let mut poll = poll.clone();
-        forget_site(&mut poll.task);
+        clear_spawn_location(&mut poll.task);
         let kind = if poll.is_ongoing { ONBEAT_REPORT_STUCK } else { ONBEAT_REPORT_LONG_POLL };
-        self.tell(kind, &poll.task, poll.duration, &poll);
+        self.report(kind, &poll.task, poll.duration, &poll);
     }
 
     pub(crate) fn miss(&self, miss: &DeadlineMiss) {
         let mut miss = miss.clone();
-        forget_site(&mut miss.task);
-        self.tell(ONBEAT_REPORT_MISSED_DEADLINE, &miss.task, miss.late, &miss);
+        clear_spawn_location(&mut miss.task);
+        self.report(ONBEAT_REPORT_MISSED_DEADLINE, &miss.task, miss.late, &miss);
     }
 
-    fn tell(&self, kind: c_int, task: &TaskInfo, duration: Duration, message: impl Display) {
+    fn report(&self, kind: c_int, task: &TaskInfo, duration: Duration, message: impl Display) {
         let (name, message) = (task.name.as_deref().map(c_text), c_text(message.to_string()));
         let task_name = name.as_ref().map_or(ptr::null(), |name| name.as_ptr());
         let duration = time::nanos(duration);
@@ -82,7 +82,7 @@ impl Reporter {
 }
 
 /// It would be a line of this crate, which tells a C program nothing.
-fn forget_site(task: &mut TaskInfo) {
+fn clear_spawn_location(task: &mut TaskInfo) {
     task.spawned_at = None;
 }
 
@@ -99,27 +99,27 @@ pub extern "C" fn onbeat_loop_describe(
     take: onbeat_text_fn,
     data: *mut c_void,
 ) -> c_int {
-    status(|| {
-        let (home, take) = (Loop::get(r#loop.id)?, raw::callback(take)?);
-        let text = c_text(home.enter(|| describe(what, home.kept.get()))?);
-        drop(home);
+    ffi_status(|| {
+        let (state, take) = (Loop::get(r#loop.id)?, raw::callback(take)?);
+        let text = c_text(state.enter(|| describe(what, state.diagnostics.get()))?);
+        drop(state);
         take(data, text.as_ptr(), text.count_bytes());
         Ok(())
     })
 }
 
-fn describe(what: c_int, kept: Kept) -> Result<Vec<u8>> {
+fn describe(what: c_int, config: DiagnosticsConfig) -> Result<Vec<u8>> {
     match what {
         ONBEAT_DESCRIBE_TASKS => {
             let mut dump = diagnostics::dump();
-            dump.tasks.iter_mut().for_each(|entry| forget_site(&mut entry.info));
+            dump.tasks.iter_mut().for_each(|entry| clear_spawn_location(&mut entry.info));
             // Or it would name a setting of the Rust API.
             dump.has_details = true;
             Ok(dump.to_string().into())
         }
-        ONBEAT_DESCRIBE_METRICS if kept.metrics => Ok(diagnostics::metrics().to_string().into()),
+        ONBEAT_DESCRIBE_METRICS if config.metrics => Ok(diagnostics::metrics().to_string().into()),
         ONBEAT_DESCRIBE_METRICS => Err(Error::invalid("the loop was made without `metrics`")),
-        ONBEAT_DESCRIBE_TRACE if kept.trace => {
+        ONBEAT_DESCRIBE_TRACE if config.trace => {
             let mut json = Vec::new();
             diagnostics::trace().write_to(&mut json)?;
             Ok(json)

@@ -28,7 +28,7 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 /// A failure. It is put into words only if the caller asks, so `-EAGAIN` is cheap.
 pub(crate) enum Error {
     /// A code, and what went wrong.
-    Plain(c_int, &'static str),
+    Message(c_int, &'static str),
     /// A code, and the kind of handle that was refused.
     Handle(c_int, &'static str),
     /// An `errno` value, which says it all.
@@ -37,16 +37,16 @@ pub(crate) enum Error {
 }
 
 impl Error {
-    pub(crate) const fn invalid(complaint: &'static str) -> Self {
-        Self::Plain(-libc::EINVAL, complaint)
+    pub(crate) const fn invalid(message: &'static str) -> Self {
+        Self::Message(-libc::EINVAL, message)
     }
 
-    pub(crate) const fn busy(complaint: &'static str) -> Self {
-        Self::Plain(-libc::EBUSY, complaint)
+    pub(crate) const fn busy(message: &'static str) -> Self {
+        Self::Message(-libc::EBUSY, message)
     }
 
-    pub(crate) const fn context(complaint: &'static str) -> Self {
-        Self::Plain(ONBEAT_ECONTEXT, complaint)
+    pub(crate) const fn context(message: &'static str) -> Self {
+        Self::Message(ONBEAT_ECONTEXT, message)
     }
 
     pub(crate) const fn os(errno: c_int) -> Self {
@@ -55,7 +55,7 @@ impl Error {
 
     fn code(&self) -> c_int {
         match self {
-            Self::Plain(code, _) | Self::Handle(code, _) => *code,
+            Self::Message(code, _) | Self::Handle(code, _) => *code,
             Self::Errno(errno) => -errno,
             Self::Io(error) => {
                 errno_in(error).map_or_else(|| code_of(error.kind()), |errno| -errno)
@@ -91,7 +91,7 @@ fn code_of(kind: ErrorKind) -> c_int {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Plain(_, complaint) => f.write_str(complaint),
+            Self::Message(_, message) => f.write_str(message),
             Self::Handle(ONBEAT_ESTALE, kind) => write!(f, "the {kind} handle is stale"),
             Self::Handle(ONBEAT_ETHREAD, kind) => write!(f, "the {kind} belongs to another thread"),
             Self::Handle(_, kind) => write!(f, "the {kind} handle is null"),
@@ -119,8 +119,8 @@ impl From<Exhausted> for Error {
 impl From<WaitError> for Error {
     fn from(error: WaitError) -> Self {
         match error {
-            WaitError::Cancelled => Self::Plain(-libc::ECANCELED, "the fiber was cancelled"),
-            WaitError::TimedOut => Self::Plain(-libc::ETIMEDOUT, "timed out"),
+            WaitError::Cancelled => Self::Message(-libc::ECANCELED, "the fiber was cancelled"),
+            WaitError::TimedOut => Self::Message(-libc::ETIMEDOUT, "timed out"),
             _ => Self::context("only a fiber can make this call"),
         }
     }
@@ -129,8 +129,10 @@ impl From<WaitError> for Error {
 impl From<SpawnError> for Error {
     fn from(error: SpawnError) -> Self {
         match error {
-            SpawnError::ShuttingDown => Self::Plain(-libc::ECANCELED, "the loop is shutting down"),
-            SpawnError::GroupFull => Self::Plain(-libc::EAGAIN, "the group is at its limit"),
+            SpawnError::ShuttingDown => {
+                Self::Message(-libc::ECANCELED, "the loop is shutting down")
+            }
+            SpawnError::GroupFull => Self::Message(-libc::EAGAIN, "the group is at its limit"),
             SpawnError::NoRuntime => Self::context("the loop has shut down"),
             _ => Self::Io(error.into()),
         }
@@ -140,31 +142,31 @@ impl From<SpawnError> for Error {
 impl<W> From<Refused<W>> for Error {
     fn from(refused: Refused<W>) -> Self {
         match refused {
-            Refused::Full(_) => Self::Plain(-libc::EAGAIN, "the queue of posted work is full"),
-            _ => Self::Plain(-libc::ECANCELED, "the loop is shutting down"),
+            Refused::Full(_) => Self::Message(-libc::EAGAIN, "the queue of posted work is full"),
+            _ => Self::Message(-libc::ECANCELED, "the loop is shutting down"),
         }
     }
 }
 
 impl From<TaskError> for Error {
     fn from(_: TaskError) -> Self {
-        Self::Plain(ONBEAT_ESTALE, "the task has ended")
+        Self::Message(ONBEAT_ESTALE, "the task has ended")
     }
 }
 
 thread_local! {
-    static LAST: Cell<Option<Error>> = const { Cell::new(None) };
+    static LAST_ERROR: Cell<Option<Error>> = const { Cell::new(None) };
     static MESSAGE: RefCell<CString> = RefCell::default();
 }
 
 /// A result that has room for every code.
-pub(crate) trait Number {
+pub(crate) trait ReturnValue {
     fn from_code(code: c_int) -> Self;
 }
 
-macro_rules! numbers {
+macro_rules! impl_return_value {
     ($($type:ty),*) => {$(
-        impl Number for $type {
+        impl ReturnValue for $type {
             fn from_code(code: c_int) -> Self {
                 code as Self
             }
@@ -172,28 +174,28 @@ macro_rules! numbers {
     )*};
 }
 
-numbers!(c_int, i64, isize);
+impl_return_value!(c_int, i64, isize);
 
 /// The body of an exported function that gives a number or a code.
 #[inline(always)]
-pub(crate) fn answer<T: Number>(work: impl FnOnce() -> Result<T>) -> T {
-    const PANICKED: Error = Error::Plain(ONBEAT_EPANIC, "onbeat panicked: see stderr");
+pub(crate) fn ffi_value<T: ReturnValue>(work: impl FnOnce() -> Result<T>) -> T {
+    const PANICKED: Error = Error::Message(ONBEAT_EPANIC, "onbeat panicked: see stderr");
 
     catch_unwind(AssertUnwindSafe(work))
         .unwrap_or(Err(PANICKED))
-        .unwrap_or_else(|error| T::from_code(record(error)))
+        .unwrap_or_else(|error| T::from_code(set_last_error(error)))
 }
 
 /// The body of an exported function that gives zero or a code.
 #[inline(always)]
-pub(crate) fn status(work: impl FnOnce() -> Result<()>) -> c_int {
-    answer(|| work().map(|()| 0))
+pub(crate) fn ffi_status(work: impl FnOnce() -> Result<()>) -> c_int {
+    ffi_value(|| work().map(|()| 0))
 }
 
 #[inline(never)]
-fn record(error: Error) -> c_int {
+fn set_last_error(error: Error) -> c_int {
     let code = error.code();
-    let _thread_is_ending = LAST.try_with(|last| last.set(Some(error)));
+    let _thread_is_ending = LAST_ERROR.try_with(|last| last.set(Some(error)));
     code
 }
 
@@ -201,19 +203,19 @@ fn record(error: Error) -> c_int {
 /// the next wait, as fibers share it. The text lasts until this is next called on the thread.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_last_error() -> *const c_char {
-    let words = MESSAGE.try_with(|message| {
-        if let Ok(Some(error)) = LAST.try_with(Cell::take) {
+    let text = MESSAGE.try_with(|message| {
+        if let Ok(Some(error)) = LAST_ERROR.try_with(Cell::take) {
             message.replace(CString::new(error.to_string()).unwrap_or_default());
         }
         message.borrow().as_ptr()
     });
-    words.unwrap_or(c"".as_ptr())
+    text.unwrap_or(c"".as_ptr())
 }
 
 /// Describes a negative code in general, as strerror does.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_strerror(code: c_int) -> *const c_char {
-    let words: &CStr = match code {
+    let text: &CStr = match code {
         ONBEAT_ESTALE => c"Stale handle",
         ONBEAT_ETHREAD => c"Handle of another thread",
         ONBEAT_ECONTEXT => c"Call not possible from here",
@@ -224,5 +226,5 @@ pub extern "C" fn onbeat_strerror(code: c_int) -> *const c_char {
         // SAFETY: it takes any number.
         _ => return unsafe { libc::strerror(code.saturating_neg()) },
     };
-    words.as_ptr()
+    text.as_ptr()
 }

@@ -48,11 +48,11 @@ pub(crate) trait Object: Sized + 'static {
     }
 
     #[inline(always)]
-    fn get(id: onbeat_id) -> Result<Held<Self>> {
-        Self::with_table(|table| table.find(id).map(|entry| Held(Rc::clone(entry))))
+    fn get(id: onbeat_id) -> Result<ObjectRef<Self>> {
+        Self::with_table(|table| table.find(id).map(|entry| ObjectRef(Rc::clone(entry))))
     }
 
-    /// Makes the handle stale, and ends the waits on it. Gives the object unless it is [`Held`], in
+    /// Makes the handle stale, and ends the waits on it. Gives the object unless it is [`ObjectRef`], in
     /// which case its last holder drops it.
     fn remove(id: onbeat_id) -> Result<Option<Self>> {
         Self::with_table(|table| table.remove(id))
@@ -68,13 +68,13 @@ pub(crate) trait Object: Sized + 'static {
         Self::remove(id)?.ok_or(IN_USE)
     }
 
-    fn remove_where(is_doomed: impl Fn(&Self) -> bool) {
-        let doomed: Vec<_> = Self::with_table(|table| {
+    fn remove_where(predicate: impl Fn(&Self) -> bool) {
+        let matching: Vec<_> = Self::with_table(|table| {
             let entries = table.entries.iter();
-            let doomed = entries.filter(|entry| entry.object.as_ref().is_some_and(&is_doomed));
-            doomed.map(|entry| entry.id.get()).collect()
+            let matching = entries.filter(|entry| entry.object.as_ref().is_some_and(&predicate));
+            matching.map(|entry| entry.id.get()).collect()
         });
-        doomed.into_iter().for_each(|id| drop(Self::remove(id)));
+        matching.into_iter().for_each(|id| drop(Self::remove(id)));
     }
 
     /// Makes room, so that this many more objects and waits need no memory.
@@ -114,7 +114,7 @@ pub(crate) use object;
 
 pub(crate) struct Table<T> {
     /// Unique in the process. Zero until the table is used.
-    number: u32,
+    id: u32,
     serial: u64,
     /// Vacant entries keep their memory.
     entries: Vec<Rc<Entry<T>>>,
@@ -144,14 +144,14 @@ impl<T> Entry<T> {
 
 impl<T: Object> Table<T> {
     pub(crate) const fn new() -> Self {
-        Self { number: 0, serial: 0, entries: Vec::new(), vacant: Vec::new(), waits: Slab::new() }
+        Self { id: 0, serial: 0, entries: Vec::new(), vacant: Vec::new(), waits: Slab::new() }
     }
 
     #[inline]
     fn find(&self, id: onbeat_id) -> Result<&Rc<Entry<T>>> {
         match self.entries.get(id.index as usize) {
             Some(entry) if entry.id.get() == id && id.serial != 0 => Ok(entry),
-            _ if id.is_null() || id.table == self.number => Err(id.missing::<T>()),
+            _ if id.is_null() || id.table == self.id => Err(id.missing::<T>()),
             _ => Err(Error::Handle(ONBEAT_ETHREAD, T::KIND)),
         }
     }
@@ -163,7 +163,7 @@ impl<T: Object> Table<T> {
         }
         let index = self.vacant.pop().expect("the table has grown");
         self.serial += 1;
-        let id = onbeat_id { serial: self.serial, table: self.number, index };
+        let id = onbeat_id { serial: self.serial, table: self.id, index };
         let entry = Rc::get_mut(&mut self.entries[index as usize]).expect("nobody holds a vacancy");
         (entry.id, entry.object) = (Cell::new(id), Some(object));
         id
@@ -185,12 +185,13 @@ impl<T: Object> Table<T> {
 
     #[cold]
     fn grow(&mut self) {
-        static TABLES: AtomicU32 = AtomicU32::new(1);
+        static NEXT_TABLE_ID: AtomicU32 = AtomicU32::new(1);
 
-        if self.number == 0 {
-            self.number = TABLES.fetch_add(1, Relaxed);
-            let sweep: fn() = || T::with_table(Self::free_if_unused);
-            let _thread_is_ending = SWEEPER.try_with(|sweeper| sweeper.0.borrow_mut().push(sweep));
+        if self.id == 0 {
+            self.id = NEXT_TABLE_ID.fetch_add(1, Relaxed);
+            let free: fn() = || T::with_table(Self::free_if_unused);
+            let _thread_is_ending =
+                TABLE_CLEANUP.try_with(|cleanup| cleanup.0.borrow_mut().push(free));
         }
         self.vacant.push(self.entries.len().try_into().expect("fewer than 2^32 handles"));
         self.entries.push(Entry::vacant());
@@ -198,28 +199,28 @@ impl<T: Object> Table<T> {
 
     fn free_if_unused(&mut self) {
         if self.vacant.len() == self.entries.len() && self.waits.is_empty() {
-            *self = Self { number: self.number, serial: self.serial, ..Self::new() };
+            *self = Self { id: self.id, serial: self.serial, ..Self::new() };
         }
     }
 }
 
 /// Frees a thread's empty tables when it ends.
-struct Sweeper(RefCell<Vec<fn()>>);
+struct TableCleanup(RefCell<Vec<fn()>>);
 
 thread_local! {
-    static SWEEPER: Sweeper = const { Sweeper(RefCell::new(Vec::new())) };
+    static TABLE_CLEANUP: TableCleanup = const { TableCleanup(RefCell::new(Vec::new())) };
 }
 
-impl Drop for Sweeper {
+impl Drop for TableCleanup {
     fn drop(&mut self) {
-        self.0.get_mut().iter().for_each(|sweep| sweep());
+        self.0.get_mut().iter().for_each(|free| free());
     }
 }
 
 /// Keeps an object alive during a call, even if its handle is closed meanwhile.
-pub(crate) struct Held<T>(Rc<Entry<T>>);
+pub(crate) struct ObjectRef<T>(Rc<Entry<T>>);
 
-impl<T: Object> Held<T> {
+impl<T: Object> ObjectRef<T> {
     /// Runs `work`, but fails if the handle is closed first.
     pub(crate) async fn while_open<R>(&self, work: impl Future<Output = R>) -> Result<R> {
         let (mut work, mut wait) = (pin!(work), Wait { on: &self.0, key: None });
@@ -227,7 +228,7 @@ impl<T: Object> Held<T> {
             (Poll::Ready(output), _) => Poll::Ready(Ok(output)),
             (_, id) if id.is_null() => Poll::Ready(Err(Error::Handle(ONBEAT_ESTALE, T::KIND))),
             _ => {
-                wait.enlist(cx.waker());
+                wait.register(cx.waker());
                 Poll::Pending
             }
         })
@@ -235,13 +236,13 @@ impl<T: Object> Held<T> {
     }
 }
 
-impl<T> Clone for Held<T> {
+impl<T> Clone for ObjectRef<T> {
     fn clone(&self) -> Self {
         Self(Rc::clone(&self.0))
     }
 }
 
-impl<T> Deref for Held<T> {
+impl<T> Deref for ObjectRef<T> {
     type Target = T;
 
     #[inline]
@@ -257,7 +258,7 @@ struct Wait<'a, T: Object> {
 }
 
 impl<T: Object> Wait<'_, T> {
-    fn enlist(&mut self, task: &Waker) {
+    fn register(&mut self, task: &Waker) {
         let newest = &self.on.newest_waiter;
         self.key.get_or_insert_with(|| {
             T::with_table(|Table { waits, .. }| {

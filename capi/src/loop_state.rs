@@ -7,7 +7,7 @@ use onbeat::{Runtime, runtime};
 
 use crate::error::{Error, Result};
 use crate::handle::{Object, object, onbeat_id};
-use crate::registry::Directory;
+use crate::registry::Registry;
 
 /// A scheduler, a poller and timers, for one thread.
 #[repr(C)]
@@ -19,23 +19,23 @@ pub struct onbeat_loop {
 pub(crate) struct Loop {
     /// `None` if something further up the stack owns it: a pool's worker, or the shutdown.
     runtime: RefCell<Option<Runtime>>,
-    pub(crate) era: Era,
-    pub(crate) kept: Cell<Kept>,
+    pub(crate) cancel_epoch: CancelEpoch,
+    pub(crate) diagnostics: Cell<DiagnosticsConfig>,
 }
 
 /// How often all of a loop's tasks have been cancelled.
-pub(crate) type Era = Rc<Cell<u64>>;
+pub(crate) type CancelEpoch = Rc<Cell<u64>>;
 
 /// What a loop was made to keep.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Kept {
+pub(crate) struct DiagnosticsConfig {
     pub(crate) metrics: bool,
     pub(crate) trace: bool,
 }
 
 object!(Loop, "loop");
 
-static LOOPS: Directory<runtime::Handle> = Directory::new();
+static LOOPS: Registry<runtime::Handle> = Registry::new();
 
 thread_local! {
     /// The loop that this thread is running.
@@ -43,22 +43,22 @@ thread_local! {
 }
 
 /// Marks the thread as running a loop.
-pub(crate) struct Running(pub(crate) onbeat_id);
+pub(crate) struct RunGuard(pub(crate) onbeat_id);
 
-impl Running {
-    pub(crate) fn forbid() -> Result<()> {
+impl RunGuard {
+    pub(crate) fn ensure_not_running() -> Result<()> {
         const NESTED: Error = Error::context("this call would block the loop that it is made in");
         RUNNING.get().map_or(Ok(()), |_| Err(NESTED))
     }
 
     pub(crate) fn new(id: onbeat_id) -> Result<Self> {
-        Self::forbid()?;
+        Self::ensure_not_running()?;
         RUNNING.set(Some(id));
         Ok(Self(id))
     }
 }
 
-impl Drop for Running {
+impl Drop for RunGuard {
     fn drop(&mut self) {
         RUNNING.set(None);
     }
@@ -66,16 +66,19 @@ impl Drop for Running {
 
 impl Loop {
     pub(crate) fn open(runtime: Option<Runtime>, remote: runtime::Handle) -> onbeat_id {
-        let id =
-            Self { runtime: RefCell::new(runtime), era: Era::default(), kept: Cell::default() }
-                .insert();
-        LOOPS.publish(id, remote);
+        let id = Self {
+            runtime: RefCell::new(runtime),
+            cancel_epoch: CancelEpoch::default(),
+            diagnostics: Cell::default(),
+        }
+        .insert();
+        LOOPS.insert(id, remote);
         id
     }
 
     /// Makes the loop's handle stale on every thread.
     pub(crate) fn unregister(id: onbeat_id) -> Result<()> {
-        LOOPS.withdraw(id);
+        LOOPS.remove(id);
         Self::remove(id).map(drop)
     }
 
@@ -100,14 +103,14 @@ impl Loop {
     }
 
     /// Refuses a wait for the tasks of `home` from outside that loop.
-    pub(crate) fn require_running(home: onbeat_id) -> Result<()> {
+    pub(crate) fn require_running(loop_id: onbeat_id) -> Result<()> {
         const OUTSIDE: Error = Error::context("only a fiber on a task's loop can wait for it");
-        if Self::running() == Some(home) { Ok(()) } else { Err(OUTSIDE) }
+        if Self::running() == Some(loop_id) { Ok(()) } else { Err(OUTSIDE) }
     }
 
     /// As [`enter`](Self::enter), which the loop's own tasks need not pay for.
     #[inline]
-    pub(crate) fn inside<R>(id: onbeat_id, work: impl FnOnce() -> R) -> Result<R> {
+    pub(crate) fn enter_if_outside<R>(id: onbeat_id, work: impl FnOnce() -> R) -> Result<R> {
         if Self::running() == Some(id) { Ok(work()) } else { Ok(Self::get(id)?.enter(work)) }
     }
 

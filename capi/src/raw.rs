@@ -5,7 +5,7 @@ use std::{mem, ptr, slice};
 
 use onbeat::io::Interest;
 
-use crate::error::{Error, Result, status};
+use crate::error::{Error, Result, ffi_status};
 use crate::sys::{self, pollfd};
 
 /// Releases user data.
@@ -58,15 +58,15 @@ pub(crate) fn required<T>(pointer: Option<T>) -> Result<T> {
 }
 
 /// Fills in an optional result.
-pub(crate) fn tell<T>(place: Option<&mut T>, value: T) {
-    if let Some(place) = place {
-        *place = value;
+pub(crate) fn write_out<T>(out: Option<&mut T>, value: T) {
+    if let Some(out) = out {
+        *out = value;
     }
 }
 
 /// Where `count` items start, in the form that a slice needs.
 #[inline]
-fn first_of<T>(items: *mut T, count: usize) -> Result<*mut T> {
+fn slice_start<T>(items: *mut T, count: usize) -> Result<*mut T> {
     match count {
         0 => Ok(ptr::dangling_mut()),
         _ if items.is_null() => Err(Error::invalid("a buffer is null")),
@@ -81,7 +81,7 @@ fn first_of<T>(items: *mut T, count: usize) -> Result<*mut T> {
 #[inline]
 pub(crate) unsafe fn items<'a, T>(items: *const T, count: usize) -> Result<&'a [T]> {
     // SAFETY: the caller's promise, less the cases that were refused.
-    Ok(unsafe { slice::from_raw_parts(first_of(items.cast_mut(), count)?, count) })
+    Ok(unsafe { slice::from_raw_parts(slice_start(items.cast_mut(), count)?, count) })
 }
 
 /// # Safety
@@ -90,7 +90,7 @@ pub(crate) unsafe fn items<'a, T>(items: *const T, count: usize) -> Result<&'a [
 #[inline]
 pub(crate) unsafe fn items_mut<'a, T>(items: *mut T, count: usize) -> Result<&'a mut [T]> {
     // SAFETY: the caller's promise, less the cases that were refused.
-    Ok(unsafe { slice::from_raw_parts_mut(first_of(items, count)?, count) })
+    Ok(unsafe { slice::from_raw_parts_mut(slice_start(items, count)?, count) })
 }
 
 /// # Safety
@@ -128,7 +128,7 @@ pub(crate) unsafe fn options<T>(given: *const T) -> Result<T> {
     }
     let (known, newer) = bytes.split_at(bytes.len().min(size_of::<T>()));
     if newer.iter().any(|&byte| byte != 0) {
-        return Err(Error::Plain(-libc::ENOTSUP, "an option needs a newer version of onbeat"));
+        return Err(Error::Message(-libc::ENOTSUP, "an option needs a newer version of onbeat"));
     }
     // SAFETY: it is no longer than a `T`, and any bytes are valid.
     unsafe { ptr::copy_nonoverlapping(known.as_ptr(), (&raw mut options).cast(), known.len()) };
@@ -148,7 +148,7 @@ pub(crate) fn descriptor<'a>(fd: c_int) -> Result<sys::Borrowed<'a>> {
 pub(crate) fn interests(
     entry: &pollfd,
 ) -> Result<impl Iterator<Item = (c_short, Interest)> + use<>> {
-    let events = if sys::polled(entry) < 0 { 0 } else { entry.events };
+    let events = if sys::polled_fd(entry) < 0 { 0 } else { entry.events };
     if events & !(sys::POLLIN | sys::POLLOUT) != 0 {
         return Err(Error::invalid("`events` can have only POLLIN and POLLOUT"));
     }
@@ -157,12 +157,12 @@ pub(crate) fn interests(
 }
 
 /// Runs `work` with a count of its progress, which the optional `moved` gets however it ends.
-pub(crate) fn tracked(
-    moved: Option<&mut usize>,
+pub(crate) fn with_progress(
+    progress: Option<&mut usize>,
     work: impl FnOnce(&mut usize) -> Result<()>,
 ) -> c_int {
     let mut count = 0;
-    let code = status(|| work(&mut count));
-    tell(moved, count);
+    let code = ffi_status(|| work(&mut count));
+    write_out(progress, count);
     code
 }

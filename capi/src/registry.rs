@@ -7,18 +7,18 @@ use crate::error::Result;
 use crate::handle::{Object, onbeat_id};
 
 /// What any thread can reach of the objects of one kind.
-pub(crate) struct Directory<T>(RwLock<BTreeMap<onbeat_id, T>>);
+pub(crate) struct Registry<T>(RwLock<BTreeMap<onbeat_id, T>>);
 
-impl<T: Clone> Directory<T> {
+impl<T: Clone> Registry<T> {
     pub(crate) const fn new() -> Self {
         Self(RwLock::new(BTreeMap::new()))
     }
 
-    pub(crate) fn publish(&self, id: onbeat_id, remote: T) {
+    pub(crate) fn insert(&self, id: onbeat_id, remote: T) {
         self.0.write().unwrap_or_else(PoisonError::into_inner).insert(id, remote);
     }
 
-    pub(crate) fn withdraw(&self, id: onbeat_id) {
+    pub(crate) fn remove(&self, id: onbeat_id) {
         let _dropped_unlocked = self.0.write().unwrap_or_else(PoisonError::into_inner).remove(&id);
     }
 

@@ -6,12 +6,12 @@ use std::io;
 use onbeat::pool::{self, Pool};
 use onbeat::runtime::{self, RemoteJoinHandle};
 
-use crate::error::{Error, Result, answer, status};
+use crate::error::{Error, Result, ffi_status, ffi_value};
 use crate::handle::{Object, object, onbeat_id};
-use crate::loop_state::{Loop, Running, onbeat_loop};
+use crate::loop_state::{Loop, RunGuard, onbeat_loop};
 use crate::raw::{self, UserData, onbeat_call_fn, onbeat_destroy_fn, onbeat_work_fn};
-use crate::registry::Directory;
-use crate::task::lifecycle::{Settings, onbeat_task_options};
+use crate::registry::Registry;
+use crate::task::lifecycle::{SpawnOptions, onbeat_task_options};
 use crate::{event_loop, time, wait};
 
 /// Worker threads, each with a loop of its own. Any thread can give it work.
@@ -23,7 +23,7 @@ pub struct onbeat_pool {
 
 object!(Pool, "pool");
 
-static POOLS: Directory<pool::Handle> = Directory::new();
+static POOLS: Registry<pool::Handle> = Registry::new();
 
 /// From any thread, has `callback` called on the loop's. If the loop's queue is full, this gives
 /// -EAGAIN. It is not safe in a signal handler. Of `options`, the priority and deadline count.
@@ -35,10 +35,10 @@ pub unsafe extern "C" fn onbeat_loop_post(
     destroy: onbeat_destroy_fn,
     options: *const onbeat_task_options,
 ) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let work = UserData::new(data, destroy).bind(callback)?;
         // SAFETY: the header's rule for options.
-        let options = unsafe { Settings::read(options) }?.detached()?;
+        let options = unsafe { SpawnOptions::read(options) }?.detached()?;
         Ok(Loop::remote(r#loop.id)?.with(options).post(work)?)
     })
 }
@@ -46,7 +46,7 @@ pub unsafe extern "C" fn onbeat_loop_post(
 /// From any thread, has the loop's run return, or else its next run at once. Tasks stay alive.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_stop(r#loop: onbeat_loop) -> c_int {
-    status(|| Loop::remote(r#loop.id).map(|remote| remote.stop()))
+    ffi_status(|| Loop::remote(r#loop.id).map(|remote| remote.stop()))
 }
 
 /// Runs `work`, which may block, on a helper thread, and waits for its optional `result`.
@@ -61,20 +61,22 @@ pub extern "C" fn onbeat_run_blocking(
     result: Option<&mut c_int>,
     timeout: i64,
 ) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let work = UserData::new(data, destroy).bind(work)?;
-        raw::tell(result, wait::block_on(timeout, onbeat::blocking::run(work))??);
+        raw::write_out(result, wait::block_on(timeout, onbeat::blocking::run(work))??);
         Ok(())
     })
 }
 
 /// Gives a worker's runtime a loop handle, for as long as the worker lives.
-struct Worker(Running);
+struct Worker(RunGuard);
 
 impl Worker {
     fn start() -> io::Result<Self> {
         let remote = runtime::Handle::current().ok_or(io::ErrorKind::NotFound)?;
-        Running::new(Loop::open(None, remote)).map(Self).or(Err(io::ErrorKind::ResourceBusy.into()))
+        RunGuard::new(Loop::open(None, remote))
+            .map(Self)
+            .or(Err(io::ErrorKind::ResourceBusy.into()))
     }
 }
 
@@ -87,13 +89,13 @@ impl Drop for Worker {
 /// Starts `workers` threads, or for zero one for each core.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_pool_create(workers: usize, pool: Option<&mut onbeat_pool>) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let created = raw::required(pool)?;
         let builder = if workers == 0 { Pool::builder() } else { Pool::builder().workers(workers) };
         let pool = builder.build_with(|_| Worker::start(), |_| ())?;
         let remote = pool.handle().clone();
         created.id = pool.insert();
-        POOLS.publish(created.id, remote);
+        POOLS.insert(created.id, remote);
         Ok(())
     })
 }
@@ -107,7 +109,7 @@ unsafe fn submit(
     options: *const onbeat_task_options,
 ) -> Result<RemoteJoinHandle<c_int>> {
     // SAFETY: the caller's promise.
-    let options = unsafe { Settings::read(options) }?.detached()?;
+    let options = unsafe { SpawnOptions::read(options) }?.detached()?;
     Ok(POOLS.find::<Pool>(pool.id)?.with(options).spawn_fiber(work)?)
 }
 
@@ -121,8 +123,11 @@ pub unsafe extern "C" fn onbeat_pool_spawn(
     destroy: onbeat_destroy_fn,
     options: *const onbeat_task_options,
 ) -> c_int {
-    // SAFETY: the header's rule for options.
-    status(|| unsafe { submit(pool, UserData::new(data, destroy).bind(work)?, options) }.map(drop))
+    ffi_status(|| {
+        let work = UserData::new(data, destroy).bind(work)?;
+        // SAFETY: the header's rule for options.
+        unsafe { submit(pool, work, options) }.map(drop)
+    })
 }
 
 /// As onbeat_pool_spawn, and waits for the fiber's optional `result`. If the wait fails, that fiber
@@ -137,14 +142,14 @@ pub unsafe extern "C" fn onbeat_pool_run(
     result: Option<&mut c_int>,
     timeout: i64,
 ) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let work = UserData::new(data, destroy).bind(work)?;
         // Nothing is started for a caller that cannot wait.
         wait::block_on(timeout, async {})?;
         // SAFETY: the header's rule for options.
         let mut job = unsafe { submit(pool, work, options) }?;
         let joined = wait::block_on(timeout, &mut job).inspect_err(|_| job.cancel())?;
-        raw::tell(result, joined.map_err(io::Error::from)?);
+        raw::write_out(result, joined.map_err(io::Error::from)?);
         Ok(())
     })
 }
@@ -152,7 +157,7 @@ pub unsafe extern "C" fn onbeat_pool_run(
 /// Gives the number of the worker that the caller runs on, from zero.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_pool_worker_index() -> c_int {
-    answer(|| {
+    ffi_value(|| {
         Ok(pool::worker_index().ok_or(Error::context("this is not a pool's worker"))? as c_int)
     })
 }
@@ -161,11 +166,11 @@ pub extern "C" fn onbeat_pool_worker_index() -> c_int {
 /// ended. Call it on the thread that made the pool, outside any task.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_pool_destroy(pool: onbeat_pool, grace: i64) -> c_int {
-    status(|| {
-        let grace = time::span(grace)?;
-        Running::forbid()?;
+    ffi_status(|| {
+        let grace = time::duration(grace)?;
+        RunGuard::ensure_not_running()?;
         let owned = Pool::take(pool.id)?;
-        POOLS.withdraw(pool.id);
+        POOLS.remove(pool.id);
         drop(owned.shutdown(grace));
         Ok(())
     })

@@ -15,7 +15,7 @@ static ORIGIN: LazyLock<Instant> = LazyLock::new(|| {
 });
 
 #[inline]
-pub(crate) fn span(nanos: i64) -> Result<Duration> {
+pub(crate) fn duration(nanos: i64) -> Result<Duration> {
     const NEGATIVE: Error = Error::invalid("a time is negative: for no limit, pass ONBEAT_FOREVER");
 
     match nanos {
@@ -26,16 +26,16 @@ pub(crate) fn span(nanos: i64) -> Result<Duration> {
 }
 
 /// An option for which zero means none.
-pub(crate) fn optional_span(nanos: i64) -> Result<Option<Duration>> {
-    (nanos != 0).then(|| span(nanos)).transpose()
+pub(crate) fn optional_duration(nanos: i64) -> Result<Option<Duration>> {
+    (nanos != 0).then(|| duration(nanos)).transpose()
 }
 
 pub(crate) fn instant(nanos: i64) -> Instant {
     *ORIGIN + Duration::from_nanos(nanos.max(0).unsigned_abs())
 }
 
-pub(crate) fn nanos(span: Duration) -> i64 {
-    span.as_nanos().try_into().unwrap_or(FOREVER)
+pub(crate) fn nanos(duration: Duration) -> i64 {
+    duration.as_nanos().try_into().unwrap_or(FOREVER)
 }
 
 pub(crate) fn timestamp(instant: Instant) -> i64 {

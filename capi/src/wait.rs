@@ -5,7 +5,7 @@ use std::io;
 use onbeat::fiber;
 
 use crate::error::Result;
-use crate::handle::{Held, Object};
+use crate::handle::{Object, ObjectRef};
 use crate::time::{self, FOREVER};
 
 /// Suspends the calling fiber on `future` for up to `timeout`.
@@ -13,13 +13,13 @@ use crate::time::{self, FOREVER};
 pub(crate) fn block_on<F: Future>(timeout: i64, future: F) -> Result<F::Output> {
     let waited = match timeout {
         FOREVER => fiber::wait(future),
-        _ => fiber::timeout(time::span(timeout)?, || fiber::wait(future))
+        _ => fiber::timeout(time::duration(timeout)?, || fiber::wait(future))
             .unwrap_or_else(|late| late.0),
     };
     Ok(waited?)
 }
 
-impl<T: Object> Held<T> {
+impl<T: Object> ObjectRef<T> {
     /// As [`block_on`], for an operation on this object.
     #[inline]
     pub(crate) fn wait<R>(

@@ -9,9 +9,9 @@ use onbeat::Runtime;
 use onbeat::runtime::HostWait;
 
 use self::options::onbeat_loop_options;
-use crate::error::{Error, ONBEAT_EABANDONED, Result, answer, status};
+use crate::error::{Error, ONBEAT_EABANDONED, Result, ffi_status, ffi_value};
 use crate::handle::{Object, onbeat_id};
-use crate::loop_state::{Loop, Running, onbeat_loop};
+use crate::loop_state::{Loop, RunGuard, onbeat_loop};
 use crate::raw;
 use crate::task::group::Group;
 use crate::task::lifecycle::Task;
@@ -21,29 +21,29 @@ use crate::time::{self, FOREVER};
 /// Ends what belongs to a loop whose runtime has shut down.
 pub(crate) fn close(id: onbeat_id) -> Result<()> {
     Loop::unregister(id)?;
-    Timer::remove_where(|timer| timer.home == id);
-    Group::remove_where(|group| group.home == id);
-    let has_survivor = Cell::new(false);
+    Timer::remove_where(|timer| timer.loop_id == id);
+    Group::remove_where(|group| group.loop_id == id);
+    let any_abandoned = Cell::new(false);
     Task::remove_where(|task| {
-        has_survivor.set(has_survivor.get() || (task.home == id && task.abandon()));
-        task.home == id
+        any_abandoned.set(any_abandoned.get() || (task.loop_id == id && task.abandon()));
+        task.loop_id == id
     });
-    if has_survivor.get() {
-        return Err(Error::Plain(ONBEAT_EABANDONED, "a fiber ignored its cancellation"));
+    if any_abandoned.get() {
+        return Err(Error::Message(ONBEAT_EABANDONED, "a fiber ignored its cancellation"));
     }
     Ok(())
 }
 
-fn inspect<R>(handle: onbeat_loop, work: impl FnOnce(&Runtime) -> R) -> Result<R> {
+fn with_runtime<R>(handle: onbeat_loop, work: impl FnOnce(&Runtime) -> R) -> Result<R> {
     Loop::get(handle.id)?.with_runtime(work)
 }
 
 fn drive<R>(handle: onbeat_loop, work: impl FnOnce(&Runtime) -> R) -> Result<R> {
-    inspect(handle, |runtime| Running::new(handle.id).map(|_running| work(runtime)))?
+    with_runtime(handle, |runtime| RunGuard::new(handle.id).map(|_running| work(runtime)))?
 }
 
-fn count(count: usize) -> c_int {
-    count.try_into().unwrap_or(c_int::MAX)
+fn saturating_int(value: usize) -> c_int {
+    value.try_into().unwrap_or(c_int::MAX)
 }
 
 /// Makes a loop for the calling thread. It starts no thread until something needs one.
@@ -52,7 +52,7 @@ pub unsafe extern "C" fn onbeat_loop_create(
     options: *const onbeat_loop_options,
     r#loop: Option<&mut onbeat_loop>,
 ) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let created = raw::required(r#loop)?;
         // SAFETY: the header's rule for options.
         let options = unsafe { raw::options(options) }?;
@@ -61,7 +61,7 @@ pub unsafe extern "C" fn onbeat_loop_create(
         options.reserve_handles();
         let remote = runtime.handle();
         created.id = Loop::open(Some(runtime), remote);
-        Loop::get(created.id)?.kept.set(options.kept());
+        Loop::get(created.id)?.diagnostics.set(options.diagnostics_config());
         Ok(())
     })
 }
@@ -69,22 +69,22 @@ pub unsafe extern "C" fn onbeat_loop_create(
 /// Runs until no task is alive and no timer is running, or until onbeat_loop_stop.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_run(r#loop: onbeat_loop) -> c_int {
-    status(|| drive(r#loop, Runtime::run))
+    ffi_status(|| drive(r#loop, Runtime::run))
 }
 
 /// Runs until onbeat_loop_stop. With nothing to do, it waits for posts.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_run_until_stopped(r#loop: onbeat_loop) -> c_int {
-    status(|| drive(r#loop, Runtime::run_until_stopped))
+    ffi_status(|| drive(r#loop, Runtime::run_until_stopped))
 }
 
 /// Makes one turn, and gives how many times it ran a task. If none is ready, it first blocks for up
 /// to `patience`; for ONBEAT_FOREVER, as long as there is any task.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_turn(r#loop: onbeat_loop, patience: i64) -> c_int {
-    answer(|| {
-        let patience = Some(time::span(patience)?).filter(|_| patience != FOREVER);
-        drive(r#loop, |runtime| count(runtime.turn(patience)))
+    ffi_value(|| {
+        let patience = Some(time::duration(patience)?).filter(|_| patience != FOREVER);
+        drive(r#loop, |runtime| saturating_int(runtime.turn(patience)))
     })
 }
 
@@ -92,7 +92,7 @@ pub extern "C" fn onbeat_loop_turn(r#loop: onbeat_loop, patience: i64) -> c_int 
 #[cfg(unix)]
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_fd(r#loop: onbeat_loop) -> c_int {
-    answer(|| inspect(r#loop, crate::sys::number))
+    ffi_value(|| with_runtime(r#loop, crate::sys::raw_fd))
 }
 
 /// Has `wake` called on another thread in place of onbeat_loop_fd becoming readable: at most once
@@ -105,7 +105,7 @@ pub extern "C" fn onbeat_loop_set_wake(
     data: *mut std::ffi::c_void,
     destroy: raw::onbeat_destroy_fn,
 ) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let data = raw::UserData::new(data, destroy);
         let wake = raw::callback(wake)?;
         Ok(drive(r#loop, |runtime| runtime.set_wake_callback(move || wake(data.pointer())))??)
@@ -116,7 +116,7 @@ pub extern "C" fn onbeat_loop_set_wake(
 /// may wait: zero if a task is ready now, and ONBEAT_FOREVER if the descriptor will tell.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_prepare(r#loop: onbeat_loop) -> i64 {
-    answer(|| match drive(r#loop, Runtime::prepare_wait)? {
+    ffi_value(|| match drive(r#loop, Runtime::prepare_wait)? {
         HostWait::Idle { timeout } => Ok(timeout.map_or(FOREVER, time::nanos)),
         _ => Ok(0),
     })
@@ -126,22 +126,22 @@ pub extern "C" fn onbeat_loop_prepare(r#loop: onbeat_loop) -> i64 {
 /// never blocks.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_dispatch(r#loop: onbeat_loop, budget: i64) -> c_int {
-    answer(|| {
-        let budget = time::span(budget)?;
-        drive(r#loop, |runtime| count(runtime.turn_within(budget)))
+    ffi_value(|| {
+        let budget = time::duration(budget)?;
+        drive(r#loop, |runtime| saturating_int(runtime.turn_within(budget)))
     })
 }
 
 /// Gives how many tasks are alive.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_task_count(r#loop: onbeat_loop) -> c_int {
-    answer(|| inspect(r#loop, |runtime| count(runtime.counts().live)))
+    ffi_value(|| with_runtime(r#loop, |runtime| saturating_int(runtime.counts().live)))
 }
 
 /// Gives the loop that the caller runs in, which is how a task on a pool finds its worker's.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_current(r#loop: Option<&mut onbeat_loop>) -> c_int {
-    status(|| {
+    ffi_status(|| {
         raw::required(r#loop)?.id = Loop::running().ok_or(Error::context("no loop is running"))?;
         Ok(())
     })
@@ -150,10 +150,10 @@ pub extern "C" fn onbeat_loop_current(r#loop: Option<&mut onbeat_loop>) -> c_int
 /// Cancels every task and stops every timer. They end as the loop runs on, and it stays usable.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_cancel_all(r#loop: onbeat_loop) -> c_int {
-    status(|| {
-        let home = Loop::get(r#loop.id)?;
-        home.era.update(|era| era + 1);
-        home.enter(onbeat::task::cancel_all);
+    ffi_status(|| {
+        let state = Loop::get(r#loop.id)?;
+        state.cancel_epoch.update(|epoch| epoch + 1);
+        state.enter(onbeat::task::cancel_all);
         Ok(())
     })
 }
@@ -165,12 +165,12 @@ pub extern "C" fn onbeat_loop_cancel_all(r#loop: onbeat_loop) -> c_int {
 /// up, its data is not destroyed, and the result is ONBEAT_EABANDONED.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_destroy(r#loop: onbeat_loop, grace: i64) -> c_int {
-    status(|| {
-        let (home, grace) = (Loop::get(r#loop.id)?, time::span(grace)?);
-        let running = Running::new(r#loop.id)?;
-        home.era.update(|era| era + 1);
-        let _unfinished = home.take_runtime().map(|runtime| runtime.shutdown(grace));
-        drop((running, home));
+    ffi_status(|| {
+        let (state, grace) = (Loop::get(r#loop.id)?, time::duration(grace)?);
+        let running = RunGuard::new(r#loop.id)?;
+        state.cancel_epoch.update(|epoch| epoch + 1);
+        let _unfinished = state.take_runtime().map(|runtime| runtime.shutdown(grace));
+        drop((running, state));
         close(r#loop.id)
     })
 }

@@ -6,16 +6,16 @@ use libc::ssize_t;
 use onbeat::runtime::{Builder, Capacity};
 
 use crate::diagnostics::{Reporter, onbeat_report_fn};
-use crate::error::{Error, Result, answer};
+use crate::error::{Error, Result, ffi_value};
 use crate::handle::Object;
 use crate::io::socket::Socket;
-use crate::loop_state::Kept;
+use crate::loop_state::DiagnosticsConfig;
 use crate::task::lifecycle::Task;
 use crate::task::semaphore::Semaphore;
 use crate::{raw, time};
 
 /// Holds any task that this crate spawns, and any future that its steps wait on.
-const PLACE_BYTES: usize = 640;
+const SLOT_BYTES: usize = 640;
 const DEFAULT_STACK_BYTES: usize = 256 * 1024;
 
 /// The settings of a loop.
@@ -69,9 +69,9 @@ impl onbeat_loop_options {
     /// `memory` is null, or is the runtime's alone for as long as that uses it.
     pub(crate) unsafe fn builder(&self) -> Result<Builder> {
         let mut builder = Builder::new()
-            .spin_before_timer(time::span(self.spin_before_timer)?)
-            .poll_before_sleep(time::span(self.poll_before_sleep)?);
-        if let Some(slice) = time::optional_span(self.time_slice)? {
+            .spin_before_timer(time::duration(self.spin_before_timer)?)
+            .poll_before_sleep(time::duration(self.poll_before_sleep)?);
+        if let Some(slice) = time::optional_duration(self.time_slice)? {
             builder = builder.time_slice(slice);
         }
         if self.stack_size != 0 {
@@ -86,15 +86,15 @@ impl onbeat_loop_options {
         builder = self.with_diagnostics(builder)?;
         let Some(capacity) = self.capacity()? else { return Ok(builder) };
         if self.has_memory() {
-            let needs = capacity.footprint()?;
-            if self.memory_size < needs.tasks + needs.stacks {
+            let footprint = capacity.footprint()?;
+            if self.memory_size < footprint.tasks + footprint.stacks {
                 return Err(Error::invalid("`memory_size` is less than onbeat_loop_footprint"));
             }
             // SAFETY: the caller's promise.
             let memory = unsafe { raw::items_mut(self.memory.cast(), self.memory_size) }?;
-            let (tasks, stacks) = memory.split_at_mut(needs.tasks);
+            let (tasks, stacks) = memory.split_at_mut(footprint.tasks);
             builder = builder.task_region(tasks);
-            if needs.stacks != 0 {
+            if footprint.stacks != 0 {
                 builder = builder.stack_region(stacks);
             }
         }
@@ -103,28 +103,28 @@ impl onbeat_loop_options {
 
     fn with_diagnostics(&self, mut builder: Builder) -> Result<Builder> {
         let reporter = || Reporter::new(self.on_report, self.report_data);
-        if self.kept().metrics {
+        if self.diagnostics_config().metrics {
             builder = builder.metrics();
         }
-        if self.kept().trace {
+        if self.diagnostics_config().trace {
             builder = builder.flight_recorder(self.trace_events);
         }
         if let Ok(reporter) = reporter() {
             builder = builder.on_deadline_miss(move |miss| reporter.miss(miss));
         }
-        if let Some(limit) = time::optional_span(self.long_poll_limit)? {
+        if let Some(limit) = time::optional_duration(self.long_poll_limit)? {
             let reporter = reporter()?;
             builder = builder.on_long_poll(limit, move |poll| reporter.long_poll(poll));
         }
-        if let Some(limit) = time::optional_span(self.watchdog_limit)? {
+        if let Some(limit) = time::optional_duration(self.watchdog_limit)? {
             let reporter = reporter()?;
             builder = builder.watchdog(limit, move |poll| reporter.long_poll(poll));
         }
         Ok(builder)
     }
 
-    pub(crate) fn kept(&self) -> Kept {
-        Kept { metrics: self.metrics != 0, trace: self.trace_events != 0 }
+    pub(crate) fn diagnostics_config(&self) -> DiagnosticsConfig {
+        DiagnosticsConfig { metrics: self.metrics != 0, trace: self.trace_events != 0 }
     }
 
     pub(crate) fn has_memory(&self) -> bool {
@@ -150,8 +150,8 @@ impl onbeat_loop_options {
         }
         let stack_size = if self.stack_size == 0 { DEFAULT_STACK_BYTES } else { self.stack_size };
         let capacity = Capacity::new()
-            .tasks(self.max_tasks, PLACE_BYTES)
-            .scratch(self.max_tasks, PLACE_BYTES)
+            .tasks(self.max_tasks, SLOT_BYTES)
+            .scratch(self.max_tasks, SLOT_BYTES)
             .stacks(self.max_fibers, stack_size)
             .descriptors(self.max_descriptors);
         Ok(Some(capacity))
@@ -161,10 +161,10 @@ impl onbeat_loop_options {
 /// Gives the bytes of `memory` that these options need. The loop's own tables are on the heap.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_loop_footprint(options: *const onbeat_loop_options) -> ssize_t {
-    answer(|| {
+    ffi_value(|| {
         // SAFETY: the header's rule for options.
         let capacity = unsafe { raw::options(options) }?.capacity()?;
-        let needs = capacity.ok_or(Error::invalid("`max_tasks` is not set"))?.footprint()?;
-        Ok((needs.tasks + needs.stacks).cast_signed())
+        let footprint = capacity.ok_or(Error::invalid("`max_tasks` is not set"))?.footprint()?;
+        Ok((footprint.tasks + footprint.stacks).cast_signed())
     })
 }

@@ -8,7 +8,7 @@ use std::{io, mem, ptr};
 
 use socket2::{SockAddr, SockAddrStorage};
 
-use crate::error::{Error, Result, answer, status};
+use crate::error::{Error, Result, ffi_status, ffi_value};
 use crate::sys::{sockaddr_storage, socklen_t};
 use crate::{raw, wait};
 
@@ -32,7 +32,7 @@ pub(crate) enum Address {
 impl Address {
     pub(crate) fn read(given: Option<&onbeat_address>) -> Result<Self> {
         const UNKNOWN: Error =
-            Error::Plain(-libc::EAFNOSUPPORT, "not an IP address or a Unix path");
+            Error::Message(-libc::EAFNOSUPPORT, "not an IP address or a Unix path");
 
         let raw = raw::required(given)?.to_raw()?;
         #[cfg(unix)]
@@ -43,9 +43,9 @@ impl Address {
     }
 
     /// Fills in an optional result. A Unix socket that has no path gets the empty one.
-    pub(crate) fn tell(self, place: Option<&mut onbeat_address>) -> io::Result<()> {
-        let Some(place) = place else { return Ok(()) };
-        *place = match self {
+    pub(crate) fn write_out(self, out: Option<&mut onbeat_address>) -> io::Result<()> {
+        let Some(out) = out else { return Ok(()) };
+        *out = match self {
             Self::Ip(address) => SockAddr::from(address),
             #[cfg(unix)]
             Self::Unix(address) => SockAddr::unix(address.as_pathname().unwrap_or("".as_ref()))?,
@@ -96,7 +96,7 @@ pub unsafe extern "C" fn onbeat_address_parse(
 ) -> c_int {
     const MALFORMED: Error = Error::invalid("an address is IPV4:PORT, [IPV6]:PORT or unix:PATH");
 
-    status(|| {
+    ffi_status(|| {
         // SAFETY: the header's rule for pointers.
         let text = unsafe { raw::text(text) }?;
         let parsed: SockAddr = match text.to_bytes().strip_prefix(UNIX_PREFIX.as_bytes()) {
@@ -119,9 +119,9 @@ pub unsafe extern "C" fn onbeat_address_format(
     text: *mut c_char,
     size: usize,
 ) -> c_int {
-    answer(|| {
+    ffi_value(|| {
         let raw = raw::required(address)?.to_raw()?;
-        let words = match raw.as_socket() {
+        let formatted = match raw.as_socket() {
             Some(address) => address.to_string().into_bytes(),
             #[cfg(unix)]
             None if raw.is_unix() => {
@@ -131,9 +131,9 @@ pub unsafe extern "C" fn onbeat_address_format(
         };
         // SAFETY: the header's rule for pointers.
         let text = unsafe { raw::items_mut(text.cast::<u8>(), size) }?;
-        *text.get_mut(words.len()).ok_or(Error::os(libc::ERANGE))? = 0;
-        text[..words.len()].copy_from_slice(&words);
-        Ok(words.len() as c_int)
+        *text.get_mut(formatted.len()).ok_or(Error::os(libc::ERANGE))? = 0;
+        text[..formatted.len()].copy_from_slice(&formatted);
+        Ok(formatted.len() as c_int)
     })
 }
 
@@ -146,12 +146,12 @@ pub unsafe extern "C" fn onbeat_resolve(
     count: usize,
     timeout: i64,
 ) -> c_int {
-    answer(|| {
+    ffi_value(|| {
         // SAFETY: the header's rule for pointers.
-        let (host, places) = unsafe { (raw::text(host)?, raw::items_mut(addresses, count)?) };
+        let (host, slots) = unsafe { (raw::text(host)?, raw::items_mut(addresses, count)?) };
         let host = host.to_str().or(Err(Error::invalid("the host name is not UTF-8")))?;
         let found = wait::block_on(timeout, onbeat::net::lookup_host((host, port)))??;
-        let stored = places.iter_mut().zip(found);
-        Ok(stored.map(|(place, found)| *place = SockAddr::from(found).into()).count() as c_int)
+        let stored = slots.iter_mut().zip(found);
+        Ok(stored.map(|(out, found)| *out = SockAddr::from(found).into()).count() as c_int)
     })
 }

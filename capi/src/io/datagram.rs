@@ -7,7 +7,7 @@ use libc::ssize_t;
 use onbeat::net::UnixDatagram;
 use onbeat::net::{Received, UdpSocket};
 
-use crate::error::{Result, answer};
+use crate::error::{Result, ffi_value};
 use crate::handle::Object;
 use crate::io::address::{Address, onbeat_address};
 use crate::io::socket::{self, Socket, WRONG_KIND, onbeat_socket};
@@ -74,8 +74,8 @@ fn receive(
                 Some(timeout) => socket.wait(timeout, $it.recv_datagram(buffer))?,
                 None => $it.try_recv_datagram(buffer)?,
             };
-            $address(sender).tell(from)?;
-            raw::tell(truncated, is_truncated.into());
+            $address(sender).write_out(from)?;
+            raw::write_out(truncated, is_truncated.into());
             Ok(len.cast_signed())
         }};
     }
@@ -97,7 +97,7 @@ pub unsafe extern "C" fn onbeat_send_to(
     timeout: i64,
 ) -> ssize_t {
     // SAFETY: the header's rule for pointers.
-    answer(|| send(socket, unsafe { raw::items(bytes.cast(), size) }?, to, Some(timeout)))
+    ffi_value(|| send(socket, unsafe { raw::items(bytes.cast(), size) }?, to, Some(timeout)))
 }
 
 /// As onbeat_send_to, from anywhere. With no room, it gives -EAGAIN.
@@ -109,7 +109,7 @@ pub unsafe extern "C" fn onbeat_try_send_to(
     to: Option<&onbeat_address>,
 ) -> ssize_t {
     // SAFETY: the header's rule for pointers.
-    answer(|| send(socket, unsafe { raw::items(bytes.cast(), size) }?, to, None))
+    ffi_value(|| send(socket, unsafe { raw::items(bytes.cast(), size) }?, to, None))
 }
 
 /// Waits for one datagram, and gives how many bytes it stored; zero is an empty one. `from` and
@@ -125,7 +125,7 @@ pub unsafe extern "C" fn onbeat_recv_from(
 ) -> ssize_t {
     // SAFETY: the header's rule for pointers.
     let buffer = unsafe { raw::items_mut(buffer.cast(), size) };
-    answer(|| receive(socket, buffer?, from, truncated, Some(timeout)))
+    ffi_value(|| receive(socket, buffer?, from, truncated, Some(timeout)))
 }
 
 /// As onbeat_recv_from, from anywhere. With nothing there, it gives -EAGAIN.
@@ -139,5 +139,5 @@ pub unsafe extern "C" fn onbeat_try_recv_from(
 ) -> ssize_t {
     // SAFETY: the header's rule for pointers.
     let buffer = unsafe { raw::items_mut(buffer.cast(), size) };
-    answer(|| receive(socket, buffer?, from, truncated, None))
+    ffi_value(|| receive(socket, buffer?, from, truncated, None))
 }

@@ -7,14 +7,14 @@ use std::task::Poll;
 use onbeat::io::{self, Interest};
 use socket2::{SockRef, Type};
 
-use crate::error::{Error, answer, status};
+use crate::error::{Error, ffi_status, ffi_value};
 use crate::io::address::onbeat_address;
 use crate::io::socket::{Socket, onbeat_listen_options};
 use crate::sys::{self, pollfd};
 use crate::{raw, wait};
 
 fn wait(fd: c_int, interest: Interest, timeout: i64) -> c_int {
-    status(|| Ok(wait::block_on(timeout, io::ready(&raw::descriptor(fd)?, interest))??))
+    ffi_status(|| Ok(wait::block_on(timeout, io::ready(&raw::descriptor(fd)?, interest))??))
 }
 
 /// Waits until a read of `fd` would not block. This is level-triggered, and leaves its mode alone.
@@ -34,14 +34,14 @@ pub extern "C" fn onbeat_wait_writable(fd: c_int, timeout: i64) -> c_int {
 /// error or a hang-up shows as readiness. It allocates.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_poll(fds: *mut pollfd, count: usize, timeout: i64) -> c_int {
-    answer(|| {
+    ffi_value(|| {
         // SAFETY: the header's rule for pointers.
         let fds = unsafe { raw::items_mut(fds, count) }?;
         let mut waits = Vec::new();
         for (index, entry) in fds.iter_mut().enumerate() {
             entry.revents = 0;
             for (event, interest) in raw::interests(entry)? {
-                let fd = raw::descriptor(sys::polled(entry))?;
+                let fd = raw::descriptor(sys::polled_fd(entry))?;
                 waits.push((index, event, Box::pin(async move { io::ready(&fd, interest).await })));
             }
         }
@@ -68,16 +68,16 @@ pub unsafe extern "C" fn onbeat_fd_listen(
     options: *const onbeat_listen_options,
 ) -> c_int {
     // SAFETY: the header's rule for options.
-    answer(|| unsafe { Socket::listen(address, options) }?.release())
+    ffi_value(|| unsafe { Socket::listen(address, options) }?.release())
 }
 
 /// Gives the descriptor of a waiting connection, or -EAGAIN. `peer` is optional.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_fd_accept(listener: c_int, peer: Option<&mut onbeat_address>) -> c_int {
-    answer(|| {
+    ffi_value(|| {
         let (connection, from) = SockRef::from(&raw::descriptor(listener)?).accept()?;
         connection.set_nonblocking(true)?;
-        raw::tell(peer, from.into());
+        raw::write_out(peer, from.into());
         Ok(sys::release(connection))
     })
 }
@@ -85,7 +85,7 @@ pub extern "C" fn onbeat_fd_accept(listener: c_int, peer: Option<&mut onbeat_add
 /// Starts to connect, and gives the descriptor. Once that is writable, ask onbeat_fd_connected.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_fd_connect(address: Option<&onbeat_address>) -> c_int {
-    answer(|| {
+    ffi_value(|| {
         let address = raw::required(address)?.to_raw()?;
         let socket = socket2::Socket::new(address.domain(), Type::STREAM, None)?;
         socket.set_nonblocking(true)?;
@@ -100,7 +100,7 @@ pub extern "C" fn onbeat_fd_connect(address: Option<&onbeat_address>) -> c_int {
 /// failed only once.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_fd_connected(fd: c_int) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let fd = raw::descriptor(fd)?;
         let socket = SockRef::from(&fd);
         match (socket.peer_addr(), socket.take_error()?) {
@@ -114,5 +114,5 @@ pub extern "C" fn onbeat_fd_connected(fd: c_int) -> c_int {
 /// Sets whether calls on `fd` give EAGAIN rather than block. All its duplicates share the mode.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_fd_set_nonblocking(fd: c_int, nonblocking: c_int) -> c_int {
-    status(|| Ok(io::set_nonblocking(&raw::descriptor(fd)?, nonblocking != 0)?))
+    ffi_status(|| Ok(io::set_nonblocking(&raw::descriptor(fd)?, nonblocking != 0)?))
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use libc::ssize_t;
 use onbeat::fs;
 
-use crate::error::{Error, Result, answer, status};
+use crate::error::{Error, Result, ffi_status, ffi_value};
 use crate::handle::{Object, object, onbeat_id};
 use crate::sys::{self, mode_t};
 use crate::{raw, wait};
@@ -32,14 +32,14 @@ pub(crate) struct File(RefCell<fs::File>);
 object!(File, "file");
 
 impl File {
-    const CLASH: Error = Error::busy("a call at the file's position needs the file to itself");
+    const IN_USE: Error = Error::busy("a call at the file's position needs the file to itself");
 
     pub(crate) fn shared(&self) -> Result<Ref<'_, fs::File>> {
-        self.0.try_borrow().or(Err(Self::CLASH))
+        self.0.try_borrow().or(Err(Self::IN_USE))
     }
 
-    fn alone(&self) -> Result<RefMut<'_, fs::File>> {
-        self.0.try_borrow_mut().or(Err(Self::CLASH))
+    fn exclusive(&self) -> Result<RefMut<'_, fs::File>> {
+        self.0.try_borrow_mut().or(Err(Self::IN_USE))
     }
 }
 
@@ -60,7 +60,7 @@ fn open_options(flags: c_int, mode: mode_t) -> Result<std::fs::OpenOptions> {
 }
 
 /// `None` is the position.
-fn place(offset: i64) -> Result<Option<u64>> {
+fn parse_offset(offset: i64) -> Result<Option<u64>> {
     match offset {
         ONBEAT_AT_POSITION => Ok(None),
         _ => offset.try_into().map(Some).or(Err(Error::invalid("the offset is negative"))),
@@ -68,7 +68,7 @@ fn place(offset: i64) -> Result<Option<u64>> {
 }
 
 fn create(file: Option<&mut onbeat_file>, make: impl FnOnce() -> Result<fs::File>) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let created = raw::required(file)?;
         created.id = File(make()?.into()).insert();
         Ok(())
@@ -96,7 +96,7 @@ pub unsafe extern "C" fn onbeat_file_open(
 #[cfg(unix)]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_fd_open(path: *const c_char, flags: c_int, mode: mode_t) -> c_int {
-    answer(|| {
+    ffi_value(|| {
         // SAFETY: the header's rule for pointers.
         let path = self::path(unsafe { raw::text(path) }?)?;
         let options = open_options(flags | libc::O_NONBLOCK | libc::O_NOCTTY, mode)?;
@@ -124,13 +124,13 @@ pub unsafe extern "C" fn onbeat_file_read(
     offset: i64,
     timeout: i64,
 ) -> ssize_t {
-    answer(|| {
+    ffi_value(|| {
         // SAFETY: the header's rule for pointers.
         let buffer = unsafe { raw::items_mut(buffer.cast(), size) }?;
         let file = File::get(file.id)?;
-        match place(offset)? {
+        match parse_offset(offset)? {
             Some(offset) => file.wait(timeout, file.shared()?.read_at(buffer, offset)),
-            None => file.wait(timeout, file.alone()?.read(buffer)),
+            None => file.wait(timeout, file.exclusive()?.read(buffer)),
         }
         .map(usize::cast_signed)
     })
@@ -147,13 +147,13 @@ pub unsafe extern "C" fn onbeat_file_read_exact(
     filled: Option<&mut usize>,
     timeout: i64,
 ) -> c_int {
-    raw::tracked(filled, |count| {
+    raw::with_progress(filled, |count| {
         // SAFETY: the header's rule for pointers.
         let buffer = unsafe { raw::items_mut(buffer.cast(), size) }?;
         let file = File::get(file.id)?;
-        match place(offset)? {
+        match parse_offset(offset)? {
             Some(at) => file.wait(timeout, file.shared()?.read_exact_at_tracked(buffer, at, count)),
-            None => file.wait(timeout, file.alone()?.read_exact_tracked(buffer, count)),
+            None => file.wait(timeout, file.exclusive()?.read_exact_tracked(buffer, count)),
         }
     })
 }
@@ -167,13 +167,13 @@ pub unsafe extern "C" fn onbeat_file_write(
     offset: i64,
     timeout: i64,
 ) -> ssize_t {
-    answer(|| {
+    ffi_value(|| {
         // SAFETY: the header's rule for pointers.
         let bytes = unsafe { raw::items(bytes.cast(), size) }?;
         let file = File::get(file.id)?;
-        match place(offset)? {
+        match parse_offset(offset)? {
             Some(offset) => file.wait(timeout, file.shared()?.write_at(bytes, offset)),
-            None => file.wait(timeout, file.alone()?.write(bytes)),
+            None => file.wait(timeout, file.exclusive()?.write(bytes)),
         }
         .map(usize::cast_signed)
     })
@@ -189,13 +189,13 @@ pub unsafe extern "C" fn onbeat_file_write_all(
     written: Option<&mut usize>,
     timeout: i64,
 ) -> c_int {
-    raw::tracked(written, |count| {
+    raw::with_progress(written, |count| {
         // SAFETY: the header's rule for pointers.
         let bytes = unsafe { raw::items(bytes.cast(), size) }?;
         let file = File::get(file.id)?;
-        match place(offset)? {
+        match parse_offset(offset)? {
             Some(at) => file.wait(timeout, file.shared()?.write_all_at_tracked(bytes, at, count)),
-            None => file.wait(timeout, file.alone()?.write_all_tracked(bytes, count)),
+            None => file.wait(timeout, file.exclusive()?.write_all_tracked(bytes, count)),
         }
     })
 }
@@ -208,7 +208,7 @@ pub extern "C" fn onbeat_file_seek(
     whence: c_int,
     timeout: i64,
 ) -> i64 {
-    answer(|| {
+    ffi_value(|| {
         let to = match (whence, u64::try_from(offset)) {
             (libc::SEEK_SET, Ok(offset)) => SeekFrom::Start(offset),
             (libc::SEEK_CUR, _) => SeekFrom::Current(offset),
@@ -216,14 +216,14 @@ pub extern "C" fn onbeat_file_seek(
             _ => return Err(Error::invalid("`whence` is unknown, or the position is negative")),
         };
         let file = File::get(file.id)?;
-        file.wait(timeout, file.alone()?.seek(to)).map(u64::cast_signed)
+        file.wait(timeout, file.exclusive()?.seek(to)).map(u64::cast_signed)
     })
 }
 
 /// Gives the file's length.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_file_length(file: onbeat_file, timeout: i64) -> i64 {
-    answer(|| {
+    ffi_value(|| {
         let file = File::get(file.id)?;
         Ok(file.wait(timeout, file.shared()?.metadata())?.len().cast_signed())
     })
@@ -232,7 +232,7 @@ pub extern "C" fn onbeat_file_length(file: onbeat_file, timeout: i64) -> i64 {
 /// Cuts the file short, or extends it with zeros.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_file_set_length(file: onbeat_file, length: u64, timeout: i64) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let file = File::get(file.id)?;
         file.wait(timeout, file.shared()?.set_len(length))
     })
@@ -241,7 +241,7 @@ pub extern "C" fn onbeat_file_set_length(file: onbeat_file, length: u64, timeout
 /// Waits until the file's data and metadata have reached the disk.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_file_sync(file: onbeat_file, timeout: i64) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let file = File::get(file.id)?;
         file.wait(timeout, file.shared()?.sync_all())
     })
@@ -251,12 +251,12 @@ pub extern "C" fn onbeat_file_sync(file: onbeat_file, timeout: i64) -> c_int {
 /// is freed whatever the result, except for -EBUSY while another fiber uses it.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_file_close(file: onbeat_file, timeout: i64) -> c_int {
-    status(|| Ok(wait::block_on(timeout, File::take(file.id)?.0.into_inner().close())??))
+    ffi_status(|| Ok(wait::block_on(timeout, File::take(file.id)?.0.into_inner().close())??))
 }
 
 /// Closes a file from anywhere, without waiting. A write in flight goes on, and an error goes to
 /// stderr. Fibers that wait on it get ONBEAT_ESTALE.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_file_destroy(file: onbeat_file) -> c_int {
-    status(|| File::remove(file.id).map(drop))
+    ffi_status(|| File::remove(file.id).map(drop))
 }

@@ -9,7 +9,7 @@ use onbeat::net::{TcpListener, TcpOptions, TcpStream, UdpSocket};
 use onbeat::net::{UnixDatagram, UnixListener, UnixStream};
 use socket2::{SockRef, Type};
 
-use crate::error::{Error, Result, answer, status};
+use crate::error::{Error, Result, ffi_status, ffi_value};
 use crate::handle::{Object, object, onbeat_id};
 use crate::io::address::{Address, onbeat_address};
 use crate::{raw, sys, wait};
@@ -49,7 +49,7 @@ pub(crate) enum Socket {
 object!(Socket, "socket");
 
 pub(crate) const WRONG_KIND: Error =
-    Error::Plain(-libc::EOPNOTSUPP, "the call does not suit this kind of socket");
+    Error::Message(-libc::EOPNOTSUPP, "the call does not suit this kind of socket");
 
 /// Evaluates `$body` for a socket of one of the listed kinds, or returns [`WRONG_KIND`].
 macro_rules! with_kinds {
@@ -102,10 +102,10 @@ impl Socket {
 
     fn adopt(fd: sys::Owned) -> Result<Self> {
         let socket = SockRef::from(&fd);
-        let (kind, own) = (socket.r#type().ok(), socket.local_addr().ok());
-        let is_ip = own.as_ref().is_some_and(|own| own.as_socket().is_some());
+        let (kind, local) = (socket.r#type().ok(), socket.local_addr().ok());
+        let is_ip = local.as_ref().is_some_and(|local| local.as_socket().is_some());
         #[cfg(unix)]
-        let is_unix = own.is_some_and(|own| own.is_unix());
+        let is_unix = local.is_some_and(|local| local.is_unix());
         let listens = sys::is_listener(&fd);
         Ok(match kind {
             Some(Type::STREAM) if is_ip && listens => {
@@ -144,18 +144,18 @@ impl Socket {
     }
 
     #[inline]
-    fn number(&self) -> c_int {
+    fn raw_fd(&self) -> c_int {
         match self {
-            Self::Tcp(it) => sys::number(it),
-            Self::TcpListener(it) => sys::number(it),
-            Self::Udp(it) => sys::number(it),
+            Self::Tcp(it) => sys::raw_fd(it),
+            Self::TcpListener(it) => sys::raw_fd(it),
+            Self::Udp(it) => sys::raw_fd(it),
             #[cfg(unix)]
-            Self::Unix(it) => sys::number(it),
+            Self::Unix(it) => sys::raw_fd(it),
             #[cfg(unix)]
-            Self::UnixListener(it) => sys::number(it),
+            Self::UnixListener(it) => sys::raw_fd(it),
             #[cfg(unix)]
-            Self::UnixDatagram(it) => sys::number(it),
-            Self::Other(it) => sys::number(it),
+            Self::UnixDatagram(it) => sys::raw_fd(it),
+            Self::Other(it) => sys::raw_fd(it),
         }
     }
 }
@@ -165,7 +165,7 @@ pub(crate) fn create(
     socket: Option<&mut onbeat_socket>,
     make: impl FnOnce() -> Result<Socket>,
 ) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let created = raw::required(socket)?;
         created.id = make()?.insert();
         Ok(())
@@ -196,7 +196,7 @@ macro_rules! accept {
             }
             _ => return Err(WRONG_KIND),
         };
-        from.tell($peer)?;
+        from.write_out($peer)?;
         Ok(connection)
     }};
 }
@@ -252,7 +252,7 @@ pub extern "C" fn onbeat_socket_adopt(fd: c_int, socket: Option<&mut onbeat_sock
 /// Gives a socket's descriptor, for setsockopt or a step's wait. The socket still owns it.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_socket_fd(socket: onbeat_socket) -> c_int {
-    answer(|| Ok(Socket::get(socket.id)?.number()))
+    ffi_value(|| Ok(Socket::get(socket.id)?.raw_fd()))
 }
 
 /// Gives the address that a socket is bound to.
@@ -261,8 +261,8 @@ pub extern "C" fn onbeat_socket_address(
     socket: onbeat_socket,
     address: Option<&mut onbeat_address>,
 ) -> c_int {
-    status(|| {
-        let fd = raw::descriptor(Socket::get(socket.id)?.number())?;
+    ffi_status(|| {
+        let fd = raw::descriptor(Socket::get(socket.id)?.raw_fd())?;
         *raw::required(address)? = SockRef::from(&fd).local_addr()?.into();
         Ok(())
     })
@@ -271,7 +271,7 @@ pub extern "C" fn onbeat_socket_address(
 /// Ends a connection's SHUT_RD, SHUT_WR or SHUT_RDWR direction.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_socket_shutdown(socket: onbeat_socket, how: c_int) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let how = match how {
             sys::SHUT_RD => Shutdown::Read,
             sys::SHUT_WR => Shutdown::Write,
@@ -286,11 +286,11 @@ pub extern "C" fn onbeat_socket_shutdown(socket: onbeat_socket, how: c_int) -> c
 /// adopt. It stays non-blocking. While a fiber waits on the socket, this gives -EBUSY.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_socket_release(socket: onbeat_socket) -> c_int {
-    answer(|| Socket::take(socket.id)?.release())
+    ffi_value(|| Socket::take(socket.id)?.release())
 }
 
 /// Closes a socket. Fibers that wait on it get ONBEAT_ESTALE.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_socket_close(socket: onbeat_socket) -> c_int {
-    status(|| Socket::remove(socket.id).map(drop))
+    ffi_status(|| Socket::remove(socket.id).map(drop))
 }

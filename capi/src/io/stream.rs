@@ -6,7 +6,7 @@ use std::ops::Bound::{Excluded, Included, Unbounded};
 use libc::ssize_t;
 use onbeat::fs::Sent;
 
-use crate::error::{Error, answer, status};
+use crate::error::{Error, ffi_status, ffi_value};
 use crate::handle::Object;
 use crate::io::file::{File, onbeat_file};
 use crate::io::socket::{Socket, onbeat_socket, with_kinds};
@@ -21,7 +21,7 @@ pub unsafe extern "C" fn onbeat_recv(
     size: usize,
     timeout: i64,
 ) -> ssize_t {
-    answer(|| {
+    ffi_value(|| {
         // SAFETY: the header's rule for pointers.
         let buffer = unsafe { raw::items_mut(buffer.cast(), size) }?;
         let socket = Socket::get(socket.id)?;
@@ -40,7 +40,7 @@ pub unsafe extern "C" fn onbeat_recv_exact(
     received: Option<&mut usize>,
     timeout: i64,
 ) -> c_int {
-    raw::tracked(received, |count| {
+    raw::with_progress(received, |count| {
         // SAFETY: the header's rule for pointers.
         let buffer = unsafe { raw::items_mut(buffer.cast(), size) }?;
         let socket = Socket::get(socket.id)?;
@@ -57,7 +57,7 @@ pub unsafe extern "C" fn onbeat_try_recv(
     buffer: *mut c_void,
     size: usize,
 ) -> ssize_t {
-    answer(|| {
+    ffi_value(|| {
         // SAFETY: the header's rule for pointers.
         let buffer = unsafe { raw::items_mut(buffer.cast(), size) }?;
         let socket = Socket::get(socket.id)?;
@@ -73,7 +73,7 @@ pub unsafe extern "C" fn onbeat_send(
     size: usize,
     timeout: i64,
 ) -> ssize_t {
-    answer(|| {
+    ffi_value(|| {
         // SAFETY: the header's rule for pointers.
         let bytes = unsafe { raw::items(bytes.cast(), size) }?;
         let socket = Socket::get(socket.id)?;
@@ -91,7 +91,7 @@ pub unsafe extern "C" fn onbeat_send_all(
     sent: Option<&mut usize>,
     timeout: i64,
 ) -> c_int {
-    raw::tracked(sent, |count| {
+    raw::with_progress(sent, |count| {
         // SAFETY: the header's rule for pointers.
         let bytes = unsafe { raw::items(bytes.cast(), size) }?;
         let socket = Socket::get(socket.id)?;
@@ -108,7 +108,7 @@ pub unsafe extern "C" fn onbeat_try_send(
     bytes: *const c_void,
     size: usize,
 ) -> ssize_t {
-    answer(|| {
+    ffi_value(|| {
         // SAFETY: the header's rule for pointers.
         let bytes = unsafe { raw::items(bytes.cast(), size) }?;
         let socket = Socket::get(socket.id)?;
@@ -128,7 +128,7 @@ pub extern "C" fn onbeat_send_file(
     timeout: i64,
 ) -> c_int {
     let mut progress = Sent::default();
-    let code = status(|| {
+    let code = ffi_status(|| {
         let end = match length {
             u64::MAX => Unbounded,
             _ => Excluded(offset.checked_add(length).ok_or(Error::os(libc::EOVERFLOW))?),
@@ -140,6 +140,6 @@ pub extern "C" fn onbeat_send_file(
             Ok(wait::block_on(timeout, file.while_open(send))????)
         })
     });
-    raw::tell(sent, progress.bytes);
+    raw::write_out(sent, progress.bytes);
     code
 }

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use onbeat::signal::{Delivery, Listener, Signal};
 
-use crate::error::{answer, status};
+use crate::error::{ffi_status, ffi_value};
 use crate::handle::{Object, object, onbeat_id};
 use crate::raw;
 use crate::task::lifecycle::onbeat_task;
@@ -19,8 +19,8 @@ pub struct onbeat_signals {
 
 object!(Listener, "signals");
 
-fn report(delivery: Delivery, times: Option<&mut usize>) -> c_int {
-    raw::tell(times, delivery.count);
+fn unpack(delivery: Delivery, times: Option<&mut usize>) -> c_int {
+    raw::write_out(times, delivery.count);
     delivery.signal.as_raw()
 }
 
@@ -31,7 +31,7 @@ pub unsafe extern "C" fn onbeat_signals_create(
     count: usize,
     signals: Option<&mut onbeat_signals>,
 ) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let created = raw::required(signals)?;
         // SAFETY: the header's rule for pointers.
         let numbers = unsafe { raw::items(numbers, count) }?;
@@ -47,9 +47,9 @@ pub extern "C" fn onbeat_signals_wait(
     times: Option<&mut usize>,
     timeout: i64,
 ) -> c_int {
-    answer(|| {
+    ffi_value(|| {
         let listener = Listener::get(signals.id)?;
-        Ok(report(listener.wait(timeout, listener.recv())?, times))
+        Ok(unpack(listener.wait(timeout, listener.recv())?, times))
     })
 }
 
@@ -59,17 +59,17 @@ pub extern "C" fn onbeat_signals_try_wait(
     signals: onbeat_signals,
     times: Option<&mut usize>,
 ) -> c_int {
-    answer(|| Ok(report(Listener::get(signals.id)?.try_recv()?, times)))
+    ffi_value(|| Ok(unpack(Listener::get(signals.id)?.try_recv()?, times)))
 }
 
 /// Stops listening. A signal that has no listener left gets its earlier action back.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_signals_destroy(signals: onbeat_signals) -> c_int {
-    status(|| Listener::remove(signals.id).map(drop))
+    ffi_status(|| Listener::remove(signals.id).map(drop))
 }
 
 /// Waits until onbeat_signals_try_wait has a signal to give.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_step_wait_signals(task: onbeat_task, signals: onbeat_signals) -> c_int {
-    step::ask(task, |cx| Ok(cx.wait_readable(&*Listener::get(signals.id)?)?))
+    step::add_wait(task, |cx| Ok(cx.wait_readable(&*Listener::get(signals.id)?)?))
 }

@@ -33,7 +33,7 @@ pub(crate) fn adopt_file(fd: c_int) -> Option<File> {
 }
 
 #[inline]
-pub(crate) fn number(io: &impl AsFd) -> c_int {
+pub(crate) fn raw_fd(io: &impl AsFd) -> c_int {
     io.as_fd().as_raw_fd()
 }
 
@@ -42,7 +42,7 @@ pub(crate) fn release(io: impl Into<Owned>) -> c_int {
 }
 
 #[inline]
-pub(crate) fn polled(entry: &pollfd) -> c_int {
+pub(crate) fn polled_fd(entry: &pollfd) -> c_int {
     entry.fd
 }
 

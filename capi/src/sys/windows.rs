@@ -48,7 +48,7 @@ pub(crate) fn adopt_file(fd: c_int) -> Option<File> {
     }
 }
 
-pub(crate) fn number(io: &impl AsSocket) -> c_int {
+pub(crate) fn raw_fd(io: &impl AsSocket) -> c_int {
     io.as_socket().as_raw_socket() as c_int
 }
 
@@ -56,7 +56,7 @@ pub(crate) fn release(io: impl Into<Owned>) -> c_int {
     io.into().into_raw_socket() as c_int
 }
 
-pub(crate) fn polled(entry: &pollfd) -> c_int {
+pub(crate) fn polled_fd(entry: &pollfd) -> c_int {
     entry.fd as c_int
 }
 

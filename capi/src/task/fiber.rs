@@ -4,11 +4,11 @@ use std::ffi::{c_int, c_void};
 
 use onbeat::fiber;
 
-use crate::error::{answer, status};
+use crate::error::{ffi_status, ffi_value};
 use crate::loop_state::onbeat_loop;
 use crate::raw::{self, UserData, onbeat_destroy_fn, onbeat_work_fn};
-use crate::task::lifecycle::{self, Settings, onbeat_task, onbeat_task_options};
-use crate::task::result::outcome;
+use crate::task::lifecycle::{self, SpawnOptions, onbeat_task, onbeat_task_options};
+use crate::task::result::from_code;
 use crate::time::{self, FOREVER};
 use crate::wait;
 
@@ -22,17 +22,17 @@ pub unsafe extern "C" fn onbeat_spawn_fiber(
     options: *const onbeat_task_options,
     task: Option<&mut onbeat_task>,
 ) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let owned = UserData::new(data, destroy);
         // SAFETY: the header's rule for options.
-        let (work, settings) = (raw::callback(work)?, unsafe { Settings::read(options) }?);
-        let spawned = lifecycle::spawn(r#loop, settings, owned, |builder, life| {
+        let (work, settings) = (raw::callback(work)?, unsafe { SpawnOptions::read(options) }?);
+        let spawned = lifecycle::spawn(r#loop, settings, owned, |builder, guard| {
             builder.spawn_fiber(move || {
-                let _life = life;
-                outcome(work(data))
+                let _guard = guard;
+                from_code(work(data))
             })
         })?;
-        raw::tell(task, spawned);
+        raw::write_out(task, spawned);
         Ok(())
     })
 }
@@ -40,26 +40,26 @@ pub unsafe extern "C" fn onbeat_spawn_fiber(
 /// Suspends the calling fiber for `duration`.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_sleep(duration: i64) -> c_int {
-    status(|| wait::block_on(FOREVER, onbeat::time::sleep(time::span(duration)?)))
+    ffi_status(|| wait::block_on(FOREVER, onbeat::time::sleep(time::duration(duration)?)))
 }
 
 /// Suspends the calling fiber until `deadline`, by onbeat_now.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_sleep_until(deadline: i64) -> c_int {
-    status(|| wait::block_on(FOREVER, onbeat::time::sleep_until(time::instant(deadline))))
+    ffi_status(|| wait::block_on(FOREVER, onbeat::time::sleep_until(time::instant(deadline))))
 }
 
 /// Sends the calling fiber to the back of its priority.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_yield() -> c_int {
-    status(|| Ok(fiber::yield_now()?))
+    ffi_status(|| Ok(fiber::yield_now()?))
 }
 
 /// Gives way only if something more urgent is due, or the fiber's time slice is used up. Call it
 /// every few microseconds of a long computation.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_checkpoint() -> c_int {
-    status(|| Ok(fiber::checkpoint()?))
+    ffi_status(|| Ok(fiber::checkpoint()?))
 }
 
 /// Calls `work`, and gives its result. From `deadline` on, by onbeat_now, its waits give -ETIMEDOUT.
@@ -69,7 +69,7 @@ pub extern "C" fn onbeat_with_deadline(
     work: onbeat_work_fn,
     data: *mut c_void,
 ) -> c_int {
-    answer(|| {
+    ffi_value(|| {
         let work = UserData::new(data, None).bind(work)?;
         Ok(fiber::timeout_at(time::instant(deadline), work).unwrap_or_else(|late| late.0))
     })
@@ -79,5 +79,5 @@ pub extern "C" fn onbeat_with_deadline(
 /// outer deadlines, so it can clean up. That ends with the grace of onbeat_loop_destroy.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_shield(work: onbeat_work_fn, data: *mut c_void) -> c_int {
-    answer(|| Ok(fiber::shield(UserData::new(data, None).bind(work)?)))
+    ffi_value(|| Ok(fiber::shield(UserData::new(data, None).bind(work)?)))
 }

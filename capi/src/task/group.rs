@@ -7,10 +7,10 @@ use std::pin::pin;
 
 use onbeat::task::Group as TaskGroup;
 
-use crate::error::{Error, Result, answer, status};
+use crate::error::{Error, Result, ffi_status, ffi_value};
 use crate::handle::{Object, object, onbeat_id};
 use crate::loop_state::{Loop, onbeat_loop};
-use crate::task::result::{Outcome, result_of};
+use crate::task::result::{TaskResult, to_code};
 use crate::{raw, wait};
 
 /// Tasks that are waited for and cancelled together. A task joins one through its options. One
@@ -21,10 +21,10 @@ pub struct onbeat_group {
     pub(crate) id: onbeat_id,
 }
 
-type Members = TaskGroup<Outcome>;
+type Members = TaskGroup<TaskResult>;
 
 pub(crate) struct Group {
-    pub(crate) home: onbeat_id,
+    pub(crate) loop_id: onbeat_id,
     pub(crate) members: RefCell<Members>,
     is_awaited: Cell<bool>,
 }
@@ -33,15 +33,19 @@ object!(Group, "group");
 
 /// The group's waits are cancel safe, so each poll makes a new one. Between polls the members are
 /// not borrowed, and other tasks can add to them.
-fn wait<R>(group: onbeat_group, timeout: i64, until: impl AsyncFn(&mut Members) -> R) -> Result<R> {
+fn wait<R>(
+    group: onbeat_group,
+    timeout: i64,
+    operation: impl AsyncFn(&mut Members) -> R,
+) -> Result<R> {
     let group = Group::get(group.id)?;
     // Another loop's fiber could keep the tasks' results, in memory that their loop has given back.
-    Loop::require_running(group.home)?;
+    Loop::require_running(group.loop_id)?;
     if group.is_awaited.replace(true) {
         return Err(Error::busy("another fiber is waiting on the group"));
     }
-    let polled = poll_fn(|cx| pin!(until(&mut group.members.borrow_mut())).poll(cx));
-    let output = wait::block_on(timeout, group.while_open(polled));
+    let future = poll_fn(|cx| pin!(operation(&mut group.members.borrow_mut())).poll(cx));
+    let output = wait::block_on(timeout, group.while_open(future));
     group.is_awaited.set(false);
     output?
 }
@@ -53,11 +57,11 @@ pub extern "C" fn onbeat_group_create(
     limit: usize,
     group: Option<&mut onbeat_group>,
 ) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let created = raw::required(group)?;
         Loop::get(r#loop.id)?;
         let members = if limit == 0 { Members::new() } else { Members::bounded(limit) }.into();
-        created.id = Group { home: r#loop.id, members, is_awaited: Cell::new(false) }.insert();
+        created.id = Group { loop_id: r#loop.id, members, is_awaited: Cell::new(false) }.insert();
         Ok(())
     })
 }
@@ -65,7 +69,7 @@ pub extern "C" fn onbeat_group_create(
 /// Waits until the group is below its limit.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_group_wait_room(group: onbeat_group, timeout: i64) -> c_int {
-    status(|| wait(group, timeout, async |members| members.room().await))
+    ffi_status(|| wait(group, timeout, async |members| members.room().await))
 }
 
 /// Waits for the next task to end. It gives 1 and the optional `result`, or 0 if there is no task.
@@ -75,9 +79,9 @@ pub extern "C" fn onbeat_group_join_next(
     result: Option<&mut c_int>,
     timeout: i64,
 ) -> c_int {
-    answer(|| {
+    ffi_value(|| {
         let joined = wait(group, timeout, async |members| members.join_next().await)?;
-        Ok(joined.map(|joined| raw::tell(result, result_of(joined))).is_some().into())
+        Ok(joined.map(|joined| raw::write_out(result, to_code(joined))).is_some().into())
     })
 }
 
@@ -88,9 +92,12 @@ pub extern "C" fn onbeat_group_join_all(
     result: Option<&mut c_int>,
     timeout: i64,
 ) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let joined = wait(group, timeout, async |members| members.join_all().await)?;
-        raw::tell(result, joined.into_iter().map(result_of).find(|&code| code != 0).unwrap_or(0));
+        raw::write_out(
+            result,
+            joined.into_iter().map(to_code).find(|&code| code != 0).unwrap_or(0),
+        );
         Ok(())
     })
 }
@@ -98,11 +105,11 @@ pub extern "C" fn onbeat_group_join_all(
 /// Cancels every task of the group. They can still be joined.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_group_cancel(group: onbeat_group) -> c_int {
-    status(|| Group::get(group.id).map(|group| group.members.borrow().cancel()))
+    ffi_status(|| Group::get(group.id).map(|group| group.members.borrow().cancel()))
 }
 
 /// Cancels the group's tasks, and frees it. A task that calls this is not joined before they end.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_group_destroy(group: onbeat_group) -> c_int {
-    status(|| Group::remove(group.id).map(drop))
+    ffi_status(|| Group::remove(group.id).map(drop))
 }

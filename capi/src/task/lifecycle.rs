@@ -7,12 +7,12 @@ use std::mem;
 use onbeat::Priority;
 use onbeat::task::{Builder, JoinHandle, SpawnError, TaskRef};
 
-use crate::error::{Error, Result, answer, status};
+use crate::error::{Error, Result, ffi_status, ffi_value};
 use crate::handle::{Object, object, onbeat_id};
 use crate::loop_state::{Loop, onbeat_loop};
 use crate::raw::{self, UserData};
 use crate::task::group::{Group, onbeat_group};
-use crate::task::result::{Outcome, result_of};
+use crate::task::result::{TaskResult, to_code};
 use crate::{time, wait};
 
 /// The least of the eight priorities. A greater one always runs first.
@@ -54,13 +54,13 @@ pub struct onbeat_task_options {
 }
 
 /// A task's options, checked.
-pub(crate) struct Settings {
+pub(crate) struct SpawnOptions {
     pub(crate) builder: Builder,
     pub(crate) is_joinable: bool,
     group: onbeat_id,
 }
 
-impl Settings {
+impl SpawnOptions {
     /// # Safety
     ///
     /// `options` keeps the header's rules.
@@ -76,7 +76,7 @@ impl Settings {
         if options.priority != 0 {
             builder = builder.priority(priority(options.priority)?);
         }
-        if let Some(deadline) = time::optional_span(options.deadline)? {
+        if let Some(deadline) = time::optional_duration(options.deadline)? {
             builder = builder.deadline(deadline);
         }
         if options.stack_size != 0 {
@@ -100,11 +100,11 @@ fn priority(number: c_int) -> Result<Priority> {
 }
 
 pub(crate) struct Task {
-    pub(crate) home: onbeat_id,
+    pub(crate) loop_id: onbeat_id,
     is_joinable: Cell<bool>,
-    reference: Cell<Option<TaskRef>>,
+    task_ref: Cell<Option<TaskRef>>,
     /// Lent to a fiber while that waits for it.
-    join: Cell<Option<JoinHandle<Outcome>>>,
+    join: Cell<Option<JoinHandle<TaskResult>>>,
     /// There from the spawn until the body is gone.
     data: Cell<Option<UserData>>,
 }
@@ -119,72 +119,72 @@ impl Task {
 }
 
 /// Lives in a task's body, and tidies up however that ends.
-pub(crate) struct Life(onbeat_id);
+pub(crate) struct TaskGuard(onbeat_id);
 
-impl Life {
+impl TaskGuard {
     #[inline]
     pub(crate) fn handle(&self) -> onbeat_task {
         onbeat_task { id: self.0 }
     }
 }
 
-impl Drop for Life {
+impl Drop for TaskGuard {
     fn drop(&mut self) {
         let Ok(task) = Task::get(self.0) else { return };
-        let (_destroyed_last, is_kept) = (task.data.take(), task.is_joinable.get());
+        let (_destroyed_last, is_joinable) = (task.data.take(), task.is_joinable.get());
         drop(task);
-        if !is_kept {
+        if !is_joinable {
             drop(Task::remove(self.0));
         }
     }
 }
 
-/// Gives a task a handle, and has `start` spawn a body that keeps its [`Life`].
+/// Gives a task a handle, and has `start` spawn a body that keeps its [`TaskGuard`].
 // Inlined, the settings are never copied, which would stall on the writes that made them.
 #[inline(always)]
 pub(crate) fn spawn(
-    home: onbeat_loop,
-    Settings { builder, is_joinable, group }: Settings,
+    r#loop: onbeat_loop,
+    SpawnOptions { builder, is_joinable, group }: SpawnOptions,
     data: UserData,
-    start: impl FnOnce(Builder, Life) -> std::result::Result<JoinHandle<Outcome>, SpawnError>,
+    start: impl FnOnce(Builder, TaskGuard) -> std::result::Result<JoinHandle<TaskResult>, SpawnError>,
 ) -> Result<onbeat_task> {
-    let event_loop = Loop::get(home.id)?;
+    let state = Loop::get(r#loop.id)?;
     let group = (!group.is_null()).then(|| Group::get(group)).transpose()?;
-    if group.as_ref().is_some_and(|group| is_joinable || group.home != home.id) {
+    if group.as_ref().is_some_and(|group| is_joinable || group.loop_id != r#loop.id) {
         return Err(Error::invalid("a task in a group is on its loop, and is not joinable"));
     }
     let id = Task {
-        home: home.id,
+        loop_id: r#loop.id,
         is_joinable: Cell::new(false),
-        reference: Cell::new(None),
+        task_ref: Cell::new(None),
         join: Cell::new(None),
         data: Cell::new(None),
     }
     .insert();
-    let life = Life(id);
-    let is_inside = Loop::running() == Some(home.id);
+    let guard = TaskGuard(id);
+    let is_inside = Loop::running() == Some(r#loop.id);
     let start =
-        || if is_inside { start(builder, life) } else { event_loop.enter(|| start(builder, life)) };
-    let (reference, join) = match group {
+        || if is_inside { start(builder, guard) } else { state.enter(|| start(builder, guard)) };
+    let (task_ref, join) = match group {
         Some(group) => (group.members.borrow_mut().spawn_with(start)?, None),
         None => start().map(|join| (join.task(), is_joinable.then_some(join)))?,
     };
     let task = Task::get(id)?;
     task.is_joinable.set(is_joinable);
-    task.reference.set(Some(reference));
+    task.task_ref.set(Some(task_ref));
     task.join.set(join);
     task.data.set(Some(data));
     Ok(onbeat_task { id })
 }
 
-fn reference(task: onbeat_task) -> Result<TaskRef> {
-    Task::get(task.id)?.reference.get().ok_or(task.id.missing::<Task>())
+fn task_ref(task: onbeat_task) -> Result<TaskRef> {
+    Task::get(task.id)?.task_ref.get().ok_or(task.id.missing::<Task>())
 }
 
 /// Lends the join handle to `wait`. If that succeeds, the task is no longer joinable.
 fn join_with<R>(
     handle: onbeat_task,
-    wait: impl FnOnce(&mut JoinHandle<Outcome>) -> Result<R>,
+    wait: impl FnOnce(&mut JoinHandle<TaskResult>) -> Result<R>,
 ) -> Result<R> {
     let task = Task::get(handle.id)?;
     if !task.is_joinable.get() {
@@ -212,38 +212,38 @@ fn join_with<R>(
 /// A fiber is resumed, and all its waits give -ECANCELED.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_task_cancel(task: onbeat_task) -> c_int {
-    status(|| Ok(reference(task)?.cancel()?))
+    ffi_status(|| Ok(task_ref(task)?.cancel()?))
 }
 
 /// Has a step task called, whatever it waits for.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_task_wake(task: onbeat_task) -> c_int {
-    status(|| Ok(reference(task)?.wake()?))
+    ffi_status(|| Ok(task_ref(task)?.wake()?))
 }
 
 /// Gives a task's priority.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_task_priority(task: onbeat_task) -> c_int {
-    answer(|| Ok(c_int::from(reference(task)?.priority()?.level()) + ONBEAT_PRIORITY_LOWEST))
+    ffi_value(|| Ok(c_int::from(task_ref(task)?.priority()?.level()) + ONBEAT_PRIORITY_LOWEST))
 }
 
 /// Changes a task's priority.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_task_set_priority(task: onbeat_task, priority: c_int) -> c_int {
-    status(|| Ok(reference(task)?.set_priority(self::priority(priority)?)?))
+    ffi_status(|| Ok(task_ref(task)?.set_priority(self::priority(priority)?)?))
 }
 
 /// Gives how often a task has missed its deadline.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_task_deadline_misses(task: onbeat_task) -> i64 {
-    answer(|| Ok(reference(task)?.deadline_misses()?.cast_signed()))
+    ffi_value(|| Ok(task_ref(task)?.deadline_misses()?.cast_signed()))
 }
 
 /// Gives the calling task a deadline by onbeat_now, in place of its relative one. ONBEAT_FOREVER
 /// takes it away.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_set_deadline(deadline: i64) -> c_int {
-    status(|| {
+    ffi_status(|| {
         onbeat::task::current().ok_or(Error::context("only a task can have a deadline"))?;
         onbeat::task::set_deadline((deadline != time::FOREVER).then(|| time::instant(deadline)));
         Ok(())
@@ -258,15 +258,15 @@ pub extern "C" fn onbeat_task_join(
     result: Option<&mut c_int>,
     timeout: i64,
 ) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let joined = join_with(task, |join| {
             if onbeat::task::current() == Some(join.task()) {
-                return Err(Error::Plain(-libc::EDEADLK, "a task cannot join itself"));
+                return Err(Error::Message(-libc::EDEADLK, "a task cannot join itself"));
             }
-            Loop::require_running(Task::get(task.id)?.home)?;
+            Loop::require_running(Task::get(task.id)?.loop_id)?;
             wait::block_on(timeout, join)
         })?;
-        raw::tell(result, result_of(joined));
+        raw::write_out(result, to_code(joined));
         Ok(())
     })
 }
@@ -274,9 +274,9 @@ pub extern "C" fn onbeat_task_join(
 /// As onbeat_task_join, from anywhere. If the task has not ended, it gives -EAGAIN.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_task_try_join(task: onbeat_task, result: Option<&mut c_int>) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let joined = join_with(task, |join| join.try_join().ok_or(Error::os(libc::EAGAIN)))?;
-        raw::tell(result, result_of(joined));
+        raw::write_out(result, to_code(joined));
         Ok(())
     })
 }
@@ -284,5 +284,5 @@ pub extern "C" fn onbeat_task_try_join(task: onbeat_task, result: Option<&mut c_
 /// Gives up a joinable task's result. The task runs on.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_task_detach(task: onbeat_task) -> c_int {
-    status(|| join_with(task, |_| Ok(())))
+    ffi_status(|| join_with(task, |_| Ok(())))
 }

@@ -8,15 +8,15 @@ use onbeat::task::JoinError;
 use crate::error::ONBEAT_EPANIC;
 
 /// A task's result in the form that a step has. Any number but zero travels as an OS error.
-pub(crate) type Outcome = io::Result<()>;
+pub(crate) type TaskResult = io::Result<()>;
 
-pub(crate) fn outcome(result: c_int) -> Outcome {
-    if result == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(result)) }
+pub(crate) fn from_code(code: c_int) -> TaskResult {
+    if code == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(code)) }
 }
 
-pub(crate) fn result_of(joined: std::result::Result<Outcome, JoinError>) -> c_int {
+pub(crate) fn to_code(joined: std::result::Result<TaskResult, JoinError>) -> c_int {
     match joined {
-        Ok(outcome) => outcome.err().and_then(|error| error.raw_os_error()).unwrap_or(0),
+        Ok(result) => result.err().and_then(|error| error.raw_os_error()).unwrap_or(0),
         Err(error) if error.is_cancelled() => -libc::ECANCELED,
         Err(_) => ONBEAT_EPANIC,
     }

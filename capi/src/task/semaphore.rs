@@ -5,10 +5,10 @@ use std::ffi::c_int;
 use libc::ssize_t;
 pub(crate) use onbeat::sync::Semaphore;
 
-use crate::error::{Error, answer, status};
+use crate::error::{Error, ffi_status, ffi_value};
 use crate::handle::{Object, object, onbeat_id};
 use crate::task::lifecycle::onbeat_task;
-use crate::task::step::{self, Awaited};
+use crate::task::step::{self, WaitOutput};
 use crate::{raw, wait};
 
 /// A count of units, for the tasks of one thread. The most urgent waiter is served first.
@@ -20,7 +20,8 @@ pub struct onbeat_semaphore {
 
 object!(Semaphore, "semaphore");
 
-const OVERFLOW: Error = Error::Plain(-libc::EOVERFLOW, "a semaphore holds at most SSIZE_MAX units");
+const OVERFLOW: Error =
+    Error::Message(-libc::EOVERFLOW, "a semaphore holds at most SSIZE_MAX units");
 
 /// Makes a semaphore with `value` units.
 #[unsafe(no_mangle)]
@@ -28,7 +29,7 @@ pub extern "C" fn onbeat_semaphore_create(
     value: usize,
     semaphore: Option<&mut onbeat_semaphore>,
 ) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let created = raw::required(semaphore)?;
         ssize_t::try_from(value).or(Err(OVERFLOW))?;
         created.id = Semaphore::new(value).insert();
@@ -39,7 +40,7 @@ pub extern "C" fn onbeat_semaphore_create(
 /// Adds `count` units, and wakes the waiters that they satisfy.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_semaphore_signal(semaphore: onbeat_semaphore, count: usize) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let semaphore = Semaphore::get(semaphore.id)?;
         ssize_t::try_from(semaphore.value().saturating_add(count)).or(Err(OVERFLOW))?;
         semaphore.signal(count);
@@ -54,7 +55,7 @@ pub extern "C" fn onbeat_semaphore_wait(
     count: usize,
     timeout: i64,
 ) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let semaphore = Semaphore::get(semaphore.id)?;
         wait::block_on(timeout, semaphore.while_open(semaphore.consume(count)))?
     })
@@ -63,7 +64,7 @@ pub extern "C" fn onbeat_semaphore_wait(
 /// Takes `count` units, or gives -EAGAIN.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_semaphore_try_wait(semaphore: onbeat_semaphore, count: usize) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let was_taken = Semaphore::get(semaphore.id)?.try_consume(count);
         if was_taken { Ok(()) } else { Err(Error::os(libc::EAGAIN)) }
     })
@@ -72,13 +73,13 @@ pub extern "C" fn onbeat_semaphore_try_wait(semaphore: onbeat_semaphore, count: 
 /// Gives the units that are free.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_semaphore_value(semaphore: onbeat_semaphore) -> ssize_t {
-    answer(|| Semaphore::get(semaphore.id)?.value().try_into().or(Err(OVERFLOW)))
+    ffi_value(|| Semaphore::get(semaphore.id)?.value().try_into().or(Err(OVERFLOW)))
 }
 
 /// Frees a semaphore. Its waiters get ONBEAT_ESTALE.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_semaphore_destroy(semaphore: onbeat_semaphore) -> c_int {
-    status(|| Semaphore::remove(semaphore.id).map(drop))
+    ffi_status(|| Semaphore::remove(semaphore.id).map(drop))
 }
 
 /// Waits for `count` units. The next step takes them with onbeat_step_take_units, or they go back.
@@ -89,7 +90,7 @@ pub extern "C" fn onbeat_step_wait_semaphore(
     semaphore: onbeat_semaphore,
     count: usize,
 ) -> c_int {
-    step::ask(task, |cx| {
+    step::add_wait(task, |cx| {
         let semaphore = Semaphore::get(semaphore.id)?;
         Ok(cx.wait_on(async move {
             semaphore.while_open(semaphore.acquire_many_owned(count)).await.map(Some)
@@ -100,8 +101,8 @@ pub extern "C" fn onbeat_step_wait_semaphore(
 /// Takes the units that the last step waited for. It gives 1 if they have come, and otherwise 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_step_take_units(task: onbeat_task) -> c_int {
-    answer(|| {
-        let units = step::in_step(task, |cx| cx.output::<Awaited>().unwrap_or(Ok(None)))?;
+    ffi_value(|| {
+        let units = step::in_step(task, |cx| cx.output::<WaitOutput>().unwrap_or(Ok(None)))?;
         Ok(units.map(|units| units.forget()).is_some().into())
     })
 }

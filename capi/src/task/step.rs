@@ -8,13 +8,13 @@ use onbeat::io::Interest;
 use onbeat::step::{Context, Step};
 use onbeat::sync::OwnedPermit;
 
-use crate::error::{Error, Result, answer};
+use crate::error::{Error, Result, ffi_value};
 use crate::handle::{Object, onbeat_id};
 use crate::loop_state::onbeat_loop;
 use crate::raw::{self, UserData, onbeat_destroy_fn};
 use crate::sys::{self, pollfd};
-use crate::task::lifecycle::{self, Settings, Task, onbeat_task, onbeat_task_options};
-use crate::task::result::{Outcome, outcome};
+use crate::task::lifecycle::{self, SpawnOptions, Task, onbeat_task, onbeat_task_options};
+use crate::task::result::{TaskResult, from_code};
 use crate::time;
 
 /// A step's answer: the task has finished.
@@ -33,16 +33,16 @@ pub type onbeat_step_fn =
     Option<extern "C" fn(task: onbeat_task, resume_point: u32, data: *mut c_void) -> c_int>;
 
 /// The output of every future that a step waits on.
-pub(crate) type Awaited = Result<Option<OwnedPermit>>;
+pub(crate) type WaitOutput = Result<Option<OwnedPermit>>;
 
 /// A call of a step that is under way.
-struct Call<'a, 'b> {
+struct StepCall<'a, 'b> {
     task: onbeat_id,
     cx: &'a mut Context<'b>,
 }
 
 thread_local! {
-    static CALL: Cell<Option<NonNull<Call<'static, 'static>>>> = const { Cell::new(None) };
+    static CURRENT_STEP: Cell<Option<NonNull<StepCall<'static, 'static>>>> = const { Cell::new(None) };
 }
 
 /// The body of a function that only `task`'s own step may call. `work` runs no C code.
@@ -53,7 +53,7 @@ pub(crate) fn in_step<R>(
 ) -> Result<R> {
     // SAFETY: it is set only while its step is being called, further up this stack. Nothing else
     // uses it until `work` has returned.
-    match CALL.get().map(|mut call| unsafe { call.as_mut() }) {
+    match CURRENT_STEP.get().map(|mut call| unsafe { call.as_mut() }) {
         Some(call) if call.task == task.id => work(call.cx),
         _ => Task::get(task.id).and(Err(Error::context("only the task's own step can call this"))),
     }
@@ -61,19 +61,22 @@ pub(crate) fn in_step<R>(
 
 /// The body of a function that adds to what the step waits for.
 #[inline]
-pub(crate) fn ask(task: onbeat_task, work: impl FnOnce(&mut Context<'_>) -> Result<()>) -> c_int {
-    answer(|| in_step(task, work).map(|()| ONBEAT_WAIT))
+pub(crate) fn add_wait(
+    task: onbeat_task,
+    work: impl FnOnce(&mut Context<'_>) -> Result<()>,
+) -> c_int {
+    ffi_value(|| in_step(task, work).map(|()| ONBEAT_WAIT))
 }
 
 #[inline]
-fn decode(answer: c_int) -> std::io::Result<Step> {
-    let end: Outcome = match answer {
+fn decode(code: c_int) -> std::io::Result<Step> {
+    let result: TaskResult = match code {
         ONBEAT_YIELD => return Ok(Step::Yield),
         ONBEAT_WAIT => return Ok(Step::Wait),
-        ..=ONBEAT_DONE => outcome(answer),
-        _ => outcome(-libc::EINVAL),
+        ..=ONBEAT_DONE => from_code(code),
+        _ => from_code(-libc::EINVAL),
     };
-    end.map(|()| Step::Done)
+    result.map(|()| Step::Done)
 }
 
 /// Starts a step task. It is first called when the loop next gets to it. `task` is optional.
@@ -86,21 +89,21 @@ pub unsafe extern "C" fn onbeat_spawn_step(
     options: *const onbeat_task_options,
     task: Option<&mut onbeat_task>,
 ) -> c_int {
-    answer(|| {
+    ffi_value(|| {
         let owned = UserData::new(data, destroy);
         // SAFETY: the header's rule for options.
-        let (step, settings) = (raw::callback(step)?, unsafe { Settings::read(options) }?);
-        let spawned = lifecycle::spawn(r#loop, settings, owned, |builder, life| {
+        let (step, settings) = (raw::callback(step)?, unsafe { SpawnOptions::read(options) }?);
+        let spawned = lifecycle::spawn(r#loop, settings, owned, |builder, guard| {
             builder.spawn_step(move |cx| {
-                let (task, resume_point) = (life.handle(), cx.resume_point());
-                let mut call = Call { task: task.id, cx };
-                CALL.set(Some(NonNull::from(&mut call).cast()));
-                let answer = step(task, resume_point, data);
-                CALL.set(None);
-                decode(answer)
+                let (task, resume_point) = (guard.handle(), cx.resume_point());
+                let mut call = StepCall { task: task.id, cx };
+                CURRENT_STEP.set(Some(NonNull::from(&mut call).cast()));
+                let code = step(task, resume_point, data);
+                CURRENT_STEP.set(None);
+                decode(code)
             })
         })?;
-        raw::tell(task, spawned);
+        raw::write_out(task, spawned);
         Ok(0)
     })
 }
@@ -108,7 +111,7 @@ pub unsafe extern "C" fn onbeat_spawn_step(
 /// Sets the resume point of later steps.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_step_resume_at(task: onbeat_task, resume_point: u32) -> c_int {
-    answer(|| {
+    ffi_value(|| {
         in_step(task, |cx| {
             cx.resume_at(resume_point);
             Ok(0)
@@ -119,26 +122,26 @@ pub extern "C" fn onbeat_step_resume_at(task: onbeat_task, resume_point: u32) ->
 /// Gives the time of this step, by onbeat_now. It stays the same throughout the call.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_step_now(task: onbeat_task) -> i64 {
-    answer(|| in_step(task, |cx| Ok(time::timestamp(cx.now()))))
+    ffi_value(|| in_step(task, |cx| Ok(time::timestamp(cx.now()))))
 }
 
 /// Gives the wall clock, in milliseconds since 1970 began in UTC.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_step_wall_clock_ms(task: onbeat_task) -> i64 {
-    answer(|| in_step(task, |cx| Ok(cx.wall_clock_ms().cast_signed())))
+    ffi_value(|| in_step(task, |cx| Ok(cx.wall_clock_ms().cast_signed())))
 }
 
 /// Waits until a read or an accept on `fd` would not block. This is level-triggered. Keep `fd` open
 /// until the next step, or the task's end.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_step_wait_readable(task: onbeat_task, fd: c_int) -> c_int {
-    ask(task, |cx| Ok(cx.wait_readable(&raw::descriptor(fd)?)?))
+    add_wait(task, |cx| Ok(cx.wait_readable(&raw::descriptor(fd)?)?))
 }
 
 /// Waits until a write to `fd` would not block, or its connect has ended.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_step_wait_writable(task: onbeat_task, fd: c_int) -> c_int {
-    ask(task, |cx| Ok(cx.wait_writable(&raw::descriptor(fd)?)?))
+    add_wait(task, |cx| Ok(cx.wait_writable(&raw::descriptor(fd)?)?))
 }
 
 /// Waits for the first of several descriptors, each for POLLIN, POLLOUT or both. Negative ones are
@@ -149,11 +152,11 @@ pub unsafe extern "C" fn onbeat_step_wait_any(
     fds: *const pollfd,
     count: usize,
 ) -> c_int {
-    ask(task, |cx| {
+    add_wait(task, |cx| {
         // SAFETY: the header's rule for pointers.
         for entry in unsafe { raw::items(fds, count) }? {
             raw::interests(entry)?.try_for_each(|(_, interest)| {
-                cx.wait_descriptor(sys::polled(entry) as _, interest)
+                cx.wait_descriptor(sys::polled_fd(entry) as _, interest)
             })?;
         }
         Ok(())
@@ -168,15 +171,16 @@ pub unsafe extern "C" fn onbeat_step_ready(
     fds: *mut pollfd,
     count: usize,
 ) -> c_int {
-    answer(|| {
+    ffi_value(|| {
         // SAFETY: the header's rule for pointers.
         let fds = unsafe { raw::items_mut(fds, count) }?;
         in_step(task, |cx| {
             fds.iter_mut().try_fold(0, |ready, entry| {
-                let has_come =
-                    |&(_, interest): &(_, Interest)| cx.is_ready(sys::polled(entry) as _, interest);
+                let is_ready = |&(_, interest): &(_, Interest)| {
+                    cx.is_ready(sys::polled_fd(entry) as _, interest)
+                };
                 entry.revents =
-                    raw::interests(entry)?.filter(has_come).map(|(event, _)| event).sum();
+                    raw::interests(entry)?.filter(is_ready).map(|(event, _)| event).sum();
                 Ok(ready + c_int::from(entry.revents != 0))
             })
         })
@@ -186,13 +190,13 @@ pub unsafe extern "C" fn onbeat_step_ready(
 /// Waits for at most `duration` after the time of this step.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_step_wait_for(task: onbeat_task, duration: i64) -> c_int {
-    ask(task, |cx| time::span(duration).map(|duration| cx.wait_for(duration)))
+    add_wait(task, |cx| time::duration(duration).map(|duration| cx.wait_for(duration)))
 }
 
 /// Waits until `deadline`, by onbeat_now, at the latest.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_step_wait_until(task: onbeat_task, deadline: i64) -> c_int {
-    ask(task, |cx| {
+    add_wait(task, |cx| {
         cx.wait_until(time::instant(deadline));
         Ok(())
     })
@@ -201,15 +205,15 @@ pub extern "C" fn onbeat_step_wait_until(task: onbeat_task, deadline: i64) -> c_
 /// Gives 1 if the time that the last step waited for has come, and otherwise 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_step_timed_out(task: onbeat_task) -> c_int {
-    answer(|| in_step(task, |cx| Ok(cx.timed_out().into())))
+    ffi_value(|| in_step(task, |cx| Ok(cx.timed_out().into())))
 }
 
 /// Has the step called every `period` without drift, whatever else it waits for, until a period of
 /// zero ends that. Asking again for the same period keeps the beat. It gives ONBEAT_WAIT.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_step_every(task: onbeat_task, period: i64) -> c_int {
-    ask(task, |cx| {
-        match time::optional_span(period)? {
+    add_wait(task, |cx| {
+        match time::optional_duration(period)? {
             Some(period) => cx.every(period),
             None => cx.stop_recurring(),
         }
@@ -221,5 +225,7 @@ pub extern "C" fn onbeat_step_every(task: onbeat_task, period: i64) -> c_int {
 /// more than 1 after an overrun.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_step_ticks(task: onbeat_task) -> i64 {
-    answer(|| in_step(task, |cx| Ok(cx.tick().map_or(0, |tick| 1 + tick.missed().cast_signed()))))
+    ffi_value(|| {
+        in_step(task, |cx| Ok(cx.tick().map_or(0, |tick| 1 + tick.missed().cast_signed())))
+    })
 }

@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 use onbeat::task::Builder;
 use onbeat::time::{Interval, Sleep, interval_at, sleep};
 
-use crate::error::{Result, status};
-use crate::handle::{Held, Object, object, onbeat_id};
-use crate::loop_state::{Era, Loop, onbeat_loop};
+use crate::error::{Result, ffi_status};
+use crate::handle::{Object, ObjectRef, object, onbeat_id};
+use crate::loop_state::{CancelEpoch, Loop, onbeat_loop};
 use crate::raw::{self, UserData, onbeat_call_fn, onbeat_destroy_fn};
-use crate::task::lifecycle::{Settings, onbeat_task_options};
+use crate::task::lifecycle::{SpawnOptions, onbeat_task_options};
 use crate::time;
 
 /// A callback that can be started, restarted and stopped.
@@ -25,14 +25,14 @@ pub struct onbeat_timer {
 }
 
 pub(crate) struct Timer {
-    pub(crate) home: onbeat_id,
-    era: Era,
+    pub(crate) loop_id: onbeat_id,
+    cancel_epoch: CancelEpoch,
     /// The loop's era in which its task was spawned, while it has one.
-    served_in: Cell<Option<u64>>,
+    task_epoch: Cell<Option<u64>>,
     /// There while its task waits.
-    task: Cell<Option<Waker>>,
+    waker: Cell<Option<Waker>>,
     /// The wait for the first call. It is kept here, so a restart need not wake the task.
-    first: RefCell<Pin<Box<Option<Sleep>>>>,
+    first_sleep: RefCell<Pin<Box<Option<Sleep>>>>,
     period: Cell<Option<Duration>>,
     /// It has made the first call, and has not been stopped or started since.
     is_repeating: Cell<bool>,
@@ -46,40 +46,42 @@ object!(Timer, "timer");
 impl Timer {
     #[inline]
     fn start(&self, delay: Duration, period: Option<Duration>) {
-        self.first.borrow_mut().set(Some(sleep(delay)));
+        self.first_sleep.borrow_mut().set(Some(sleep(delay)));
         self.period.set(period);
         self.is_repeating.set(false);
-        if let Some(task) = self.task.take()
-            && self.poll_first(&mut Context::from_waker(&task)).is_ready()
+        if let Some(waker) = self.waker.take()
+            && self.poll_first(&mut Context::from_waker(&waker)).is_ready()
         {
-            task.wake();
+            waker.wake();
         }
     }
 
     #[inline]
     fn stop(&self) {
-        self.first.borrow_mut().set(None);
+        self.first_sleep.borrow_mut().set(None);
         self.is_repeating.set(false);
-        self.task.take().into_iter().for_each(Waker::wake);
+        self.waker.take().into_iter().for_each(Waker::wake);
     }
 
     /// Gives when the first call was due, or `None` if the timer is stopped.
     #[inline]
     fn poll_first(&self, cx: &mut Context<'_>) -> Poll<Option<Instant>> {
-        let mut first = self.first.borrow_mut();
-        let Some(mut first) = first.as_mut().as_pin_mut() else { return Poll::Ready(None) };
-        self.task.set(Some(cx.waker().clone()));
-        first.as_mut().poll(cx).map(|()| Some(first.deadline()))
+        let mut first_sleep = self.first_sleep.borrow_mut();
+        let Some(mut first_sleep) = first_sleep.as_mut().as_pin_mut() else {
+            return Poll::Ready(None);
+        };
+        self.waker.set(Some(cx.waker().clone()));
+        first_sleep.as_mut().poll(cx).map(|()| Some(first_sleep.deadline()))
     }
 
     /// Says whether the timer is still repeating at the next tick.
-    async fn repeats_at(&self, ticks: &mut Interval) -> bool {
+    async fn next_tick(&self, ticks: &mut Interval) -> bool {
         let mut tick = pin!(ticks.tick());
         poll_fn(|cx| {
             if !self.is_repeating.get() {
                 return Poll::Ready(false);
             }
-            self.task.set(Some(cx.waker().clone()));
+            self.waker.set(Some(cx.waker().clone()));
             tick.as_mut().poll(cx).map(|_| true)
         })
         .await
@@ -87,34 +89,34 @@ impl Timer {
 }
 
 /// A timer's task, in one era of its loop.
-struct Service(Held<Timer>, u64);
+struct TimerTask(ObjectRef<Timer>, u64);
 
-impl Service {
+impl TimerTask {
     #[inline(never)]
-    fn spawn(timer: &Held<Timer>) -> Result<()> {
-        let era = timer.era.get();
-        Builder::clone(&timer.builder).spawn(Self(timer.clone(), era).run())?;
-        timer.served_in.set(Some(era));
+    fn spawn(timer: &ObjectRef<Timer>) -> Result<()> {
+        let epoch = timer.cancel_epoch.get();
+        Builder::clone(&timer.builder).spawn(Self(timer.clone(), epoch).run())?;
+        timer.task_epoch.set(Some(epoch));
         // That was a cancelled task's.
-        timer.task.set(None);
+        timer.waker.set(None);
         Ok(())
     }
 
     async fn run(self) {
         let timer = &*self.0;
         // A callback that cancels all and starts over leaves the timer to a new task.
-        let is_current = || timer.era.get() == self.1;
+        let is_current = || timer.cancel_epoch.get() == self.1;
         while is_current()
             && let Some(due) = poll_fn(|cx| timer.poll_first(cx)).await
         {
-            timer.first.borrow_mut().set(None);
-            let beat =
+            timer.first_sleep.borrow_mut().set(None);
+            let repeat =
                 timer.period.get().and_then(|period| Some((due.checked_add(period)?, period)));
-            timer.is_repeating.set(beat.is_some());
+            timer.is_repeating.set(repeat.is_some());
             (timer.callback)(timer.data.pointer());
-            if let Some((second, period)) = beat {
+            if let Some((second, period)) = repeat {
                 let mut ticks = interval_at(second, period);
-                while is_current() && timer.repeats_at(&mut ticks).await {
+                while is_current() && timer.next_tick(&mut ticks).await {
                     (timer.callback)(timer.data.pointer());
                 }
             }
@@ -122,12 +124,12 @@ impl Service {
     }
 }
 
-impl Drop for Service {
+impl Drop for TimerTask {
     fn drop(&mut self) {
-        let Self(timer, era) = self;
-        if timer.served_in.get() == Some(*era) {
-            timer.served_in.set(None);
-            timer.task.set(None);
+        let Self(timer, epoch) = self;
+        if timer.task_epoch.get() == Some(*epoch) {
+            timer.task_epoch.set(None);
+            timer.waker.set(None);
             timer.stop();
         }
     }
@@ -143,20 +145,20 @@ pub unsafe extern "C" fn onbeat_timer_create(
     options: *const onbeat_task_options,
     timer: Option<&mut onbeat_timer>,
 ) -> c_int {
-    status(|| {
+    ffi_status(|| {
         let data = UserData::new(data, destroy);
         let created = raw::required(timer)?;
         let timer = Timer {
-            home: r#loop.id,
-            era: Era::clone(&Loop::get(r#loop.id)?.era),
-            served_in: Cell::new(None),
-            task: Cell::new(None),
-            first: RefCell::new(Box::pin(None)),
+            loop_id: r#loop.id,
+            cancel_epoch: CancelEpoch::clone(&Loop::get(r#loop.id)?.cancel_epoch),
+            task_epoch: Cell::new(None),
+            waker: Cell::new(None),
+            first_sleep: RefCell::new(Box::pin(None)),
             period: Cell::new(None),
             is_repeating: Cell::new(false),
             callback: raw::callback(callback)?,
             // SAFETY: the header's rule for options.
-            builder: Box::new(unsafe { Settings::read(options) }?.detached()?),
+            builder: Box::new(unsafe { SpawnOptions::read(options) }?.detached()?),
             data,
         };
         created.id = timer.insert();
@@ -168,14 +170,14 @@ pub unsafe extern "C" fn onbeat_timer_create(
 /// unless that is zero. A timer that is running starts over.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_timer_start(timer: onbeat_timer, delay: i64, period: i64) -> c_int {
-    status(|| {
-        let (delay, period) = (time::span(delay)?, time::optional_span(period)?);
-        let held = Timer::get(timer.id)?;
-        Loop::inside(held.home, || {
-            if held.served_in.get() != Some(held.era.get()) {
-                Service::spawn(&held)?;
+    ffi_status(|| {
+        let (delay, period) = (time::duration(delay)?, time::optional_duration(period)?);
+        let timer = Timer::get(timer.id)?;
+        Loop::enter_if_outside(timer.loop_id, || {
+            if timer.task_epoch.get() != Some(timer.cancel_epoch.get()) {
+                TimerTask::spawn(&timer)?;
             }
-            held.start(delay, period);
+            timer.start(delay, period);
             Ok(())
         })?
     })
@@ -184,14 +186,14 @@ pub extern "C" fn onbeat_timer_start(timer: onbeat_timer, delay: i64, period: i6
 /// Stops a timer, if it is running. A stopped timer does not keep its loop running.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_timer_stop(timer: onbeat_timer) -> c_int {
-    status(|| Timer::get(timer.id).map(|timer| timer.stop()))
+    ffi_status(|| Timer::get(timer.id).map(|timer| timer.stop()))
 }
 
 /// Stops and frees a timer, also from its own callback. If it was running, its data is destroyed
 /// in the loop's next turn.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_timer_destroy(timer: onbeat_timer) -> c_int {
-    status(|| {
+    ffi_status(|| {
         Timer::get(timer.id)?.stop();
         Timer::remove(timer.id).map(drop)
     })
