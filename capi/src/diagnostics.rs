@@ -112,7 +112,9 @@ fn describe(what: c_int, config: DiagnosticsConfig) -> Result<Vec<u8>> {
     match what {
         ONBEAT_DESCRIBE_TASKS => {
             let mut dump = diagnostics::dump();
-            dump.tasks.iter_mut().for_each(|entry| clear_spawn_location(&mut entry.info));
+            for entry in &mut dump.tasks {
+                clear_spawn_location(&mut entry.info);
+            }
             // Or it would name a setting of the Rust API.
             dump.has_details = true;
             Ok(dump.to_string().into())

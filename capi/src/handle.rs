@@ -74,13 +74,17 @@ pub(crate) trait Object: Sized + 'static {
             let matching = entries.filter(|entry| entry.object.as_ref().is_some_and(&predicate));
             matching.map(|entry| entry.id.get()).collect()
         });
-        matching.into_iter().for_each(|id| drop(Self::remove(id)));
+        for id in matching {
+            drop(Self::remove(id));
+        }
     }
 
     /// Makes room, so that this many more objects and waits need no memory.
     fn reserve(objects: usize, waits: usize) {
         Self::with_table(|table| {
-            (table.vacant.len()..objects).for_each(|_| table.grow());
+            for _ in table.vacant.len()..objects {
+                table.grow();
+            }
             table.waits.reserve(waits);
         });
     }
@@ -213,7 +217,9 @@ thread_local! {
 
 impl Drop for TableCleanup {
     fn drop(&mut self) {
-        self.0.get_mut().iter().for_each(|free| free());
+        for free in self.0.get_mut() {
+            free();
+        }
     }
 }
 

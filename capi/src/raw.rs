@@ -45,7 +45,9 @@ impl UserData {
 
 impl Drop for UserData {
     fn drop(&mut self) {
-        self.destroy.inspect(|destroy| destroy(self.pointer));
+        if let Some(destroy) = self.destroy {
+            destroy(self.pointer);
+        }
     }
 }
 

@@ -148,8 +148,11 @@ pub unsafe extern "C" fn onbeat_pool_run(
         wait::block_on(timeout, async {})?;
         // SAFETY: the header's rule for options.
         let mut job = unsafe { submit(pool, work, options) }?;
-        let joined = wait::block_on(timeout, &mut job).inspect_err(|_| job.cancel())?;
-        raw::write_out(result, joined.map_err(io::Error::from)?);
+        let joined = wait::block_on(timeout, &mut job);
+        if joined.is_err() {
+            job.cancel();
+        }
+        raw::write_out(result, joined?.map_err(io::Error::from)?);
         Ok(())
     })
 }

@@ -151,7 +151,11 @@ pub unsafe extern "C" fn onbeat_resolve(
         let (host, slots) = unsafe { (raw::text(host)?, raw::items_mut(addresses, count)?) };
         let host = host.to_str().or(Err(Error::invalid("the host name is not UTF-8")))?;
         let found = wait::block_on(timeout, onbeat::net::lookup_host((host, port)))??;
-        let stored = slots.iter_mut().zip(found);
-        Ok(stored.map(|(out, found)| *out = SockAddr::from(found).into()).count() as c_int)
+        let mut stored = 0;
+        for (slot, address) in slots.iter_mut().zip(found) {
+            *slot = SockAddr::from(address).into();
+            stored += 1;
+        }
+        Ok(stored)
     })
 }

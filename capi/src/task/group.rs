@@ -81,7 +81,9 @@ pub extern "C" fn onbeat_group_join_next(
 ) -> c_int {
     ffi_value(|| {
         let joined = wait(group, timeout, async |members| members.join_next().await)?;
-        Ok(joined.map(|joined| raw::write_out(result, to_code(joined))).is_some().into())
+        let Some(joined) = joined else { return Ok(0) };
+        raw::write_out(result, to_code(joined));
+        Ok(1)
     })
 }
 

@@ -103,6 +103,8 @@ pub extern "C" fn onbeat_step_wait_semaphore(
 pub extern "C" fn onbeat_step_take_units(task: onbeat_task) -> c_int {
     ffi_value(|| {
         let units = step::in_step(task, |cx| cx.output::<WaitOutput>().unwrap_or(Ok(None)))?;
-        Ok(units.map(|units| units.forget()).is_some().into())
+        let Some(units) = units else { return Ok(0) };
+        units.forget();
+        Ok(1)
     })
 }

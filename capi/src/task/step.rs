@@ -155,9 +155,9 @@ pub unsafe extern "C" fn onbeat_step_wait_any(
     add_wait(task, |cx| {
         // SAFETY: the header's rule for pointers.
         for entry in unsafe { raw::items(fds, count) }? {
-            raw::interests(entry)?.try_for_each(|(_, interest)| {
-                cx.wait_descriptor(sys::polled_fd(entry) as _, interest)
-            })?;
+            for (_, interest) in raw::interests(entry)? {
+                cx.wait_descriptor(sys::polled_fd(entry) as _, interest)?;
+            }
         }
         Ok(())
     })
@@ -175,14 +175,16 @@ pub unsafe extern "C" fn onbeat_step_ready(
         // SAFETY: the header's rule for pointers.
         let fds = unsafe { raw::items_mut(fds, count) }?;
         in_step(task, |cx| {
-            fds.iter_mut().try_fold(0, |ready, entry| {
+            let mut ready = 0;
+            for entry in fds {
                 let is_ready = |&(_, interest): &(_, Interest)| {
                     cx.is_ready(sys::polled_fd(entry) as _, interest)
                 };
                 entry.revents =
                     raw::interests(entry)?.filter(is_ready).map(|(event, _)| event).sum();
-                Ok(ready + c_int::from(entry.revents != 0))
-            })
+                ready += c_int::from(entry.revents != 0);
+            }
+            Ok(ready)
         })
     })
 }

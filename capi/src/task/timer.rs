@@ -60,7 +60,9 @@ impl Timer {
     fn stop(&self) {
         self.first_sleep.borrow_mut().set(None);
         self.is_repeating.set(false);
-        self.waker.take().into_iter().for_each(Waker::wake);
+        if let Some(waker) = self.waker.take() {
+            waker.wake();
+        }
     }
 
     /// Gives when the first call was due, or `None` if the timer is stopped.
