@@ -13,7 +13,7 @@
  * Data      An optional `destroy` is called exactly once, when onbeat is done with `data`. If the
  *           call that takes it fails, that is before the call returns.
  * Time      Nanoseconds. A function with a `timeout` suspends the calling fiber, and works only in
- *           one. It gives -ETIMEDOUT after that long, and -ECANCELED if the fiber is cancelled.
+ *           one. It returns -ETIMEDOUT after that long, and -ECANCELED if the fiber is cancelled.
  * Callbacks They must return: no longjmp, exception or pthread_exit may leave one.
  */
 
@@ -67,7 +67,7 @@
 #define ONBEAT_EEOF -5004
 
 /**
- * A fiber ignored its cancellation, and was given up with its stack.
+ * A fiber ignored its cancellation, and was abandoned with its stack.
  */
 #define ONBEAT_EABANDONED -5005
 
@@ -102,17 +102,17 @@
 #define ONBEAT_PRIORITY_HIGHEST 8
 
 /**
- * A step's answer: the task has finished.
+ * Returned by a step: the task has finished.
  */
 #define ONBEAT_DONE 0
 
 /**
- * A step's answer: call it again after the other ready tasks of its priority.
+ * Returned by a step: call it again after the other ready tasks of its priority.
  */
 #define ONBEAT_YIELD 1
 
 /**
- * A step's answer: call it again when the first thing that it asked for in this call happens.
+ * Returned by a step: call it again when any of the waits that it added in this call ends.
  */
 #define ONBEAT_WAIT 2
 
@@ -153,7 +153,7 @@
 #define ONBEAT_DESCRIBE_TRACE 3
 
 /**
- * What a loop's `on_report` is told. It lasts until that returns.
+ * The argument of a loop's `on_report`. It is valid until that returns.
  */
 typedef struct {
   /**
@@ -175,7 +175,7 @@ typedef struct {
 } onbeat_report;
 
 /**
- * Hears a report. But for ONBEAT_REPORT_STUCK, it runs in the loop, between two tasks.
+ * Receives a report. Except for ONBEAT_REPORT_STUCK, it runs in the loop, between two tasks.
  */
 typedef void (*onbeat_report_fn)(void *data, const onbeat_report *report);
 
@@ -192,8 +192,8 @@ typedef struct {
    */
   size_t stack_size;
   /**
-   * How long a fiber may run through checkpoints before its equals get a turn. The default is
-   * 1 ms.
+   * How long a fiber may run through checkpoints before it yields to tasks of the same priority.
+   * The default is 1 ms.
    */
   int64_t time_slice;
   /**
@@ -243,7 +243,7 @@ typedef struct {
    */
   size_t trace_events;
   /**
-   * Hears of each missed deadline, and of whatever passes the two limits below.
+   * Called for each missed deadline, and for each task that exceeds one of the two limits below.
    */
   onbeat_report_fn on_report;
   /**
@@ -295,11 +295,11 @@ typedef struct {
 } onbeat_task;
 
 /**
- * One step of a task. It answers ONBEAT_DONE, ONBEAT_YIELD, ONBEAT_WAIT, or a negative code, which
- * ends the task. `resume_point` is zero at first. onbeat_step_now gives the time.
+ * One step of a task. It returns ONBEAT_DONE, ONBEAT_YIELD, ONBEAT_WAIT, or a negative code, which
+ * ends the task. `resume_point` is zero at first. onbeat_step_now returns the time.
  *
- * The onbeat_step_wait functions add up, and hold for one wait. Each gives ONBEAT_WAIT or a code,
- * so a step can return what it gives.
+ * A step may call several onbeat_step_wait functions, which apply together to its next wait only.
+ * Each returns ONBEAT_WAIT or an error code, so a step can return that result directly.
  */
 typedef int (*onbeat_step_fn)(onbeat_task task, uint32_t resume_point, void *data);
 
@@ -406,8 +406,8 @@ typedef struct {
 } onbeat_socket;
 
 /**
- * A file whose operations never block the loop. Many fibers can use offsets at once. A call at
- * the position needs the file to itself, and a clash is -EBUSY.
+ * A file whose operations never block the loop. Many fibers can use offsets at once. A call at the
+ * position needs exclusive use of the file, and a conflict is -EBUSY.
  *
  * A write that is cancelled or times out either never starts or runs to its end, on a copy of the
  * bytes. If it then fails, the next write, sync or close says so.
@@ -417,7 +417,7 @@ typedef struct {
 } onbeat_file;
 
 /**
- * Hears some signals for as long as it exists, so none is lost between two waits.
+ * Receives a set of signals for as long as it exists, so none is lost between two waits.
  */
 typedef struct {
   onbeat_id id;
@@ -440,7 +440,7 @@ typedef struct {
 } onbeat_pool;
 
 /**
- * Takes `length` bytes of UTF-8, which a zero byte follows. They last until it returns.
+ * Receives `length` bytes of UTF-8, followed by a zero byte. They are valid until it returns.
  */
 typedef void (*onbeat_text_fn)(void *data, const char *text, size_t length);
 
@@ -449,8 +449,9 @@ extern "C" {
 #endif // __cplusplus
 
 /**
- * Describes this thread's last failed call, with the path, address or limit at fault. Ask before
- * the next wait, as fibers share it. The text lasts until this is next called on the thread.
+ * Describes this thread's last failed call, with the path, address or limit at fault. Call it
+ * before the next wait, as a thread's fibers share one last error. The text is valid until this is
+ * next called on the thread.
  */
 const char *onbeat_last_error(void);
 
@@ -475,22 +476,22 @@ int onbeat_loop_run(onbeat_loop loop);
 int onbeat_loop_run_until_stopped(onbeat_loop loop);
 
 /**
- * Makes one turn, and gives how many times it ran a task. If none is ready, it first blocks for up
- * to `patience`; for ONBEAT_FOREVER, as long as there is any task.
+ * Runs one turn of the loop, and returns how many times it ran a task. If none is ready, it first
+ * blocks for up to `patience`. With ONBEAT_FOREVER, it blocks only while some task is alive.
  */
 int onbeat_loop_turn(onbeat_loop loop, int64_t patience);
 
 #if defined(ONBEAT_UNIX)
 /**
- * Gives the descriptor that a host loop watches for reading. Never read or close it.
+ * Returns the descriptor that a host loop watches for reading. Never read or close it.
  */
 int onbeat_loop_fd(onbeat_loop loop);
 #endif
 
 /**
  * Has `wake` called on another thread in place of onbeat_loop_fd becoming readable: at most once
- * after each onbeat_loop_prepare that did not give zero. It should only tell the host to dispatch,
- * and must not wait for it. Windows has no onbeat_loop_fd, so hosts there use this.
+ * after each onbeat_loop_prepare that did not return zero. It should only tell the host to
+ * dispatch, and must not wait for it. Windows has no onbeat_loop_fd, so hosts there use this.
  */
 int onbeat_loop_set_wake(onbeat_loop loop,
                          onbeat_call_fn wake,
@@ -498,24 +499,25 @@ int onbeat_loop_set_wake(onbeat_loop loop,
                          onbeat_destroy_fn destroy);
 
 /**
- * Call this each time before a host waits on onbeat_loop_fd. It gives the longest that the host
- * may wait: zero if a task is ready now, and ONBEAT_FOREVER if the descriptor will tell.
+ * Call this each time before a host waits on onbeat_loop_fd. It returns the longest that the host
+ * may wait: zero if a task is ready now, and ONBEAT_FOREVER if waiting on the descriptor is
+ * enough.
  */
 int64_t onbeat_loop_prepare(onbeat_loop loop);
 
 /**
- * Runs ready tasks for a host until `budget` is used up, and gives how many times it ran one. It
+ * Runs ready tasks for a host until `budget` is used up, and returns how many times it ran one. It
  * never blocks.
  */
 int onbeat_loop_dispatch(onbeat_loop loop, int64_t budget);
 
 /**
- * Gives how many tasks are alive.
+ * Returns how many tasks are alive.
  */
 int onbeat_loop_task_count(onbeat_loop loop);
 
 /**
- * Gives the loop that the caller runs in, which is how a task on a pool finds its worker's.
+ * Returns the loop that the caller runs in, which is how a task on a pool finds its worker's.
  */
 int onbeat_loop_current(onbeat_loop *loop);
 
@@ -528,29 +530,29 @@ int onbeat_loop_cancel_all(onbeat_loop loop);
  * Cancels every task, runs for up to `grace` while they clean up, and frees the loop with its
  * tasks, timers and groups. Sockets, files, semaphores and the like are closed separately.
  *
- * No fiber is unwound: its waits give -ECANCELED until it returns. One that never does is given
- * up, its data is not destroyed, and the result is ONBEAT_EABANDONED.
+ * No fiber is unwound: its waits return -ECANCELED until it returns. One that never does is
+ * abandoned, its data is not destroyed, and the result is ONBEAT_EABANDONED.
  */
 int onbeat_loop_destroy(onbeat_loop loop, int64_t grace);
 
 /**
- * Gives the bytes of `memory` that these options need. The loop's own tables are on the heap.
+ * Returns the bytes of `memory` that these options need. The loop's own tables are on the heap.
  */
 ssize_t onbeat_loop_footprint(const onbeat_loop_options *options);
 
 /**
- * Cancels a task, from any task or from outside. A step task is removed and never called again.
- * A fiber is resumed, and all its waits give -ECANCELED.
+ * Cancels a task, from any task or from outside. A step task is removed and never called again. A
+ * fiber is resumed, and all its waits return -ECANCELED.
  */
 int onbeat_task_cancel(onbeat_task task);
 
 /**
- * Has a step task called, whatever it waits for.
+ * Wakes a step task, so that it is called whatever it waits for.
  */
 int onbeat_task_wake(onbeat_task task);
 
 /**
- * Gives a task's priority.
+ * Returns a task's priority.
  */
 int onbeat_task_priority(onbeat_task task);
 
@@ -560,13 +562,13 @@ int onbeat_task_priority(onbeat_task task);
 int onbeat_task_set_priority(onbeat_task task, int priority);
 
 /**
- * Gives how often a task has missed its deadline.
+ * Returns how often a task has missed its deadline.
  */
 int64_t onbeat_task_deadline_misses(onbeat_task task);
 
 /**
- * Gives the calling task a deadline by onbeat_now, in place of its relative one. ONBEAT_FOREVER
- * takes it away.
+ * Sets the calling task's deadline, on the clock of onbeat_now, in place of its relative one.
+ * ONBEAT_FOREVER removes it.
  */
 int onbeat_set_deadline(int64_t deadline);
 
@@ -577,12 +579,12 @@ int onbeat_set_deadline(int64_t deadline);
 int onbeat_task_join(onbeat_task task, int *result, int64_t timeout);
 
 /**
- * As onbeat_task_join, from anywhere. If the task has not ended, it gives -EAGAIN.
+ * As onbeat_task_join, from anywhere. If the task has not ended, it returns -EAGAIN.
  */
 int onbeat_task_try_join(onbeat_task task, int *result);
 
 /**
- * Gives up a joinable task's result. The task runs on.
+ * Discards a joinable task's result. The task keeps running.
  */
 int onbeat_task_detach(onbeat_task task);
 
@@ -602,12 +604,12 @@ int onbeat_spawn_step(onbeat_loop loop,
 int onbeat_step_resume_at(onbeat_task task, uint32_t resume_point);
 
 /**
- * Gives the time of this step, by onbeat_now. It stays the same throughout the call.
+ * Returns the time of this step, by onbeat_now. It stays the same throughout the call.
  */
 int64_t onbeat_step_now(onbeat_task task);
 
 /**
- * Gives the wall clock, in milliseconds since 1970 began in UTC.
+ * Returns the wall clock, in milliseconds since 1970 began in UTC.
  */
 int64_t onbeat_step_wall_clock_ms(onbeat_task task);
 
@@ -629,7 +631,7 @@ int onbeat_step_wait_writable(onbeat_task task, int fd);
 int onbeat_step_wait_any(onbeat_task task, const struct pollfd *fds, size_t count);
 
 /**
- * Sets each `revents` to the events that the last step waited for and that have come. Gives how
+ * Sets each `revents` to the events that the last step waited for and that have come. Returns how
  * many entries have any. An error or a hang-up shows as readiness.
  */
 int onbeat_step_ready(onbeat_task task, struct pollfd *fds, size_t count);
@@ -645,18 +647,18 @@ int onbeat_step_wait_for(onbeat_task task, int64_t duration);
 int onbeat_step_wait_until(onbeat_task task, int64_t deadline);
 
 /**
- * Gives 1 if the time that the last step waited for has come, and otherwise 0.
+ * Returns 1 if the time that the last step waited for has come, and otherwise 0.
  */
 int onbeat_step_timed_out(onbeat_task task);
 
 /**
  * Has the step called every `period` without drift, whatever else it waits for, until a period of
- * zero ends that. Asking again for the same period keeps the beat. It gives ONBEAT_WAIT.
+ * zero ends that. Setting the same period again keeps the phase. It returns ONBEAT_WAIT.
  */
 int onbeat_step_every(onbeat_task task, int64_t period);
 
 /**
- * Gives how many ticks of onbeat_step_every this step stands for: 0 if it has another cause, and
+ * Returns how many ticks of onbeat_step_every this step stands for: 0 if it has another cause, and
  * more than 1 after an overrun.
  */
 int64_t onbeat_step_ticks(onbeat_task task);
@@ -709,29 +711,31 @@ int onbeat_sleep(int64_t duration);
 int onbeat_sleep_until(int64_t deadline);
 
 /**
- * Sends the calling fiber to the back of its priority.
+ * Yields: moves the calling fiber to the back of the run queue of its priority.
  */
 int onbeat_yield(void);
 
 /**
- * Gives way only if something more urgent is due, or the fiber's time slice is used up. Call it
- * every few microseconds of a long computation.
+ * Yields only if something more urgent is due, or the fiber's time slice is used up. Call it every
+ * few microseconds of a long computation.
  */
 int onbeat_checkpoint(void);
 
 /**
- * Calls `work`, and gives its result. From `deadline` on, by onbeat_now, its waits give -ETIMEDOUT.
+ * Calls `work`, and returns its result. From `deadline` on, by onbeat_now, its waits return
+ * -ETIMEDOUT.
  */
 int onbeat_with_deadline(int64_t deadline, onbeat_work_fn work, void *data);
 
 /**
- * Calls `work`, and gives its result. Its waits are safe from the fiber's cancellation and from
- * outer deadlines, so it can clean up. That ends with the grace of onbeat_loop_destroy.
+ * Calls `work`, and returns its result. Its waits ignore the fiber's cancellation and outer
+ * deadlines, so it can clean up. That protection ends when the `grace` of onbeat_loop_destroy runs
+ * out.
  */
 int onbeat_shield(onbeat_work_fn work, void *data);
 
 /**
- * Makes a group. Unless `limit` is zero, a spawn beyond that many running tasks gives -EAGAIN.
+ * Makes a group. Unless `limit` is zero, a spawn beyond that many running tasks returns -EAGAIN.
  */
 int onbeat_group_create(onbeat_loop loop, size_t limit, onbeat_group *group);
 
@@ -741,7 +745,8 @@ int onbeat_group_create(onbeat_loop loop, size_t limit, onbeat_group *group);
 int onbeat_group_wait_room(onbeat_group group, int64_t timeout);
 
 /**
- * Waits for the next task to end. It gives 1 and the optional `result`, or 0 if there is no task.
+ * Waits for the next task to end. It returns 1 and the optional `result`, or 0 if there is no
+ * task.
  */
 int onbeat_group_join_next(onbeat_group group, int *result, int64_t timeout);
 
@@ -776,12 +781,12 @@ int onbeat_semaphore_signal(onbeat_semaphore semaphore, size_t count);
 int onbeat_semaphore_wait(onbeat_semaphore semaphore, size_t count, int64_t timeout);
 
 /**
- * Takes `count` units, or gives -EAGAIN.
+ * Takes `count` units, or returns -EAGAIN.
  */
 int onbeat_semaphore_try_wait(onbeat_semaphore semaphore, size_t count);
 
 /**
- * Gives the units that are free.
+ * Returns the units that are free.
  */
 ssize_t onbeat_semaphore_value(onbeat_semaphore semaphore);
 
@@ -797,7 +802,7 @@ int onbeat_semaphore_destroy(onbeat_semaphore semaphore);
 int onbeat_step_wait_semaphore(onbeat_task task, onbeat_semaphore semaphore, size_t count);
 
 /**
- * Takes the units that the last step waited for. It gives 1 if they have come, and otherwise 0.
+ * Takes the units that the last step waited for. It returns 1 if they have come, and otherwise 0.
  */
 int onbeat_step_take_units(onbeat_task task);
 
@@ -807,13 +812,13 @@ int onbeat_step_take_units(onbeat_task task);
 int onbeat_address_parse(const char *text, onbeat_address *address);
 
 /**
- * Writes an address as onbeat_address_parse reads it, and gives its length. If it does not fit in
- * `size` bytes with its terminator, that is -ERANGE. 128 are always enough.
+ * Writes an address as onbeat_address_parse reads it, and returns its length. If it does not fit
+ * in `size` bytes with its terminator, that is -ERANGE. 128 are always enough.
  */
 int onbeat_address_format(const onbeat_address *address, char *text, size_t size);
 
 /**
- * Looks up `host` on a helper thread. Stores up to `count` addresses, and gives how many.
+ * Looks up `host` on a helper thread. Stores up to `count` addresses, and returns how many.
  */
 int onbeat_resolve(const char *host,
                    uint16_t port,
@@ -837,7 +842,7 @@ int onbeat_accept(onbeat_socket listener,
                   int64_t timeout);
 
 /**
- * As onbeat_accept, from anywhere. With no connection there, it gives -EAGAIN.
+ * As onbeat_accept, from anywhere. With no connection there, it returns -EAGAIN.
  */
 int onbeat_try_accept(onbeat_socket listener, onbeat_socket *connection, onbeat_address *peer);
 
@@ -853,12 +858,12 @@ int onbeat_connect(const onbeat_address *address, onbeat_socket *connection, int
 int onbeat_socket_adopt(int fd, onbeat_socket *socket);
 
 /**
- * Gives a socket's descriptor, for setsockopt or a step's wait. The socket still owns it.
+ * Returns a socket's descriptor, for setsockopt or a step's wait. The socket still owns it.
  */
 int onbeat_socket_fd(onbeat_socket socket);
 
 /**
- * Gives the address that a socket is bound to.
+ * Returns the address that a socket is bound to.
  */
 int onbeat_socket_address(onbeat_socket socket, onbeat_address *address);
 
@@ -868,8 +873,9 @@ int onbeat_socket_address(onbeat_socket socket, onbeat_address *address);
 int onbeat_socket_shutdown(onbeat_socket socket, int how);
 
 /**
- * Frees the handle, and gives the descriptor to the caller, for instance for another thread to
- * adopt. It stays non-blocking. While a fiber waits on the socket, this gives -EBUSY.
+ * Frees the handle, and returns the descriptor, which the caller now owns, for instance for
+ * another thread to adopt. It stays non-blocking. While a fiber waits on the socket, this returns
+ * -EBUSY.
  */
 int onbeat_socket_release(onbeat_socket socket);
 
@@ -879,14 +885,14 @@ int onbeat_socket_release(onbeat_socket socket);
 int onbeat_socket_close(onbeat_socket socket);
 
 /**
- * Waits for bytes, and gives how many it stored. Zero is the end of the stream. If it fails, it
+ * Waits for bytes, and returns how many it stored. Zero is the end of the stream. If it fails, it
  * has taken none.
  */
 ssize_t onbeat_recv(onbeat_socket socket, void *buffer, size_t size, int64_t timeout);
 
 /**
- * Fills the buffer, or gives ONBEAT_EEOF. However it ends, the optional `received` says how far
- * it came.
+ * Fills the buffer, or returns ONBEAT_EEOF. Even if it fails, the optional `received` is how many
+ * bytes were transferred.
  */
 int onbeat_recv_exact(onbeat_socket socket,
                       void *buffer,
@@ -895,17 +901,17 @@ int onbeat_recv_exact(onbeat_socket socket,
                       int64_t timeout);
 
 /**
- * As onbeat_recv, from anywhere. With nothing there, it gives -EAGAIN.
+ * As onbeat_recv, from anywhere. With nothing there, it returns -EAGAIN.
  */
 ssize_t onbeat_try_recv(onbeat_socket socket, void *buffer, size_t size);
 
 /**
- * Waits for room, and gives how many bytes it sent. A closed peer is -EPIPE, and never a signal.
+ * Waits for room, and returns how many bytes it sent. A closed peer is -EPIPE, and never a signal.
  */
 ssize_t onbeat_send(onbeat_socket socket, const void *bytes, size_t size, int64_t timeout);
 
 /**
- * Sends all the bytes. However it ends, the optional `sent` says how far it came.
+ * Sends all the bytes. Even if it fails, the optional `sent` is how many bytes were transferred.
  */
 int onbeat_send_all(onbeat_socket socket,
                     const void *bytes,
@@ -914,13 +920,13 @@ int onbeat_send_all(onbeat_socket socket,
                     int64_t timeout);
 
 /**
- * As onbeat_send, from anywhere. With no room, it gives -EAGAIN.
+ * As onbeat_send, from anywhere. With no room, it returns -EAGAIN.
  */
 ssize_t onbeat_try_send(onbeat_socket socket, const void *bytes, size_t size);
 
 /**
  * Sends `length` bytes of a file from `offset`, or with UINT64_MAX all the rest. Large ranges are
- * not copied on Linux. However it ends, the optional `sent` says how far it came.
+ * not copied on Linux. Even if it fails, the optional `sent` is how many bytes were transferred.
  */
 int onbeat_send_file(onbeat_socket socket,
                      onbeat_file file,
@@ -935,7 +941,7 @@ int onbeat_send_file(onbeat_socket socket,
 int onbeat_bind(const onbeat_address *address, onbeat_socket *socket);
 
 /**
- * Sends one datagram, and gives its size. With a null `to`, it goes to the connected peer.
+ * Sends one datagram, and returns its size. With a null `to`, it goes to the connected peer.
  */
 ssize_t onbeat_send_to(onbeat_socket socket,
                        const void *bytes,
@@ -944,7 +950,7 @@ ssize_t onbeat_send_to(onbeat_socket socket,
                        int64_t timeout);
 
 /**
- * As onbeat_send_to, from anywhere. With no room, it gives -EAGAIN.
+ * As onbeat_send_to, from anywhere. With no room, it returns -EAGAIN.
  */
 ssize_t onbeat_try_send_to(onbeat_socket socket,
                            const void *bytes,
@@ -952,7 +958,7 @@ ssize_t onbeat_try_send_to(onbeat_socket socket,
                            const onbeat_address *to);
 
 /**
- * Waits for one datagram, and gives how many bytes it stored; zero is an empty one. `from` and
+ * Waits for one datagram, and returns how many bytes it stored; zero is an empty one. `from` and
  * `truncated`, which says whether the datagram was longer than the buffer, are optional.
  */
 ssize_t onbeat_recv_from(onbeat_socket socket,
@@ -963,7 +969,7 @@ ssize_t onbeat_recv_from(onbeat_socket socket,
                          int64_t timeout);
 
 /**
- * As onbeat_recv_from, from anywhere. With nothing there, it gives -EAGAIN.
+ * As onbeat_recv_from, from anywhere. With nothing there, it returns -EAGAIN.
  */
 ssize_t onbeat_try_recv_from(onbeat_socket socket,
                              void *buffer,
@@ -989,29 +995,29 @@ int onbeat_wait_writable(int fd, int64_t timeout);
 int onbeat_poll(struct pollfd *fds, size_t count, int64_t timeout);
 
 /**
- * As onbeat_listen, but gives a plain descriptor. Like all that the onbeat_fd functions give, it
- * is non-blocking and closed on exec.
+ * As onbeat_listen, but returns a plain descriptor. Like every descriptor from the onbeat_fd
+ * functions, it is non-blocking and closed on exec.
  */
 int onbeat_fd_listen(const onbeat_address *address, const onbeat_listen_options *options);
 
 /**
- * Gives the descriptor of a waiting connection, or -EAGAIN. `peer` is optional.
+ * Returns the descriptor of a waiting connection, or -EAGAIN. `peer` is optional.
  */
 int onbeat_fd_accept(int listener, onbeat_address *peer);
 
 /**
- * Starts to connect, and gives the descriptor. Once that is writable, ask onbeat_fd_connected.
+ * Starts to connect, and returns the descriptor. Once that is writable, call onbeat_fd_connected.
  */
 int onbeat_fd_connect(const onbeat_address *address);
 
 /**
- * Gives zero if a connect has succeeded, and -EINPROGRESS if it goes on. The system tells why it
- * failed only once.
+ * Returns zero if a connect has succeeded, and -EINPROGRESS if it is still in progress. The system
+ * reports the reason for a failure only once.
  */
 int onbeat_fd_connected(int fd);
 
 /**
- * Sets whether calls on `fd` give EAGAIN rather than block. All its duplicates share the mode.
+ * Sets whether calls on `fd` return EAGAIN rather than block. All its duplicates share the mode.
  */
 int onbeat_fd_set_nonblocking(int fd, int nonblocking);
 
@@ -1022,7 +1028,7 @@ int onbeat_file_open(const char *path, int flags, mode_t mode, onbeat_file *file
 
 #if defined(ONBEAT_UNIX)
 /**
- * Opens a device or a FIFO without waiting for it, and gives the descriptor. `flags` are as for
+ * Opens a device or a FIFO without waiting for it, and returns the descriptor. `flags` are as for
  * onbeat_file_open. A terminal never becomes the controlling one.
  */
 int onbeat_fd_open(const char *path, int flags, mode_t mode);
@@ -1034,7 +1040,7 @@ int onbeat_fd_open(const char *path, int flags, mode_t mode);
 int onbeat_file_adopt(int fd, onbeat_file *file, int64_t timeout);
 
 /**
- * Reads at `offset` or ONBEAT_AT_POSITION, and gives how many bytes it stored. Zero is the end.
+ * Reads at `offset` or ONBEAT_AT_POSITION, and returns how many bytes it stored. Zero is the end.
  */
 ssize_t onbeat_file_read(onbeat_file file,
                          void *buffer,
@@ -1043,8 +1049,8 @@ ssize_t onbeat_file_read(onbeat_file file,
                          int64_t timeout);
 
 /**
- * Fills the buffer, or gives ONBEAT_EEOF. However it ends, the optional `filled` says how far it
- * came.
+ * Fills the buffer, or returns ONBEAT_EEOF. Even if it fails, the optional `filled` is how many
+ * bytes were transferred.
  */
 int onbeat_file_read_exact(onbeat_file file,
                            void *buffer,
@@ -1054,7 +1060,7 @@ int onbeat_file_read_exact(onbeat_file file,
                            int64_t timeout);
 
 /**
- * Writes at `offset` or ONBEAT_AT_POSITION, and gives how many bytes it wrote.
+ * Writes at `offset` or ONBEAT_AT_POSITION, and returns how many bytes it wrote.
  */
 ssize_t onbeat_file_write(onbeat_file file,
                           const void *bytes,
@@ -1063,7 +1069,8 @@ ssize_t onbeat_file_write(onbeat_file file,
                           int64_t timeout);
 
 /**
- * Writes all the bytes. However it ends, the optional `written` says how many are known to be.
+ * Writes all the bytes. Even if it fails, the optional `written` is how many are known to have
+ * been written.
  */
 int onbeat_file_write_all(onbeat_file file,
                           const void *bytes,
@@ -1073,17 +1080,17 @@ int onbeat_file_write_all(onbeat_file file,
                           int64_t timeout);
 
 /**
- * Moves the position as lseek does, and gives it.
+ * Moves the position as lseek does, and returns it.
  */
 int64_t onbeat_file_seek(onbeat_file file, int64_t offset, int whence, int64_t timeout);
 
 /**
- * Gives the file's length.
+ * Returns the file's length.
  */
 int64_t onbeat_file_length(onbeat_file file, int64_t timeout);
 
 /**
- * Cuts the file short, or extends it with zeros.
+ * Truncates the file, or extends it with zeros.
  */
 int onbeat_file_set_length(onbeat_file file, uint64_t length, int64_t timeout);
 
@@ -1093,7 +1100,7 @@ int onbeat_file_set_length(onbeat_file file, uint64_t length, int64_t timeout);
 int onbeat_file_sync(onbeat_file file, int64_t timeout);
 
 /**
- * Waits for what is in flight, closes the file, and gives any error not yet reported. The handle
+ * Waits for what is in flight, closes the file, and returns any error not yet reported. The handle
  * is freed whatever the result, except for -EBUSY while another fiber uses it.
  */
 int onbeat_file_close(onbeat_file file, int64_t timeout);
@@ -1105,17 +1112,17 @@ int onbeat_file_close(onbeat_file file, int64_t timeout);
 int onbeat_file_destroy(onbeat_file file);
 
 /**
- * Starts to listen for `count` signal numbers. Every listener hears each signal.
+ * Starts to listen for `count` signal numbers. Every listener receives each signal.
  */
 int onbeat_signals_create(const int *numbers, size_t count, onbeat_signals *signals);
 
 /**
- * Waits for a signal, and gives its number. The optional `times` is how often it came.
+ * Waits for a signal, and returns its number. The optional `times` is how often it came.
  */
 int onbeat_signals_wait(onbeat_signals signals, size_t *times, int64_t timeout);
 
 /**
- * As onbeat_signals_wait, from anywhere. If none has come, it gives -EAGAIN.
+ * As onbeat_signals_wait, from anywhere. If none has come, it returns -EAGAIN.
  */
 int onbeat_signals_try_wait(onbeat_signals signals, size_t *times);
 
@@ -1125,7 +1132,7 @@ int onbeat_signals_try_wait(onbeat_signals signals, size_t *times);
 int onbeat_signals_destroy(onbeat_signals signals);
 
 /**
- * Waits until onbeat_signals_try_wait has a signal to give.
+ * Waits until onbeat_signals_try_wait has a signal to return.
  */
 int onbeat_step_wait_signals(onbeat_task task, onbeat_signals signals);
 
@@ -1138,7 +1145,7 @@ int onbeat_child_adopt(pid_t pid, onbeat_child *child);
 
 #if defined(ONBEAT_UNIX)
 /**
- * Waits for the child to end. The optional `status` is as waitpid gives it, and can be asked for
+ * Waits for the child to end. The optional `status` is as waitpid returns it, and can be asked for
  * again. If the wait fails, the child lives on.
  */
 int onbeat_child_wait(onbeat_child child, int *status, int64_t timeout);
@@ -1146,14 +1153,14 @@ int onbeat_child_wait(onbeat_child child, int *status, int64_t timeout);
 
 #if defined(ONBEAT_UNIX)
 /**
- * As onbeat_child_wait, from anywhere. If the child has not ended, it gives -EAGAIN.
+ * As onbeat_child_wait, from anywhere. If the child has not ended, it returns -EAGAIN.
  */
 int onbeat_child_try_wait(onbeat_child child, int *status);
 #endif
 
 #if defined(ONBEAT_UNIX)
 /**
- * Sends the child a signal. It never reaches another process that has been given its number.
+ * Sends the child a signal. It never reaches another process that has reused its pid.
  */
 int onbeat_child_signal(onbeat_child child, int number);
 #endif
@@ -1167,14 +1174,15 @@ int onbeat_child_destroy(onbeat_child child);
 
 #if defined(ONBEAT_UNIX)
 /**
- * Waits until onbeat_child_try_wait has an answer.
+ * Waits until the child has ended, so that onbeat_child_try_wait has its status.
  */
 int onbeat_step_wait_child(onbeat_task task, onbeat_child child);
 #endif
 
 /**
- * From any thread, has `callback` called on the loop's. If the loop's queue is full, this gives
- * -EAGAIN. It is not safe in a signal handler. Of `options`, the priority and deadline count.
+ * From any thread, has `callback` called on the loop's thread. If the loop's queue is full, this
+ * returns -EAGAIN. It is not safe in a signal handler. Of `options`, the priority and deadline
+ * apply.
  */
 int onbeat_loop_post(onbeat_loop loop,
                      onbeat_call_fn callback,
@@ -1183,7 +1191,8 @@ int onbeat_loop_post(onbeat_loop loop,
                      const onbeat_task_options *options);
 
 /**
- * From any thread, has the loop's run return, or else its next run at once. Tasks stay alive.
+ * From any thread, makes the loop's current run return. If it is not running, its next run returns
+ * at once. Tasks stay alive.
  */
 int onbeat_loop_stop(onbeat_loop loop);
 
@@ -1206,7 +1215,7 @@ int onbeat_pool_create(size_t workers, onbeat_pool *pool);
 
 /**
  * From any thread, starts a fiber on the least loaded worker, where it stays. If the pool's queues
- * are full, this gives -EAGAIN.
+ * are full, this returns -EAGAIN.
  */
 int onbeat_pool_spawn(onbeat_pool pool,
                       onbeat_work_fn work,
@@ -1227,7 +1236,7 @@ int onbeat_pool_run(onbeat_pool pool,
                     int64_t timeout);
 
 /**
- * Gives the number of the worker that the caller runs on, from zero.
+ * Returns the number of the worker that the caller runs on, from zero.
  */
 int onbeat_pool_worker_index(void);
 
@@ -1244,7 +1253,8 @@ int onbeat_pool_destroy(onbeat_pool pool, int64_t grace);
 int onbeat_loop_describe(onbeat_loop loop, int what, onbeat_text_fn take, void *data);
 
 /**
- * The monotonic time that deadlines go by. Its origin is arbitrary, and the same on every thread.
+ * Returns the time on the monotonic clock that deadlines use. Its origin is arbitrary, and the
+ * same on every thread.
  */
 int64_t onbeat_now(void);
 

@@ -20,7 +20,7 @@ pub const ONBEAT_REPORT_LONG_POLL: c_int = 2;
 /// A task has held it for `watchdog_limit`, and still does. This report comes on another thread.
 pub const ONBEAT_REPORT_STUCK: c_int = 3;
 
-/// What a loop's `on_report` is told. It lasts until that returns.
+/// The argument of a loop's `on_report`. It is valid until that returns.
 #[repr(C)]
 pub struct onbeat_report {
     /// An ONBEAT_REPORT_ value.
@@ -33,10 +33,10 @@ pub struct onbeat_report {
     message: *const c_char,
 }
 
-/// Hears a report. But for ONBEAT_REPORT_STUCK, it runs in the loop, between two tasks.
+/// Receives a report. Except for ONBEAT_REPORT_STUCK, it runs in the loop, between two tasks.
 pub type onbeat_report_fn = Option<extern "C" fn(data: *mut c_void, report: &onbeat_report)>;
 
-/// Takes `length` bytes of UTF-8, which a zero byte follows. They last until it returns.
+/// Receives `length` bytes of UTF-8, followed by a zero byte. They are valid until it returns.
 pub type onbeat_text_fn =
     Option<extern "C" fn(data: *mut c_void, text: *const c_char, length: usize)>;
 
@@ -81,7 +81,7 @@ impl Reporter {
     }
 }
 
-/// It would be a line of this crate, which tells a C program nothing.
+/// Removes the spawn location, which is always a line of this crate, of no use to a C program.
 fn clear_spawn_location(task: &mut TaskInfo) {
     task.spawned_at = None;
 }
@@ -115,7 +115,7 @@ fn describe(what: c_int, config: DiagnosticsConfig) -> Result<Vec<u8>> {
             for entry in &mut dump.tasks {
                 clear_spawn_location(&mut entry.info);
             }
-            // Or it would name a setting of the Rust API.
+            // Otherwise the text would suggest a setting that only the Rust API has.
             dump.has_details = true;
             Ok(dump.to_string().into())
         }

@@ -1,4 +1,4 @@
-//! The error convention, and the boundary that no panic crosses.
+//! Error codes and messages, and the wrappers that keep a panic from unwinding into C.
 
 use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, CString, c_char, c_int};
@@ -18,20 +18,20 @@ pub const ONBEAT_ETHREAD: c_int = -5002;
 pub const ONBEAT_ECONTEXT: c_int = -5003;
 /// The stream or the file ended before all the bytes that were asked for.
 pub const ONBEAT_EEOF: c_int = -5004;
-/// A fiber ignored its cancellation, and was given up with its stack.
+/// A fiber ignored its cancellation, and was abandoned with its stack.
 pub const ONBEAT_EABANDONED: c_int = -5005;
 /// A fault in onbeat itself was contained.
 pub const ONBEAT_EPANIC: c_int = -5006;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
-/// A failure. It is put into words only if the caller asks, so `-EAGAIN` is cheap.
+/// A failed call. Its message is formatted only in `onbeat_last_error`, so `-EAGAIN` is cheap.
 pub(crate) enum Error {
     /// A code, and what went wrong.
     Message(c_int, &'static str),
     /// A code, and the kind of handle that was refused.
     Handle(c_int, &'static str),
-    /// An `errno` value, which says it all.
+    /// A positive `errno` value, whose message comes from `strerror`.
     Errno(c_int),
     Io(io::Error),
 }
@@ -64,7 +64,7 @@ impl Error {
     }
 }
 
-/// Looks through the errors that only add a path or an address.
+/// Finds the system's error among the sources, as onbeat wraps it to add a path or an address.
 fn errno_in(error: &io::Error) -> Option<c_int> {
     iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
         .find_map(|error| crate::sys::errno(error.downcast_ref()?))
@@ -96,7 +96,7 @@ impl fmt::Display for Error {
             Self::Handle(ONBEAT_ETHREAD, kind) => write!(f, "the {kind} belongs to another thread"),
             Self::Handle(_, kind) => write!(f, "the {kind} handle is null"),
             Self::Errno(errno) => {
-                // SAFETY: it takes any number, and gives a C string.
+                // SAFETY: `strerror` accepts any number, and returns a C string.
                 unsafe { CStr::from_ptr(libc::strerror(*errno)) }.to_string_lossy().fmt(f)
             }
             Self::Io(error) => error.fmt(f),
@@ -159,7 +159,7 @@ thread_local! {
     static MESSAGE: RefCell<CString> = RefCell::default();
 }
 
-/// A result that has room for every code.
+/// A C return type that can hold every error code.
 pub(crate) trait ReturnValue {
     fn from_code(code: c_int) -> Self;
 }
@@ -176,7 +176,8 @@ macro_rules! impl_return_value {
 
 impl_return_value!(c_int, i64, isize);
 
-/// The body of an exported function that gives a number or a code.
+/// Runs the body of an exported function, and returns its value or a negative code. A panic becomes
+/// `ONBEAT_EPANIC`, and any error is saved for `onbeat_last_error`.
 #[inline(always)]
 pub(crate) fn ffi_value<T: ReturnValue>(work: impl FnOnce() -> Result<T>) -> T {
     const PANICKED: Error = Error::Message(ONBEAT_EPANIC, "onbeat panicked: see stderr");
@@ -186,7 +187,7 @@ pub(crate) fn ffi_value<T: ReturnValue>(work: impl FnOnce() -> Result<T>) -> T {
         .unwrap_or_else(|error| T::from_code(set_last_error(error)))
 }
 
-/// The body of an exported function that gives zero or a code.
+/// As [`ffi_value`], for a function that returns zero on success.
 #[inline(always)]
 pub(crate) fn ffi_status(work: impl FnOnce() -> Result<()>) -> c_int {
     ffi_value(|| work().map(|()| 0))
@@ -199,8 +200,9 @@ fn set_last_error(error: Error) -> c_int {
     code
 }
 
-/// Describes this thread's last failed call, with the path, address or limit at fault. Ask before
-/// the next wait, as fibers share it. The text lasts until this is next called on the thread.
+/// Describes this thread's last failed call, with the path, address or limit at fault. Call it
+/// before the next wait, as a thread's fibers share one last error. The text is valid until this is
+/// next called on the thread.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_last_error() -> *const c_char {
     let text = MESSAGE.try_with(|message| {
@@ -223,7 +225,7 @@ pub extern "C" fn onbeat_strerror(code: c_int) -> *const c_char {
         ONBEAT_EABANDONED => c"A fiber was given up",
         ONBEAT_EPANIC => c"Internal fault in onbeat",
         0.. => c"No error",
-        // SAFETY: it takes any number.
+        // SAFETY: `strerror` accepts any number.
         _ => return unsafe { libc::strerror(code.saturating_neg()) },
     };
     text.as_ptr()

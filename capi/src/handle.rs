@@ -1,7 +1,9 @@
-//! Checked handles. Each thread has a table for each kind of object, and a handle names a table, a
-//! place in it and a serial number that is never used again.
+//! Checked handles. Each thread has a generational table for each kind of object. A handle holds
+//! the id of its table, an index into it, and a serial number that is never reused. So a stale
+//! handle, or one from another thread, is detected.
 //!
-//! No C code runs while a table is borrowed: objects leave it before they are dropped.
+//! No C code runs while a table is borrowed. Dropping an object can call C, so it is removed from
+//! the table first.
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
@@ -30,7 +32,7 @@ impl onbeat_id {
         self == Self::default()
     }
 
-    /// The error for a `T` that no thread has.
+    /// Returns the error for a handle that is null or stale.
     pub(crate) fn missing<T: Object>(self) -> Error {
         Error::Handle(if self.is_null() { -libc::EINVAL } else { ONBEAT_ESTALE }, T::KIND)
     }
@@ -52,13 +54,13 @@ pub(crate) trait Object: Sized + 'static {
         Self::with_table(|table| table.find(id).map(|entry| ObjectRef(Rc::clone(entry))))
     }
 
-    /// Makes the handle stale, and ends the waits on it. Gives the object unless it is [`ObjectRef`], in
-    /// which case its last holder drops it.
+    /// Makes the handle stale, and wakes the tasks that wait on it. Returns the object unless an
+    /// [`ObjectRef`] to it exists, in which case the last of those drops it.
     fn remove(id: onbeat_id) -> Result<Option<Self>> {
         Self::with_table(|table| table.remove(id))
     }
 
-    /// As [`remove`](Self::remove), but refuses an object that is held.
+    /// As [`remove`](Self::remove), but fails with `-EBUSY` while an [`ObjectRef`] exists.
     fn take(id: onbeat_id) -> Result<Self> {
         const IN_USE: Error = Error::busy("another call is using the handle");
 
@@ -79,7 +81,7 @@ pub(crate) trait Object: Sized + 'static {
         }
     }
 
-    /// Makes room, so that this many more objects and waits need no memory.
+    /// Reserves capacity, so that adding this many more objects and waiters does not allocate.
     fn reserve(objects: usize, waits: usize) {
         Self::with_table(|table| {
             for _ in table.vacant.len()..objects {
@@ -101,14 +103,15 @@ macro_rules! object {
                 use $crate::handle::Table;
 
                 thread_local! {
-                    // Never dropped, as `exit` may be called from a task, and `atexit` handlers
-                    // may still use their handles.
+                    // The table is never dropped, as `exit` may be called from a task, and `atexit`
+                    // handlers may still use their handles.
                     static TABLE: ManuallyDrop<RefCell<Table<$type>>> =
                         const { ManuallyDrop::new(RefCell::new(Table::new())) };
                 }
                 // Only the address is taken inside `with`, which is then small enough to inline.
                 let table = TABLE.with(std::ptr::from_ref);
-                // SAFETY: it has no destructor, so it is valid for as long as this thread runs.
+                // SAFETY: the thread-local has no destructor, so it is valid for as long as this
+                // thread runs.
                 work(&mut unsafe { &*table }.borrow_mut())
             }
         }
@@ -117,10 +120,10 @@ macro_rules! object {
 pub(crate) use object;
 
 pub(crate) struct Table<T> {
-    /// Unique in the process. Zero until the table is used.
+    /// Identifies the table within the process. It is zero until the table is first used.
     id: u32,
     serial: u64,
-    /// Vacant entries keep their memory.
+    /// A vacant entry keeps its allocation, for the next insertion to reuse.
     entries: Vec<Rc<Entry<T>>>,
     vacant: Vec<u32>,
     waits: Slab<Waiter>,
@@ -208,7 +211,7 @@ impl<T: Object> Table<T> {
     }
 }
 
-/// Frees a thread's empty tables when it ends.
+/// Frees a thread's empty tables when the thread exits.
 struct TableCleanup(RefCell<Vec<fn()>>);
 
 thread_local! {
@@ -223,7 +226,8 @@ impl Drop for TableCleanup {
     }
 }
 
-/// Keeps an object alive during a call, even if its handle is closed meanwhile.
+/// A counted reference that keeps an object alive during a call, even if its handle is closed
+/// meanwhile.
 pub(crate) struct ObjectRef<T>(Rc<Entry<T>>);
 
 impl<T: Object> ObjectRef<T> {

@@ -17,16 +17,18 @@ pub struct onbeat_loop {
 }
 
 pub(crate) struct Loop {
-    /// `None` if something further up the stack owns it: a pool's worker, or the shutdown.
+    /// This is `None` for a pool's worker, which owns its runtime, and while `onbeat_loop_destroy`
+    /// shuts the runtime down.
     runtime: RefCell<Option<Runtime>>,
     pub(crate) cancel_epoch: CancelEpoch,
     pub(crate) diagnostics: Cell<DiagnosticsConfig>,
 }
 
-/// How often all of a loop's tasks have been cancelled.
+/// Counts the times that all of a loop's tasks have been cancelled. A timer compares it with the
+/// value at which it spawned its task, to learn that the task is cancelled before it is dropped.
 pub(crate) type CancelEpoch = Rc<Cell<u64>>;
 
-/// What a loop was made to keep.
+/// Which diagnostics were enabled when the loop was created.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct DiagnosticsConfig {
     pub(crate) metrics: bool,
@@ -42,7 +44,7 @@ thread_local! {
     static RUNNING: Cell<Option<onbeat_id>> = const { Cell::new(None) };
 }
 
-/// Marks the thread as running a loop.
+/// Marks the thread as running a loop, until it is dropped. Runs cannot nest.
 pub(crate) struct RunGuard(pub(crate) onbeat_id);
 
 impl RunGuard {
@@ -102,13 +104,14 @@ impl Loop {
         RUNNING.get()
     }
 
-    /// Refuses a wait for the tasks of `home` from outside that loop.
+    /// Fails unless this thread is running the loop, as only its own fibers may wait for its tasks.
     pub(crate) fn require_running(loop_id: onbeat_id) -> Result<()> {
         const OUTSIDE: Error = Error::context("only a fiber on a task's loop can wait for it");
         if Self::running() == Some(loop_id) { Ok(()) } else { Err(OUTSIDE) }
     }
 
-    /// As [`enter`](Self::enter), which the loop's own tasks need not pay for.
+    /// As [`enter`](Self::enter), but skips the lookup and the change of context if the loop is
+    /// already running.
     #[inline]
     pub(crate) fn enter_if_outside<R>(id: onbeat_id, work: impl FnOnce() -> R) -> Result<R> {
         if Self::running() == Some(id) { Ok(work()) } else { Ok(Self::get(id)?.enter(work)) }

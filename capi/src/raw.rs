@@ -15,13 +15,14 @@ pub type onbeat_work_fn = Option<extern "C" fn(data: *mut c_void) -> c_int>;
 /// What a timer or a post calls.
 pub type onbeat_call_fn = Option<extern "C" fn(data: *mut c_void)>;
 
-/// A caller's pointer, which is destroyed when this is dropped.
+/// A caller's pointer. Dropping this calls its `destroy` function, if it has one.
 pub(crate) struct UserData {
     pointer: *mut c_void,
     destroy: onbeat_destroy_fn,
 }
 
-// SAFETY: the functions that take data to another thread say so, and onbeat never reads it.
+// SAFETY: each function that moves the data to another thread documents that, and onbeat never
+// dereferences the pointer.
 unsafe impl Send for UserData {}
 
 impl UserData {
@@ -33,7 +34,7 @@ impl UserData {
         self.pointer
     }
 
-    /// Makes a closure that calls `function` with the data, and then destroys that.
+    /// Returns a closure that calls `function` with the data, and then destroys the data.
     pub(crate) fn bind<R>(
         self,
         function: Option<extern "C" fn(*mut c_void) -> R>,
@@ -59,14 +60,14 @@ pub(crate) fn required<T>(pointer: Option<T>) -> Result<T> {
     pointer.ok_or(Error::invalid("a required pointer is null"))
 }
 
-/// Fills in an optional result.
+/// Writes to an out parameter, unless the caller passed null.
 pub(crate) fn write_out<T>(out: Option<&mut T>, value: T) {
     if let Some(out) = out {
         *out = value;
     }
 }
 
-/// Where `count` items start, in the form that a slice needs.
+/// Checks a pointer and a length, and returns a pointer that `slice::from_raw_parts` accepts.
 #[inline]
 fn slice_start<T>(items: *mut T, count: usize) -> Result<*mut T> {
     match count {
@@ -82,7 +83,8 @@ fn slice_start<T>(items: *mut T, count: usize) -> Result<*mut T> {
 /// `items` is null, or valid for `count` items during `'a`.
 #[inline]
 pub(crate) unsafe fn items<'a, T>(items: *const T, count: usize) -> Result<&'a [T]> {
-    // SAFETY: the caller's promise, less the cases that were refused.
+    // SAFETY: the caller guarantees that a non-null pointer is valid, and `slice_start` handles
+    // null and oversized buffers.
     Ok(unsafe { slice::from_raw_parts(slice_start(items.cast_mut(), count)?, count) })
 }
 
@@ -91,7 +93,8 @@ pub(crate) unsafe fn items<'a, T>(items: *const T, count: usize) -> Result<&'a [
 /// As for [`items`], and nothing else uses them during `'a`.
 #[inline]
 pub(crate) unsafe fn items_mut<'a, T>(items: *mut T, count: usize) -> Result<&'a mut [T]> {
-    // SAFETY: the caller's promise, less the cases that were refused.
+    // SAFETY: the caller guarantees that a non-null pointer is valid, and `slice_start` handles
+    // null and oversized buffers.
     Ok(unsafe { slice::from_raw_parts_mut(slice_start(items, count)?, count) })
 }
 
@@ -102,11 +105,12 @@ pub(crate) unsafe fn text<'a>(text: *const c_char) -> Result<&'a CStr> {
     if text.is_null() {
         return Err(Error::invalid("a string is null"));
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller upholds this function's contract.
     Ok(unsafe { CStr::from_ptr(text) })
 }
 
-/// Reads options that were compiled against any version of the header.
+/// Reads an options struct that was compiled against any version of the header. Fields that the
+/// caller's version lacks are zero, and fields that this version lacks must be zero.
 ///
 /// # Safety
 ///
@@ -114,15 +118,15 @@ pub(crate) unsafe fn text<'a>(text: *const c_char) -> Result<&'a CStr> {
 /// bytes as that first field says.
 #[inline(always)]
 pub(crate) unsafe fn options<T>(given: *const T) -> Result<T> {
-    // SAFETY: any bytes are valid.
+    // SAFETY: any bytes are a valid `T`.
     let mut options: T = unsafe { mem::zeroed() };
     if given.is_null() {
         return Ok(options);
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller upholds this function's contract.
     let bytes = unsafe { items(given.cast::<u8>(), given.cast::<usize>().read()) }?;
     if bytes.len() == size_of::<T>() {
-        // SAFETY: it is a whole `T`.
+        // SAFETY: the caller's struct has the size of a `T`.
         return Ok(unsafe { given.read() });
     }
     if bytes.len() < size_of::<usize>() {
@@ -132,7 +136,7 @@ pub(crate) unsafe fn options<T>(given: *const T) -> Result<T> {
     if newer.iter().any(|&byte| byte != 0) {
         return Err(Error::Message(-libc::ENOTSUP, "an option needs a newer version of onbeat"));
     }
-    // SAFETY: it is no longer than a `T`, and any bytes are valid.
+    // SAFETY: `known` is no longer than a `T`, and any bytes are a valid `T`.
     unsafe { ptr::copy_nonoverlapping(known.as_ptr(), (&raw mut options).cast(), known.len()) };
     Ok(options)
 }
@@ -142,11 +146,12 @@ pub(crate) fn descriptor<'a>(fd: c_int) -> Result<sys::Borrowed<'a>> {
     if fd < 0 {
         return Err(Error::os(libc::EBADF));
     }
-    // SAFETY: it is not -1, and the system refuses a number that is not open.
+    // SAFETY: `fd` is not -1, and the system rejects a descriptor that is not open.
     Ok(unsafe { sys::borrow(fd) })
 }
 
-/// What an entry waits for, which is nothing if its descriptor is negative.
+/// Returns each of an entry's events with its `Interest`. As in `poll`, an entry with a negative
+/// descriptor has none.
 pub(crate) fn interests(
     entry: &pollfd,
 ) -> Result<impl Iterator<Item = (c_short, Interest)> + use<>> {
@@ -158,7 +163,8 @@ pub(crate) fn interests(
     Ok(all.into_iter().filter(move |(event, _)| events & event != 0))
 }
 
-/// Runs `work` with a count of its progress, which the optional `moved` gets however it ends.
+/// As [`ffi_status`], for a transfer that can fail part way. `work` counts the bytes that it
+/// transfers, and the count is written to `progress` even if it fails.
 pub(crate) fn with_progress(
     progress: Option<&mut usize>,
     work: impl FnOnce(&mut usize) -> Result<()>,

@@ -1,4 +1,4 @@
-//! Process-wide maps from handles to what other threads may use of their objects.
+//! Lets any thread look up a loop or a pool, whose handle tables are thread-local.
 
 use std::collections::BTreeMap;
 use std::sync::{PoisonError, RwLock};
@@ -6,7 +6,7 @@ use std::sync::{PoisonError, RwLock};
 use crate::error::Result;
 use crate::handle::{Object, onbeat_id};
 
-/// What any thread can reach of the objects of one kind.
+/// A process-wide map from a C handle to the object's thread-safe Rust handle.
 pub(crate) struct Registry<T>(RwLock<BTreeMap<onbeat_id, T>>);
 
 impl<T: Clone> Registry<T> {

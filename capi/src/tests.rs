@@ -18,7 +18,7 @@ fn a_panic_in_a_call_is_a_code_and_leaves_the_handles_usable() {
     let (r#loop, mut group) = (new_loop(), onbeat_group { id: onbeat_id::default() });
     let with_table_borrowed = || Group::with_table(|_| panic!("a fault"));
     assert_eq!(ffi_status(with_table_borrowed), ONBEAT_EPANIC);
-    // SAFETY: it gives a C string, which lasts until the next such call.
+    // SAFETY: `onbeat_last_error` returns a C string, which is valid until it is next called.
     assert_eq!(unsafe { CStr::from_ptr(onbeat_last_error()) }, c"onbeat panicked: see stderr");
     assert_eq!(ffi_value::<i64>(|| panic!("a fault")), ONBEAT_EPANIC.into());
     assert_eq!(onbeat_group_create(r#loop, 0, Some(&mut group)), 0);

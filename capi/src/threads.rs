@@ -25,8 +25,9 @@ object!(Pool, "pool");
 
 static POOLS: Registry<pool::Handle> = Registry::new();
 
-/// From any thread, has `callback` called on the loop's. If the loop's queue is full, this gives
-/// -EAGAIN. It is not safe in a signal handler. Of `options`, the priority and deadline count.
+/// From any thread, has `callback` called on the loop's thread. If the loop's queue is full, this
+/// returns -EAGAIN. It is not safe in a signal handler. Of `options`, the priority and deadline
+/// apply.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_loop_post(
     r#loop: onbeat_loop,
@@ -37,13 +38,14 @@ pub unsafe extern "C" fn onbeat_loop_post(
 ) -> c_int {
     ffi_status(|| {
         let work = UserData::new(data, destroy).bind(callback)?;
-        // SAFETY: the header's rule for options.
+        // SAFETY: the header requires `options` to be null or valid for its `size`.
         let options = unsafe { SpawnOptions::read(options) }?.detached()?;
         Ok(Loop::remote(r#loop.id)?.with(options).post(work)?)
     })
 }
 
-/// From any thread, has the loop's run return, or else its next run at once. Tasks stay alive.
+/// From any thread, makes the loop's current run return. If it is not running, its next run returns
+/// at once. Tasks stay alive.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_stop(r#loop: onbeat_loop) -> c_int {
     ffi_status(|| Loop::remote(r#loop.id).map(|remote| remote.stop()))
@@ -68,7 +70,7 @@ pub extern "C" fn onbeat_run_blocking(
     })
 }
 
-/// Gives a worker's runtime a loop handle, for as long as the worker lives.
+/// Keeps a loop handle open for a worker's runtime, for as long as the worker lives.
 struct Worker(RunGuard);
 
 impl Worker {
@@ -102,19 +104,19 @@ pub extern "C" fn onbeat_pool_create(workers: usize, pool: Option<&mut onbeat_po
 
 /// # Safety
 ///
-/// `options` keeps the header's rules.
+/// `options` is null or valid for its `size`, and its `name` is null or a C string.
 unsafe fn submit(
     pool: onbeat_pool,
     work: impl FnOnce() -> c_int + Send + 'static,
     options: *const onbeat_task_options,
 ) -> Result<RemoteJoinHandle<c_int>> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller upholds this function's contract.
     let options = unsafe { SpawnOptions::read(options) }?.detached()?;
     Ok(POOLS.find::<Pool>(pool.id)?.with(options).spawn_fiber(work)?)
 }
 
 /// From any thread, starts a fiber on the least loaded worker, where it stays. If the pool's queues
-/// are full, this gives -EAGAIN.
+/// are full, this returns -EAGAIN.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_pool_spawn(
     pool: onbeat_pool,
@@ -125,7 +127,7 @@ pub unsafe extern "C" fn onbeat_pool_spawn(
 ) -> c_int {
     ffi_status(|| {
         let work = UserData::new(data, destroy).bind(work)?;
-        // SAFETY: the header's rule for options.
+        // SAFETY: the header requires `options` to be null or valid for its `size`.
         unsafe { submit(pool, work, options) }.map(drop)
     })
 }
@@ -146,7 +148,7 @@ pub unsafe extern "C" fn onbeat_pool_run(
         let work = UserData::new(data, destroy).bind(work)?;
         // Nothing is started for a caller that cannot wait.
         wait::block_on(timeout, async {})?;
-        // SAFETY: the header's rule for options.
+        // SAFETY: the header requires `options` to be null or valid for its `size`.
         let mut job = unsafe { submit(pool, work, options) }?;
         let joined = wait::block_on(timeout, &mut job);
         if joined.is_err() {
@@ -157,7 +159,7 @@ pub unsafe extern "C" fn onbeat_pool_run(
     })
 }
 
-/// Gives the number of the worker that the caller runs on, from zero.
+/// Returns the number of the worker that the caller runs on, from zero.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_pool_worker_index() -> c_int {
     ffi_value(|| {

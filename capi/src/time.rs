@@ -1,4 +1,4 @@
-//! Times as C has them: signed nanoseconds.
+//! Converts between Rust's times and those of the C API, which are signed nanoseconds.
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -8,7 +8,8 @@ use crate::error::{Error, Result};
 /// `ONBEAT_FOREVER`.
 pub(crate) const FOREVER: i64 = i64::MAX;
 
-/// Lies a little back, so that a time which was read just before this is not negative.
+/// The zero of `onbeat_now`. It is a second before its first use, so that an `Instant` read just
+/// before that still has a positive timestamp.
 static ORIGIN: LazyLock<Instant> = LazyLock::new(|| {
     let now = Instant::now();
     now.checked_sub(Duration::from_secs(1)).unwrap_or(now)
@@ -25,7 +26,7 @@ pub(crate) fn duration(nanos: i64) -> Result<Duration> {
     }
 }
 
-/// An option for which zero means none.
+/// As [`duration`], for a setting in which zero means none.
 pub(crate) fn optional_duration(nanos: i64) -> Result<Option<Duration>> {
     (nanos != 0).then(|| duration(nanos)).transpose()
 }
@@ -42,7 +43,8 @@ pub(crate) fn timestamp(instant: Instant) -> i64 {
     nanos(instant.saturating_duration_since(*ORIGIN))
 }
 
-/// The monotonic time that deadlines go by. Its origin is arbitrary, and the same on every thread.
+/// Returns the time on the monotonic clock that deadlines use. Its origin is arbitrary, and the
+/// same on every thread.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_now() -> i64 {
     timestamp(onbeat::time::now())

@@ -20,7 +20,8 @@ pub(crate) fn block_on<F: Future>(timeout: i64, future: F) -> Result<F::Output> 
 }
 
 impl<T: Object> ObjectRef<T> {
-    /// As [`block_on`], for an operation on this object.
+    /// As [`block_on`], for an operation on this object. It fails with `ONBEAT_ESTALE` if the
+    /// handle is closed during the wait.
     #[inline]
     pub(crate) fn wait<R>(
         &self,

@@ -1,4 +1,4 @@
-//! Making, driving and ending a loop.
+//! Creating, running and destroying a loop.
 
 mod options;
 
@@ -18,7 +18,7 @@ use crate::task::lifecycle::Task;
 use crate::task::timer::Timer;
 use crate::time::{self, FOREVER};
 
-/// Ends what belongs to a loop whose runtime has shut down.
+/// Frees the handles of a loop whose runtime has shut down, and of its timers, groups and tasks.
 pub(crate) fn close(id: onbeat_id) -> Result<()> {
     Loop::unregister(id)?;
     Timer::remove_where(|timer| timer.loop_id == id);
@@ -54,9 +54,10 @@ pub unsafe extern "C" fn onbeat_loop_create(
 ) -> c_int {
     ffi_status(|| {
         let created = raw::required(r#loop)?;
-        // SAFETY: the header's rule for options.
+        // SAFETY: the header requires `options` to be null or valid for its `size`.
         let options = unsafe { raw::options(options) }?;
-        // SAFETY: the caller leaves the memory alone until `close` has dropped every join handle.
+        // SAFETY: the header requires the caller not to touch the memory until the loop is
+        // destroyed, by when `close` has dropped every join handle.
         let runtime = unsafe { options.builder() }?.build()?;
         options.reserve_handles();
         let remote = runtime.handle();
@@ -78,8 +79,8 @@ pub extern "C" fn onbeat_loop_run_until_stopped(r#loop: onbeat_loop) -> c_int {
     ffi_status(|| drive(r#loop, Runtime::run_until_stopped))
 }
 
-/// Makes one turn, and gives how many times it ran a task. If none is ready, it first blocks for up
-/// to `patience`; for ONBEAT_FOREVER, as long as there is any task.
+/// Runs one turn of the loop, and returns how many times it ran a task. If none is ready, it first
+/// blocks for up to `patience`. With ONBEAT_FOREVER, it blocks only while some task is alive.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_turn(r#loop: onbeat_loop, patience: i64) -> c_int {
     ffi_value(|| {
@@ -88,7 +89,7 @@ pub extern "C" fn onbeat_loop_turn(r#loop: onbeat_loop, patience: i64) -> c_int 
     })
 }
 
-/// Gives the descriptor that a host loop watches for reading. Never read or close it.
+/// Returns the descriptor that a host loop watches for reading. Never read or close it.
 #[cfg(unix)]
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_fd(r#loop: onbeat_loop) -> c_int {
@@ -96,8 +97,8 @@ pub extern "C" fn onbeat_loop_fd(r#loop: onbeat_loop) -> c_int {
 }
 
 /// Has `wake` called on another thread in place of onbeat_loop_fd becoming readable: at most once
-/// after each onbeat_loop_prepare that did not give zero. It should only tell the host to dispatch,
-/// and must not wait for it. Windows has no onbeat_loop_fd, so hosts there use this.
+/// after each onbeat_loop_prepare that did not return zero. It should only tell the host to
+/// dispatch, and must not wait for it. Windows has no onbeat_loop_fd, so hosts there use this.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_set_wake(
     r#loop: onbeat_loop,
@@ -112,8 +113,9 @@ pub extern "C" fn onbeat_loop_set_wake(
     })
 }
 
-/// Call this each time before a host waits on onbeat_loop_fd. It gives the longest that the host
-/// may wait: zero if a task is ready now, and ONBEAT_FOREVER if the descriptor will tell.
+/// Call this each time before a host waits on onbeat_loop_fd. It returns the longest that the host
+/// may wait: zero if a task is ready now, and ONBEAT_FOREVER if waiting on the descriptor is
+/// enough.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_prepare(r#loop: onbeat_loop) -> i64 {
     ffi_value(|| match drive(r#loop, Runtime::prepare_wait)? {
@@ -122,7 +124,7 @@ pub extern "C" fn onbeat_loop_prepare(r#loop: onbeat_loop) -> i64 {
     })
 }
 
-/// Runs ready tasks for a host until `budget` is used up, and gives how many times it ran one. It
+/// Runs ready tasks for a host until `budget` is used up, and returns how many times it ran one. It
 /// never blocks.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_dispatch(r#loop: onbeat_loop, budget: i64) -> c_int {
@@ -132,13 +134,13 @@ pub extern "C" fn onbeat_loop_dispatch(r#loop: onbeat_loop, budget: i64) -> c_in
     })
 }
 
-/// Gives how many tasks are alive.
+/// Returns how many tasks are alive.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_task_count(r#loop: onbeat_loop) -> c_int {
     ffi_value(|| with_runtime(r#loop, |runtime| saturating_int(runtime.counts().live)))
 }
 
-/// Gives the loop that the caller runs in, which is how a task on a pool finds its worker's.
+/// Returns the loop that the caller runs in, which is how a task on a pool finds its worker's.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_current(r#loop: Option<&mut onbeat_loop>) -> c_int {
     ffi_status(|| {
@@ -161,8 +163,8 @@ pub extern "C" fn onbeat_loop_cancel_all(r#loop: onbeat_loop) -> c_int {
 /// Cancels every task, runs for up to `grace` while they clean up, and frees the loop with its
 /// tasks, timers and groups. Sockets, files, semaphores and the like are closed separately.
 ///
-/// No fiber is unwound: its waits give -ECANCELED until it returns. One that never does is given
-/// up, its data is not destroyed, and the result is ONBEAT_EABANDONED.
+/// No fiber is unwound: its waits return -ECANCELED until it returns. One that never does is
+/// abandoned, its data is not destroyed, and the result is ONBEAT_EABANDONED.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_loop_destroy(r#loop: onbeat_loop, grace: i64) -> c_int {
     ffi_status(|| {

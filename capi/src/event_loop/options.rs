@@ -14,7 +14,8 @@ use crate::task::lifecycle::Task;
 use crate::task::semaphore::Semaphore;
 use crate::{raw, time};
 
-/// Holds any task that this crate spawns, and any future that its steps wait on.
+/// The size of a slot in a fixed capacity. It fits any task that this crate spawns, and any future
+/// that its steps wait on.
 const SLOT_BYTES: usize = 640;
 const DEFAULT_STACK_BYTES: usize = 256 * 1024;
 
@@ -25,8 +26,8 @@ pub struct onbeat_loop_options {
     size: usize,
     /// The bytes of a fiber's stack, rounded up. The default is 256 KiB.
     stack_size: usize,
-    /// How long a fiber may run through checkpoints before its equals get a turn. The default is
-    /// 1 ms.
+    /// How long a fiber may run through checkpoints before it yields to tasks of the same priority.
+    /// The default is 1 ms.
     time_slice: i64,
     /// Wakes this long before each timer and spins for the rest, which trades CPU for latency.
     spin_before_timer: i64,
@@ -52,7 +53,7 @@ pub struct onbeat_loop_options {
     metrics: usize,
     /// How many of the newest scheduling events to keep for a trace, at 72 bytes each.
     trace_events: usize,
-    /// Hears of each missed deadline, and of whatever passes the two limits below.
+    /// Called for each missed deadline, and for each task that exceeds one of the two limits below.
     on_report: onbeat_report_fn,
     /// For `on_report`. It must last until onbeat_loop_destroy has returned.
     report_data: *mut c_void,
@@ -66,7 +67,7 @@ pub struct onbeat_loop_options {
 impl onbeat_loop_options {
     /// # Safety
     ///
-    /// `memory` is null, or is the runtime's alone for as long as that uses it.
+    /// `memory` is null, or nothing else uses it for as long as the runtime does.
     pub(crate) unsafe fn builder(&self) -> Result<Builder> {
         let mut builder = Builder::new()
             .spin_before_timer(time::duration(self.spin_before_timer)?)
@@ -90,7 +91,7 @@ impl onbeat_loop_options {
             if self.memory_size < footprint.tasks + footprint.stacks {
                 return Err(Error::invalid("`memory_size` is less than onbeat_loop_footprint"));
             }
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller upholds this function's contract.
             let memory = unsafe { raw::items_mut(self.memory.cast(), self.memory_size) }?;
             let (tasks, stacks) = memory.split_at_mut(footprint.tasks);
             builder = builder.task_region(tasks);
@@ -131,10 +132,10 @@ impl onbeat_loop_options {
         !self.memory.is_null() || self.memory_size != 0
     }
 
-    /// Makes the handles of a fixed capacity in advance.
+    /// Preallocates the handle tables for a fixed capacity.
     pub(crate) fn reserve_handles(&self) {
         if self.max_tasks != 0 {
-            // A task has its handle before it is refused.
+            // A spawn takes a handle before the runtime can refuse it, so one more is needed.
             Task::reserve(self.max_tasks + 1, 0);
             Socket::reserve(self.max_descriptors, self.max_tasks);
             Semaphore::reserve(0, self.max_tasks);
@@ -158,11 +159,11 @@ impl onbeat_loop_options {
     }
 }
 
-/// Gives the bytes of `memory` that these options need. The loop's own tables are on the heap.
+/// Returns the bytes of `memory` that these options need. The loop's own tables are on the heap.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_loop_footprint(options: *const onbeat_loop_options) -> ssize_t {
     ffi_value(|| {
-        // SAFETY: the header's rule for options.
+        // SAFETY: the header requires `options` to be null or valid for its `size`.
         let capacity = unsafe { raw::options(options) }?.capacity()?;
         let footprint = capacity.ok_or(Error::invalid("`max_tasks` is not set"))?.footprint()?;
         Ok((footprint.tasks + footprint.stacks).cast_signed())

@@ -42,7 +42,7 @@ impl Address {
         raw.as_socket().map(Self::Ip).ok_or(UNKNOWN)
     }
 
-    /// Fills in an optional result. A Unix socket that has no path gets the empty one.
+    /// Writes the address to an optional out parameter. An unnamed Unix socket gets the empty path.
     pub(crate) fn write_out(self, out: Option<&mut onbeat_address>) -> io::Result<()> {
         let Some(out) = out else { return Ok(()) };
         *out = match self {
@@ -55,7 +55,8 @@ impl Address {
     }
 }
 
-/// It ends at the first zero, as C programs often give the length of the whole struct.
+/// Returns the path of a Unix address, up to its first zero byte, as C programs often pass the
+/// length of the whole struct.
 #[cfg(unix)]
 fn path_of(raw: &SockAddr) -> Option<&[u8]> {
     raw.as_pathname()?.as_os_str().as_bytes().split(|&byte| byte == 0).next()
@@ -67,8 +68,8 @@ impl onbeat_address {
             return Err(Error::invalid("the address has an impossible length"));
         }
         let mut storage = SockAddrStorage::zeroed();
-        // SAFETY: that is the type which it wraps, and the length is within it. The system checks
-        // that the length suits the family.
+        // SAFETY: `SockAddrStorage` wraps a `sockaddr_storage`, and the length is within it. The
+        // system checks that the length suits the family.
         unsafe {
             *storage.view_as() = self.storage;
             Ok(SockAddr::new(storage, self.length))
@@ -97,7 +98,7 @@ pub unsafe extern "C" fn onbeat_address_parse(
     const MALFORMED: Error = Error::invalid("an address is IPV4:PORT, [IPV6]:PORT or unix:PATH");
 
     ffi_status(|| {
-        // SAFETY: the header's rule for pointers.
+        // SAFETY: the header requires each pointer to be null or valid during the call.
         let text = unsafe { raw::text(text) }?;
         let parsed: SockAddr = match text.to_bytes().strip_prefix(UNIX_PREFIX.as_bytes()) {
             #[cfg(unix)]
@@ -111,8 +112,8 @@ pub unsafe extern "C" fn onbeat_address_parse(
     })
 }
 
-/// Writes an address as onbeat_address_parse reads it, and gives its length. If it does not fit in
-/// `size` bytes with its terminator, that is -ERANGE. 128 are always enough.
+/// Writes an address as onbeat_address_parse reads it, and returns its length. If it does not fit
+/// in `size` bytes with its terminator, that is -ERANGE. 128 are always enough.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_address_format(
     address: Option<&onbeat_address>,
@@ -129,7 +130,7 @@ pub unsafe extern "C" fn onbeat_address_format(
             }
             None => return Err(Error::os(libc::EAFNOSUPPORT)),
         };
-        // SAFETY: the header's rule for pointers.
+        // SAFETY: the header requires each pointer to be null or valid during the call.
         let text = unsafe { raw::items_mut(text.cast::<u8>(), size) }?;
         *text.get_mut(formatted.len()).ok_or(Error::os(libc::ERANGE))? = 0;
         text[..formatted.len()].copy_from_slice(&formatted);
@@ -137,7 +138,7 @@ pub unsafe extern "C" fn onbeat_address_format(
     })
 }
 
-/// Looks up `host` on a helper thread. Stores up to `count` addresses, and gives how many.
+/// Looks up `host` on a helper thread. Stores up to `count` addresses, and returns how many.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_resolve(
     host: *const c_char,
@@ -147,7 +148,7 @@ pub unsafe extern "C" fn onbeat_resolve(
     timeout: i64,
 ) -> c_int {
     ffi_value(|| {
-        // SAFETY: the header's rule for pointers.
+        // SAFETY: the header requires each pointer to be null or valid during the call.
         let (host, slots) = unsafe { (raw::text(host)?, raw::items_mut(addresses, count)?) };
         let host = host.to_str().or(Err(Error::invalid("the host name is not UTF-8")))?;
         let found = wait::block_on(timeout, onbeat::net::lookup_host((host, port)))??;

@@ -26,7 +26,7 @@ pub extern "C" fn onbeat_bind(
     })
 }
 
-/// With no `timeout`, it only tries.
+/// Without a `timeout`, this fails with `-EAGAIN` where it would wait.
 fn send(
     socket: onbeat_socket,
     bytes: &[u8],
@@ -59,7 +59,7 @@ fn send(
     Ok(sent.cast_signed())
 }
 
-/// With no `timeout`, it only tries.
+/// Without a `timeout`, this fails with `-EAGAIN` where it would wait.
 fn receive(
     socket: onbeat_socket,
     buffer: &mut [u8],
@@ -87,7 +87,7 @@ fn receive(
     }
 }
 
-/// Sends one datagram, and gives its size. With a null `to`, it goes to the connected peer.
+/// Sends one datagram, and returns its size. With a null `to`, it goes to the connected peer.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_send_to(
     socket: onbeat_socket,
@@ -96,11 +96,11 @@ pub unsafe extern "C" fn onbeat_send_to(
     to: Option<&onbeat_address>,
     timeout: i64,
 ) -> ssize_t {
-    // SAFETY: the header's rule for pointers.
+    // SAFETY: the header requires each pointer to be null or valid during the call.
     ffi_value(|| send(socket, unsafe { raw::items(bytes.cast(), size) }?, to, Some(timeout)))
 }
 
-/// As onbeat_send_to, from anywhere. With no room, it gives -EAGAIN.
+/// As onbeat_send_to, from anywhere. With no room, it returns -EAGAIN.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_try_send_to(
     socket: onbeat_socket,
@@ -108,11 +108,11 @@ pub unsafe extern "C" fn onbeat_try_send_to(
     size: usize,
     to: Option<&onbeat_address>,
 ) -> ssize_t {
-    // SAFETY: the header's rule for pointers.
+    // SAFETY: the header requires each pointer to be null or valid during the call.
     ffi_value(|| send(socket, unsafe { raw::items(bytes.cast(), size) }?, to, None))
 }
 
-/// Waits for one datagram, and gives how many bytes it stored; zero is an empty one. `from` and
+/// Waits for one datagram, and returns how many bytes it stored; zero is an empty one. `from` and
 /// `truncated`, which says whether the datagram was longer than the buffer, are optional.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_recv_from(
@@ -123,12 +123,12 @@ pub unsafe extern "C" fn onbeat_recv_from(
     truncated: Option<&mut c_int>,
     timeout: i64,
 ) -> ssize_t {
-    // SAFETY: the header's rule for pointers.
+    // SAFETY: the header requires each pointer to be null or valid during the call.
     let buffer = unsafe { raw::items_mut(buffer.cast(), size) };
     ffi_value(|| receive(socket, buffer?, from, truncated, Some(timeout)))
 }
 
-/// As onbeat_recv_from, from anywhere. With nothing there, it gives -EAGAIN.
+/// As onbeat_recv_from, from anywhere. With nothing there, it returns -EAGAIN.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_try_recv_from(
     socket: onbeat_socket,
@@ -137,7 +137,7 @@ pub unsafe extern "C" fn onbeat_try_recv_from(
     from: Option<&mut onbeat_address>,
     truncated: Option<&mut c_int>,
 ) -> ssize_t {
-    // SAFETY: the header's rule for pointers.
+    // SAFETY: the header requires each pointer to be null or valid during the call.
     let buffer = unsafe { raw::items_mut(buffer.cast(), size) };
     ffi_value(|| receive(socket, buffer?, from, truncated, None))
 }

@@ -35,7 +35,7 @@ pub extern "C" fn onbeat_wait_writable(fd: c_int, timeout: i64) -> c_int {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_poll(fds: *mut pollfd, count: usize, timeout: i64) -> c_int {
     ffi_value(|| {
-        // SAFETY: the header's rule for pointers.
+        // SAFETY: the header requires each pointer to be null or valid during the call.
         let fds = unsafe { raw::items_mut(fds, count) }?;
         let mut waits = Vec::new();
         for (index, entry) in fds.iter_mut().enumerate() {
@@ -60,18 +60,18 @@ pub unsafe extern "C" fn onbeat_poll(fds: *mut pollfd, count: usize, timeout: i6
     })
 }
 
-/// As onbeat_listen, but gives a plain descriptor. Like all that the onbeat_fd functions give, it
-/// is non-blocking and closed on exec.
+/// As onbeat_listen, but returns a plain descriptor. Like every descriptor from the onbeat_fd
+/// functions, it is non-blocking and closed on exec.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_fd_listen(
     address: Option<&onbeat_address>,
     options: *const onbeat_listen_options,
 ) -> c_int {
-    // SAFETY: the header's rule for options.
+    // SAFETY: the header requires `options` to be null or valid for its `size`.
     ffi_value(|| unsafe { Socket::listen(address, options) }?.release())
 }
 
-/// Gives the descriptor of a waiting connection, or -EAGAIN. `peer` is optional.
+/// Returns the descriptor of a waiting connection, or -EAGAIN. `peer` is optional.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_fd_accept(listener: c_int, peer: Option<&mut onbeat_address>) -> c_int {
     ffi_value(|| {
@@ -82,7 +82,7 @@ pub extern "C" fn onbeat_fd_accept(listener: c_int, peer: Option<&mut onbeat_add
     })
 }
 
-/// Starts to connect, and gives the descriptor. Once that is writable, ask onbeat_fd_connected.
+/// Starts to connect, and returns the descriptor. Once that is writable, call onbeat_fd_connected.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_fd_connect(address: Option<&onbeat_address>) -> c_int {
     ffi_value(|| {
@@ -96,8 +96,8 @@ pub extern "C" fn onbeat_fd_connect(address: Option<&onbeat_address>) -> c_int {
     })
 }
 
-/// Gives zero if a connect has succeeded, and -EINPROGRESS if it goes on. The system tells why it
-/// failed only once.
+/// Returns zero if a connect has succeeded, and -EINPROGRESS if it is still in progress. The system
+/// reports the reason for a failure only once.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_fd_connected(fd: c_int) -> c_int {
     ffi_status(|| {
@@ -111,7 +111,7 @@ pub extern "C" fn onbeat_fd_connected(fd: c_int) -> c_int {
     })
 }
 
-/// Sets whether calls on `fd` give EAGAIN rather than block. All its duplicates share the mode.
+/// Sets whether calls on `fd` return EAGAIN rather than block. All its duplicates share the mode.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_fd_set_nonblocking(fd: c_int, nonblocking: c_int) -> c_int {
     ffi_status(|| Ok(io::set_nonblocking(&raw::descriptor(fd)?, nonblocking != 0)?))

@@ -16,8 +16,8 @@ use crate::{raw, wait};
 /// In place of an offset: use the file's position, and move it.
 pub const ONBEAT_AT_POSITION: i64 = -1;
 
-/// A file whose operations never block the loop. Many fibers can use offsets at once. A call at
-/// the position needs the file to itself, and a clash is -EBUSY.
+/// A file whose operations never block the loop. Many fibers can use offsets at once. A call at the
+/// position needs exclusive use of the file, and a conflict is -EBUSY.
 ///
 /// A write that is cancelled or times out either never starts or runs to its end, on a copy of the
 /// bytes. If it then fails, the next write, sync or close says so.
@@ -59,7 +59,7 @@ fn open_options(flags: c_int, mode: mode_t) -> Result<std::fs::OpenOptions> {
     Ok(options)
 }
 
-/// `None` is the position.
+/// Returns `None` for `ONBEAT_AT_POSITION`, which means the file's current position.
 fn parse_offset(offset: i64) -> Result<Option<u64>> {
     match offset {
         ONBEAT_AT_POSITION => Ok(None),
@@ -85,19 +85,19 @@ pub unsafe extern "C" fn onbeat_file_open(
     timeout: i64,
 ) -> c_int {
     create(file, || {
-        // SAFETY: the header's rule for pointers.
+        // SAFETY: the header requires each pointer to be null or valid during the call.
         let path = self::path(unsafe { raw::text(path) }?)?;
         Ok(wait::block_on(timeout, fs::OpenOptions::from(open_options(flags, mode)?).open(path))??)
     })
 }
 
-/// Opens a device or a FIFO without waiting for it, and gives the descriptor. `flags` are as for
+/// Opens a device or a FIFO without waiting for it, and returns the descriptor. `flags` are as for
 /// onbeat_file_open. A terminal never becomes the controlling one.
 #[cfg(unix)]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_fd_open(path: *const c_char, flags: c_int, mode: mode_t) -> c_int {
     ffi_value(|| {
-        // SAFETY: the header's rule for pointers.
+        // SAFETY: the header requires each pointer to be null or valid during the call.
         let path = self::path(unsafe { raw::text(path) }?)?;
         let options = open_options(flags | libc::O_NONBLOCK | libc::O_NOCTTY, mode)?;
         Ok(sys::release(options.open(path)?))
@@ -115,7 +115,7 @@ pub extern "C" fn onbeat_file_adopt(
     create(file, || Ok(wait::block_on(timeout, fs::File::from_std(fd?))??))
 }
 
-/// Reads at `offset` or ONBEAT_AT_POSITION, and gives how many bytes it stored. Zero is the end.
+/// Reads at `offset` or ONBEAT_AT_POSITION, and returns how many bytes it stored. Zero is the end.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_file_read(
     file: onbeat_file,
@@ -125,7 +125,7 @@ pub unsafe extern "C" fn onbeat_file_read(
     timeout: i64,
 ) -> ssize_t {
     ffi_value(|| {
-        // SAFETY: the header's rule for pointers.
+        // SAFETY: the header requires each pointer to be null or valid during the call.
         let buffer = unsafe { raw::items_mut(buffer.cast(), size) }?;
         let file = File::get(file.id)?;
         match parse_offset(offset)? {
@@ -136,8 +136,8 @@ pub unsafe extern "C" fn onbeat_file_read(
     })
 }
 
-/// Fills the buffer, or gives ONBEAT_EEOF. However it ends, the optional `filled` says how far it
-/// came.
+/// Fills the buffer, or returns ONBEAT_EEOF. Even if it fails, the optional `filled` is how many
+/// bytes were transferred.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_file_read_exact(
     file: onbeat_file,
@@ -148,7 +148,7 @@ pub unsafe extern "C" fn onbeat_file_read_exact(
     timeout: i64,
 ) -> c_int {
     raw::with_progress(filled, |count| {
-        // SAFETY: the header's rule for pointers.
+        // SAFETY: the header requires each pointer to be null or valid during the call.
         let buffer = unsafe { raw::items_mut(buffer.cast(), size) }?;
         let file = File::get(file.id)?;
         match parse_offset(offset)? {
@@ -158,7 +158,7 @@ pub unsafe extern "C" fn onbeat_file_read_exact(
     })
 }
 
-/// Writes at `offset` or ONBEAT_AT_POSITION, and gives how many bytes it wrote.
+/// Writes at `offset` or ONBEAT_AT_POSITION, and returns how many bytes it wrote.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_file_write(
     file: onbeat_file,
@@ -168,7 +168,7 @@ pub unsafe extern "C" fn onbeat_file_write(
     timeout: i64,
 ) -> ssize_t {
     ffi_value(|| {
-        // SAFETY: the header's rule for pointers.
+        // SAFETY: the header requires each pointer to be null or valid during the call.
         let bytes = unsafe { raw::items(bytes.cast(), size) }?;
         let file = File::get(file.id)?;
         match parse_offset(offset)? {
@@ -179,7 +179,8 @@ pub unsafe extern "C" fn onbeat_file_write(
     })
 }
 
-/// Writes all the bytes. However it ends, the optional `written` says how many are known to be.
+/// Writes all the bytes. Even if it fails, the optional `written` is how many are known to have
+/// been written.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_file_write_all(
     file: onbeat_file,
@@ -190,7 +191,7 @@ pub unsafe extern "C" fn onbeat_file_write_all(
     timeout: i64,
 ) -> c_int {
     raw::with_progress(written, |count| {
-        // SAFETY: the header's rule for pointers.
+        // SAFETY: the header requires each pointer to be null or valid during the call.
         let bytes = unsafe { raw::items(bytes.cast(), size) }?;
         let file = File::get(file.id)?;
         match parse_offset(offset)? {
@@ -200,7 +201,7 @@ pub unsafe extern "C" fn onbeat_file_write_all(
     })
 }
 
-/// Moves the position as lseek does, and gives it.
+/// Moves the position as lseek does, and returns it.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_file_seek(
     file: onbeat_file,
@@ -220,7 +221,7 @@ pub extern "C" fn onbeat_file_seek(
     })
 }
 
-/// Gives the file's length.
+/// Returns the file's length.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_file_length(file: onbeat_file, timeout: i64) -> i64 {
     ffi_value(|| {
@@ -229,7 +230,7 @@ pub extern "C" fn onbeat_file_length(file: onbeat_file, timeout: i64) -> i64 {
     })
 }
 
-/// Cuts the file short, or extends it with zeros.
+/// Truncates the file, or extends it with zeros.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_file_set_length(file: onbeat_file, length: u64, timeout: i64) -> c_int {
     ffi_status(|| {
@@ -247,7 +248,7 @@ pub extern "C" fn onbeat_file_sync(file: onbeat_file, timeout: i64) -> c_int {
     })
 }
 
-/// Waits for what is in flight, closes the file, and gives any error not yet reported. The handle
+/// Waits for what is in flight, closes the file, and returns any error not yet reported. The handle
 /// is freed whatever the result, except for -EBUSY while another fiber uses it.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_file_close(file: onbeat_file, timeout: i64) -> c_int {

@@ -1,4 +1,4 @@
-//! Making and ending sockets.
+//! Creating and closing sockets.
 
 use std::ffi::c_int;
 use std::net::Shutdown;
@@ -62,7 +62,8 @@ macro_rules! with_kinds {
 }
 pub(crate) use with_kinds;
 
-/// The pattern for one kind. Where there are no Unix streams, theirs only repeats that of TCP.
+/// Expands to the pattern for one kind of socket. Windows has no Unix streams, so there `Unix`
+/// repeats the pattern for `Tcp`, and is unreachable.
 macro_rules! kind {
     (Unix, $it:ident) => {
         $crate::io::socket::LocalStream($it)
@@ -80,12 +81,12 @@ pub(crate) use kind;
 impl Socket {
     /// # Safety
     ///
-    /// `options` keeps the header's rules.
+    /// `options` is null or valid for its `size`.
     pub(crate) unsafe fn listen(
         address: Option<&onbeat_address>,
         options: *const onbeat_listen_options,
     ) -> Result<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller upholds this function's contract.
         let onbeat_listen_options { backlog, reuse_port, .. } = unsafe { raw::options(options) }?;
         match Address::read(address)? {
             Address::Ip(address) => {
@@ -125,7 +126,7 @@ impl Socket {
         })
     }
 
-    /// Gives up the descriptor, in non-blocking mode.
+    /// Transfers the descriptor to the caller, in non-blocking mode.
     pub(crate) fn release(self) -> Result<c_int> {
         let fd: sys::Owned = match self {
             Self::Tcp(it) => it.into_std()?.into(),
@@ -160,7 +161,7 @@ impl Socket {
     }
 }
 
-/// The body of a function that makes a socket.
+/// Runs the body of an exported function that creates a socket, and writes out the new handle.
 pub(crate) fn create(
     socket: Option<&mut onbeat_socket>,
     make: impl FnOnce() -> Result<Socket>,
@@ -179,11 +180,11 @@ pub unsafe extern "C" fn onbeat_listen(
     options: *const onbeat_listen_options,
     listener: Option<&mut onbeat_socket>,
 ) -> c_int {
-    // SAFETY: the header's rule for options.
+    // SAFETY: the header requires `options` to be null or valid for its `size`.
     create(listener, || unsafe { Socket::listen(address, options) })
 }
 
-/// Accepts from either kind of listener, with `$call` given the listener.
+/// Accepts from a TCP or a Unix listener, by evaluating `$call` with the listener bound to `$it`.
 macro_rules! accept {
     ($socket:expr, $peer:expr, |$it:ident| $call:expr) => {{
         let (connection, from) = match &*$socket {
@@ -215,7 +216,7 @@ pub extern "C" fn onbeat_accept(
     })
 }
 
-/// As onbeat_accept, from anywhere. With no connection there, it gives -EAGAIN.
+/// As onbeat_accept, from anywhere. With no connection there, it returns -EAGAIN.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_try_accept(
     listener: onbeat_socket,
@@ -249,13 +250,13 @@ pub extern "C" fn onbeat_socket_adopt(fd: c_int, socket: Option<&mut onbeat_sock
     create(socket, || Socket::adopt(fd?))
 }
 
-/// Gives a socket's descriptor, for setsockopt or a step's wait. The socket still owns it.
+/// Returns a socket's descriptor, for setsockopt or a step's wait. The socket still owns it.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_socket_fd(socket: onbeat_socket) -> c_int {
     ffi_value(|| Ok(Socket::get(socket.id)?.raw_fd()))
 }
 
-/// Gives the address that a socket is bound to.
+/// Returns the address that a socket is bound to.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_socket_address(
     socket: onbeat_socket,
@@ -282,8 +283,9 @@ pub extern "C" fn onbeat_socket_shutdown(socket: onbeat_socket, how: c_int) -> c
     })
 }
 
-/// Frees the handle, and gives the descriptor to the caller, for instance for another thread to
-/// adopt. It stays non-blocking. While a fiber waits on the socket, this gives -EBUSY.
+/// Frees the handle, and returns the descriptor, which the caller now owns, for instance for
+/// another thread to adopt. It stays non-blocking. While a fiber waits on the socket, this returns
+/// -EBUSY.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_socket_release(socket: onbeat_socket) -> c_int {
     ffi_value(|| Socket::take(socket.id)?.release())

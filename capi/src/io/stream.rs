@@ -12,7 +12,7 @@ use crate::io::file::{File, onbeat_file};
 use crate::io::socket::{Socket, onbeat_socket, with_kinds};
 use crate::{raw, wait};
 
-/// Waits for bytes, and gives how many it stored. Zero is the end of the stream. If it fails, it
+/// Waits for bytes, and returns how many it stored. Zero is the end of the stream. If it fails, it
 /// has taken none.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_recv(
@@ -22,7 +22,7 @@ pub unsafe extern "C" fn onbeat_recv(
     timeout: i64,
 ) -> ssize_t {
     ffi_value(|| {
-        // SAFETY: the header's rule for pointers.
+        // SAFETY: the header requires each pointer to be null or valid during the call.
         let buffer = unsafe { raw::items_mut(buffer.cast(), size) }?;
         let socket = Socket::get(socket.id)?;
         with_kinds!(socket, Tcp | Unix | Other, |it| socket.wait(timeout, it.read(buffer)))
@@ -30,8 +30,8 @@ pub unsafe extern "C" fn onbeat_recv(
     })
 }
 
-/// Fills the buffer, or gives ONBEAT_EEOF. However it ends, the optional `received` says how far
-/// it came.
+/// Fills the buffer, or returns ONBEAT_EEOF. Even if it fails, the optional `received` is how many
+/// bytes were transferred.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_recv_exact(
     socket: onbeat_socket,
@@ -41,7 +41,7 @@ pub unsafe extern "C" fn onbeat_recv_exact(
     timeout: i64,
 ) -> c_int {
     raw::with_progress(received, |count| {
-        // SAFETY: the header's rule for pointers.
+        // SAFETY: the header requires each pointer to be null or valid during the call.
         let buffer = unsafe { raw::items_mut(buffer.cast(), size) }?;
         let socket = Socket::get(socket.id)?;
         with_kinds!(socket, Tcp | Unix | Other, |it| {
@@ -50,7 +50,7 @@ pub unsafe extern "C" fn onbeat_recv_exact(
     })
 }
 
-/// As onbeat_recv, from anywhere. With nothing there, it gives -EAGAIN.
+/// As onbeat_recv, from anywhere. With nothing there, it returns -EAGAIN.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_try_recv(
     socket: onbeat_socket,
@@ -58,14 +58,14 @@ pub unsafe extern "C" fn onbeat_try_recv(
     size: usize,
 ) -> ssize_t {
     ffi_value(|| {
-        // SAFETY: the header's rule for pointers.
+        // SAFETY: the header requires each pointer to be null or valid during the call.
         let buffer = unsafe { raw::items_mut(buffer.cast(), size) }?;
         let socket = Socket::get(socket.id)?;
         Ok(with_kinds!(socket, Tcp | Unix | Other, |it| it.try_read(buffer))?.cast_signed())
     })
 }
 
-/// Waits for room, and gives how many bytes it sent. A closed peer is -EPIPE, and never a signal.
+/// Waits for room, and returns how many bytes it sent. A closed peer is -EPIPE, and never a signal.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_send(
     socket: onbeat_socket,
@@ -74,7 +74,7 @@ pub unsafe extern "C" fn onbeat_send(
     timeout: i64,
 ) -> ssize_t {
     ffi_value(|| {
-        // SAFETY: the header's rule for pointers.
+        // SAFETY: the header requires each pointer to be null or valid during the call.
         let bytes = unsafe { raw::items(bytes.cast(), size) }?;
         let socket = Socket::get(socket.id)?;
         with_kinds!(socket, Tcp | Unix | Other, |it| socket.wait(timeout, it.write(bytes)))
@@ -82,7 +82,7 @@ pub unsafe extern "C" fn onbeat_send(
     })
 }
 
-/// Sends all the bytes. However it ends, the optional `sent` says how far it came.
+/// Sends all the bytes. Even if it fails, the optional `sent` is how many bytes were transferred.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_send_all(
     socket: onbeat_socket,
@@ -92,7 +92,7 @@ pub unsafe extern "C" fn onbeat_send_all(
     timeout: i64,
 ) -> c_int {
     raw::with_progress(sent, |count| {
-        // SAFETY: the header's rule for pointers.
+        // SAFETY: the header requires each pointer to be null or valid during the call.
         let bytes = unsafe { raw::items(bytes.cast(), size) }?;
         let socket = Socket::get(socket.id)?;
         with_kinds!(socket, Tcp | Unix | Other, |it| {
@@ -101,7 +101,7 @@ pub unsafe extern "C" fn onbeat_send_all(
     })
 }
 
-/// As onbeat_send, from anywhere. With no room, it gives -EAGAIN.
+/// As onbeat_send, from anywhere. With no room, it returns -EAGAIN.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_try_send(
     socket: onbeat_socket,
@@ -109,7 +109,7 @@ pub unsafe extern "C" fn onbeat_try_send(
     size: usize,
 ) -> ssize_t {
     ffi_value(|| {
-        // SAFETY: the header's rule for pointers.
+        // SAFETY: the header requires each pointer to be null or valid during the call.
         let bytes = unsafe { raw::items(bytes.cast(), size) }?;
         let socket = Socket::get(socket.id)?;
         Ok(with_kinds!(socket, Tcp | Unix | Other, |it| it.try_write(bytes))?.cast_signed())
@@ -117,7 +117,7 @@ pub unsafe extern "C" fn onbeat_try_send(
 }
 
 /// Sends `length` bytes of a file from `offset`, or with UINT64_MAX all the rest. Large ranges are
-/// not copied on Linux. However it ends, the optional `sent` says how far it came.
+/// not copied on Linux. Even if it fails, the optional `sent` is how many bytes were transferred.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_send_file(
     socket: onbeat_socket,

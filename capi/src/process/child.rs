@@ -44,7 +44,7 @@ pub extern "C" fn onbeat_child_adopt(pid: pid_t, child: Option<&mut onbeat_child
     })
 }
 
-/// Waits for the child to end. The optional `status` is as waitpid gives it, and can be asked for
+/// Waits for the child to end. The optional `status` is as waitpid returns it, and can be asked for
 /// again. If the wait fails, the child lives on.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_child_wait(
@@ -60,13 +60,13 @@ pub extern "C" fn onbeat_child_wait(
     })
 }
 
-/// As onbeat_child_wait, from anywhere. If the child has not ended, it gives -EAGAIN.
+/// As onbeat_child_wait, from anywhere. If the child has not ended, it returns -EAGAIN.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_child_try_wait(child: onbeat_child, status: Option<&mut c_int>) -> c_int {
     ffi_status(|| Child::get(child.id)?.reap(status))
 }
 
-/// Sends the child a signal. It never reaches another process that has been given its number.
+/// Sends the child a signal. It never reaches another process that has reused its pid.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_child_signal(child: onbeat_child, number: c_int) -> c_int {
     ffi_status(|| Ok(Child::get(child.id)?.0.borrow_mut().signal(Signal::from_raw(number))?))
@@ -78,7 +78,7 @@ pub extern "C" fn onbeat_child_destroy(child: onbeat_child) -> c_int {
     ffi_status(|| Child::remove(child.id).map(drop))
 }
 
-/// Waits until onbeat_child_try_wait has an answer.
+/// Waits until the child has ended, so that onbeat_child_try_wait has its status.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_step_wait_child(task: onbeat_task, child: onbeat_child) -> c_int {
     step::add_wait(task, |cx| {

@@ -10,7 +10,7 @@ use crate::raw;
 use crate::task::lifecycle::onbeat_task;
 use crate::task::step;
 
-/// Hears some signals for as long as it exists, so none is lost between two waits.
+/// Receives a set of signals for as long as it exists, so none is lost between two waits.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct onbeat_signals {
@@ -24,7 +24,7 @@ fn unpack(delivery: Delivery, times: Option<&mut usize>) -> c_int {
     delivery.signal.as_raw()
 }
 
-/// Starts to listen for `count` signal numbers. Every listener hears each signal.
+/// Starts to listen for `count` signal numbers. Every listener receives each signal.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_signals_create(
     numbers: *const c_int,
@@ -33,14 +33,14 @@ pub unsafe extern "C" fn onbeat_signals_create(
 ) -> c_int {
     ffi_status(|| {
         let created = raw::required(signals)?;
-        // SAFETY: the header's rule for pointers.
+        // SAFETY: the header requires each pointer to be null or valid during the call.
         let numbers = unsafe { raw::items(numbers, count) }?;
         created.id = Listener::new(numbers.iter().copied().map(Signal::from_raw))?.insert();
         Ok(())
     })
 }
 
-/// Waits for a signal, and gives its number. The optional `times` is how often it came.
+/// Waits for a signal, and returns its number. The optional `times` is how often it came.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_signals_wait(
     signals: onbeat_signals,
@@ -53,7 +53,7 @@ pub extern "C" fn onbeat_signals_wait(
     })
 }
 
-/// As onbeat_signals_wait, from anywhere. If none has come, it gives -EAGAIN.
+/// As onbeat_signals_wait, from anywhere. If none has come, it returns -EAGAIN.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_signals_try_wait(
     signals: onbeat_signals,
@@ -68,7 +68,7 @@ pub extern "C" fn onbeat_signals_destroy(signals: onbeat_signals) -> c_int {
     ffi_status(|| Listener::remove(signals.id).map(drop))
 }
 
-/// Waits until onbeat_signals_try_wait has a signal to give.
+/// Waits until onbeat_signals_try_wait has a signal to return.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_step_wait_signals(task: onbeat_task, signals: onbeat_signals) -> c_int {
     step::add_wait(task, |cx| Ok(cx.wait_readable(&*Listener::get(signals.id)?)?))

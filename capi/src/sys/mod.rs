@@ -4,7 +4,7 @@
 //! only 32 significant bits. A platform supplies:
 //!
 //! - C's types and constants for sockets and files;
-//! - `Borrowed` and `Owned` descriptors, and the ways between them and their numbers;
+//! - `Borrowed` and `Owned` descriptors, and conversions between them and C's `int`;
 //! - `path` and `add_flags`, for the arguments of `open`;
 //! - `errno`, for the `errno` value of a system's error.
 

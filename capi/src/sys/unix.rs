@@ -1,4 +1,4 @@
-//! Unix, where C's names mean what they say.
+//! Unix, where the C library's types and error codes need no translation.
 
 use std::ffi::{CStr, OsStr, c_int};
 use std::fs::{File, OpenOptions};
@@ -18,13 +18,13 @@ pub(crate) use libc::{
 ///
 /// `fd` is not negative, and stays open during `'a`.
 pub(crate) unsafe fn borrow<'a>(fd: c_int) -> Borrowed<'a> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller upholds this function's contract.
     unsafe { Borrowed::borrow_raw(fd) }
 }
 
 /// Takes over the caller's descriptor, if it is open.
 pub(crate) fn adopt(fd: c_int) -> Option<Owned> {
-    // SAFETY: the first call only asks whether it is open, and the caller gives it up.
+    // SAFETY: `F_GETFD` only checks that `fd` is open, and the caller transfers its ownership.
     unsafe { (libc::fcntl(fd, libc::F_GETFD) != -1).then(|| Owned::from_raw_fd(fd)) }
 }
 
@@ -46,7 +46,7 @@ pub(crate) fn polled_fd(entry: &pollfd) -> c_int {
     entry.fd
 }
 
-/// socket2 has this question for some systems only.
+/// Whether the socket is listening. socket2 offers this on some systems only.
 pub(crate) fn is_listener(fd: &Owned) -> bool {
     let (mut listens, mut length) = (0 as c_int, size_of::<c_int>() as socklen_t);
     let (fd, value) = (fd.as_raw_fd(), (&raw mut listens).cast());

@@ -24,22 +24,22 @@ pub(crate) const O_ACCMODE: c_int = libc::O_WRONLY | libc::O_RDWR;
 ///
 /// `fd` is not negative, and stays open during `'a`.
 pub(crate) unsafe fn borrow<'a>(fd: c_int) -> Borrowed<'a> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller upholds this function's contract.
     unsafe { Borrowed::borrow_raw(fd as _) }
 }
 
 /// Takes over the caller's socket, if it is one.
 pub(crate) fn adopt(fd: c_int) -> Option<Owned> {
-    // SAFETY: the first call only asks what it is, and the caller gives it up.
+    // SAFETY: the borrow only checks that `fd` is a socket, and the caller transfers its ownership.
     unsafe {
         (fd >= 0 && SockRef::from(&borrow(fd)).r#type().is_ok())
             .then(|| Owned::from_raw_socket(fd as _))
     }
 }
 
-/// Trades a descriptor of the C library for a handle of our own.
+/// Takes over a descriptor of the C library: duplicates its handle, and closes the descriptor.
 pub(crate) fn adopt_file(fd: c_int) -> Option<File> {
-    // SAFETY: the caller gives it up, and its handle is open until `close`.
+    // SAFETY: the caller transfers ownership of `fd`, whose handle is open until `close`.
     unsafe {
         let handle = (fd >= 0).then(|| libc::get_osfhandle(fd)).filter(|&handle| handle > 0)?;
         let own = BorrowedHandle::borrow_raw(handle as _).try_clone_to_owned();
@@ -92,7 +92,7 @@ pub(crate) fn add_flags(options: &mut OpenOptions, flags: c_int, _: mode_t) -> i
     Ok(())
 }
 
-/// `None` leaves it to the error's kind.
+/// Translates a Windows error to an `errno` value. On `None`, the caller uses the error's kind.
 pub(crate) fn errno(error: &io::Error) -> Option<c_int> {
     const CANCELLED: c_int = ERROR_CANCELLED as c_int;
     const TOO_MANY_FILES: c_int = ERROR_TOO_MANY_OPEN_FILES as c_int;

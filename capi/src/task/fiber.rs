@@ -24,7 +24,7 @@ pub unsafe extern "C" fn onbeat_spawn_fiber(
 ) -> c_int {
     ffi_status(|| {
         let owned = UserData::new(data, destroy);
-        // SAFETY: the header's rule for options.
+        // SAFETY: the header requires `options` to be null or valid for its `size`.
         let (work, settings) = (raw::callback(work)?, unsafe { SpawnOptions::read(options) }?);
         let spawned = lifecycle::spawn(r#loop, settings, owned, |builder, guard| {
             builder.spawn_fiber(move || {
@@ -49,20 +49,21 @@ pub extern "C" fn onbeat_sleep_until(deadline: i64) -> c_int {
     ffi_status(|| wait::block_on(FOREVER, onbeat::time::sleep_until(time::instant(deadline))))
 }
 
-/// Sends the calling fiber to the back of its priority.
+/// Yields: moves the calling fiber to the back of the run queue of its priority.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_yield() -> c_int {
     ffi_status(|| Ok(fiber::yield_now()?))
 }
 
-/// Gives way only if something more urgent is due, or the fiber's time slice is used up. Call it
-/// every few microseconds of a long computation.
+/// Yields only if something more urgent is due, or the fiber's time slice is used up. Call it every
+/// few microseconds of a long computation.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_checkpoint() -> c_int {
     ffi_status(|| Ok(fiber::checkpoint()?))
 }
 
-/// Calls `work`, and gives its result. From `deadline` on, by onbeat_now, its waits give -ETIMEDOUT.
+/// Calls `work`, and returns its result. From `deadline` on, by onbeat_now, its waits return
+/// -ETIMEDOUT.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_with_deadline(
     deadline: i64,
@@ -75,8 +76,9 @@ pub extern "C" fn onbeat_with_deadline(
     })
 }
 
-/// Calls `work`, and gives its result. Its waits are safe from the fiber's cancellation and from
-/// outer deadlines, so it can clean up. That ends with the grace of onbeat_loop_destroy.
+/// Calls `work`, and returns its result. Its waits ignore the fiber's cancellation and outer
+/// deadlines, so it can clean up. That protection ends when the `grace` of onbeat_loop_destroy runs
+/// out.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_shield(work: onbeat_work_fn, data: *mut c_void) -> c_int {
     ffi_value(|| Ok(fiber::shield(UserData::new(data, None).bind(work)?)))

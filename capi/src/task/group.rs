@@ -31,15 +31,17 @@ pub(crate) struct Group {
 
 object!(Group, "group");
 
-/// The group's waits are cancel safe, so each poll makes a new one. Between polls the members are
-/// not borrowed, and other tasks can add to them.
+/// Suspends the calling fiber on `operation`. A group's futures are cancel safe, so each poll
+/// creates a new one. The members are then not borrowed between polls, and other tasks can spawn
+/// into the group.
 fn wait<R>(
     group: onbeat_group,
     timeout: i64,
     operation: impl AsyncFn(&mut Members) -> R,
 ) -> Result<R> {
     let group = Group::get(group.id)?;
-    // Another loop's fiber could keep the tasks' results, in memory that their loop has given back.
+    // Task results live in their loop's memory. A fiber of another loop could still hold them after
+    // that memory is freed.
     Loop::require_running(group.loop_id)?;
     if group.is_awaited.replace(true) {
         return Err(Error::busy("another fiber is waiting on the group"));
@@ -50,7 +52,7 @@ fn wait<R>(
     output?
 }
 
-/// Makes a group. Unless `limit` is zero, a spawn beyond that many running tasks gives -EAGAIN.
+/// Makes a group. Unless `limit` is zero, a spawn beyond that many running tasks returns -EAGAIN.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_group_create(
     r#loop: onbeat_loop,
@@ -72,7 +74,8 @@ pub extern "C" fn onbeat_group_wait_room(group: onbeat_group, timeout: i64) -> c
     ffi_status(|| wait(group, timeout, async |members| members.room().await))
 }
 
-/// Waits for the next task to end. It gives 1 and the optional `result`, or 0 if there is no task.
+/// Waits for the next task to end. It returns 1 and the optional `result`, or 0 if there is no
+/// task.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_group_join_next(
     group: onbeat_group,

@@ -1,4 +1,4 @@
-//! What step tasks and fibers share: options, handles and results.
+//! Spawning, cancelling and joining, which step tasks and fibers share.
 
 use std::cell::Cell;
 use std::ffi::{c_char, c_int};
@@ -53,7 +53,7 @@ pub struct onbeat_task_options {
     group: onbeat_group,
 }
 
-/// A task's options, checked.
+/// A validated [`onbeat_task_options`].
 pub(crate) struct SpawnOptions {
     pub(crate) builder: Builder,
     pub(crate) is_joinable: bool,
@@ -63,13 +63,13 @@ pub(crate) struct SpawnOptions {
 impl SpawnOptions {
     /// # Safety
     ///
-    /// `options` keeps the header's rules.
+    /// `options` is null or valid for its `size`, and its `name` is null or a C string.
     #[inline(always)]
     pub(crate) unsafe fn read(options: *const onbeat_task_options) -> Result<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller upholds this function's contract.
         let options = unsafe { raw::options(options) }?;
         let mut builder = Builder::new();
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller upholds this function's contract.
         if let Ok(name) = unsafe { raw::text(options.name) } {
             builder = builder.name(name.to_string_lossy().into_owned());
         }
@@ -85,7 +85,8 @@ impl SpawnOptions {
         Ok(Self { builder, is_joinable: options.joinable != 0, group: options.group.id })
     }
 
-    /// For what has no result to keep.
+    /// Returns the builder for work that cannot be joined, such as a timer or a post. It fails if
+    /// the options ask for a result.
     pub(crate) fn detached(self) -> Result<Builder> {
         if self.is_joinable || !self.group.is_null() {
             return Err(Error::invalid("`joinable` and `group` do not apply to this call"));
@@ -103,22 +104,24 @@ pub(crate) struct Task {
     pub(crate) loop_id: onbeat_id,
     is_joinable: Cell<bool>,
     task_ref: Cell<Option<TaskRef>>,
-    /// Lent to a fiber while that waits for it.
+    /// The join handle of a joinable task. A fiber takes it out while it waits for the task.
     join: Cell<Option<JoinHandle<TaskResult>>>,
-    /// There from the spawn until the body is gone.
+    /// The caller's data. It is `Some` from the spawn until the task's closure is dropped.
     data: Cell<Option<UserData>>,
 }
 
 object!(Task, "task");
 
 impl Task {
-    /// Leaks the data of a task whose body is still there, and says whether it is.
+    /// If the task's closure has not been dropped, leaks its data, to which the fiber's stack may
+    /// still refer. Returns whether it did.
     pub(crate) fn abandon(&self) -> bool {
         self.data.take().map(mem::forget).is_some()
     }
 }
 
-/// Lives in a task's body, and tidies up however that ends.
+/// A task's closure owns this, so it is dropped however the task ends. It then destroys the
+/// caller's data, and frees the handle unless the task is joinable.
 pub(crate) struct TaskGuard(onbeat_id);
 
 impl TaskGuard {
@@ -139,8 +142,9 @@ impl Drop for TaskGuard {
     }
 }
 
-/// Gives a task a handle, and has `start` spawn a body that keeps its [`TaskGuard`].
-// Inlined, the settings are never copied, which would stall on the writes that made them.
+/// Allocates a handle, and calls `start` to spawn the task, whose closure must own the
+/// [`TaskGuard`].
+// Inlining avoids a copy of the options, which would stall on the stores that just built them.
 #[inline(always)]
 pub(crate) fn spawn(
     r#loop: onbeat_loop,
@@ -181,7 +185,7 @@ fn task_ref(task: onbeat_task) -> Result<TaskRef> {
     Task::get(task.id)?.task_ref.get().ok_or(task.id.missing::<Task>())
 }
 
-/// Lends the join handle to `wait`. If that succeeds, the task is no longer joinable.
+/// Calls `wait` with the join handle. If that succeeds, the task is no longer joinable.
 fn join_with<R>(
     handle: onbeat_task,
     wait: impl FnOnce(&mut JoinHandle<TaskResult>) -> Result<R>,
@@ -196,7 +200,7 @@ fn join_with<R>(
         task.join.set(Some(join));
         return output;
     }
-    // A body that is still there removes the handle when it goes.
+    // If the closure is still alive, its `TaskGuard` frees the handle later.
     task.is_joinable.set(false);
     let data = task.data.take();
     let has_body = data.is_some();
@@ -208,20 +212,20 @@ fn join_with<R>(
     output
 }
 
-/// Cancels a task, from any task or from outside. A step task is removed and never called again.
-/// A fiber is resumed, and all its waits give -ECANCELED.
+/// Cancels a task, from any task or from outside. A step task is removed and never called again. A
+/// fiber is resumed, and all its waits return -ECANCELED.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_task_cancel(task: onbeat_task) -> c_int {
     ffi_status(|| Ok(task_ref(task)?.cancel()?))
 }
 
-/// Has a step task called, whatever it waits for.
+/// Wakes a step task, so that it is called whatever it waits for.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_task_wake(task: onbeat_task) -> c_int {
     ffi_status(|| Ok(task_ref(task)?.wake()?))
 }
 
-/// Gives a task's priority.
+/// Returns a task's priority.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_task_priority(task: onbeat_task) -> c_int {
     ffi_value(|| Ok(c_int::from(task_ref(task)?.priority()?.level()) + ONBEAT_PRIORITY_LOWEST))
@@ -233,14 +237,14 @@ pub extern "C" fn onbeat_task_set_priority(task: onbeat_task, priority: c_int) -
     ffi_status(|| Ok(task_ref(task)?.set_priority(self::priority(priority)?)?))
 }
 
-/// Gives how often a task has missed its deadline.
+/// Returns how often a task has missed its deadline.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_task_deadline_misses(task: onbeat_task) -> i64 {
     ffi_value(|| Ok(task_ref(task)?.deadline_misses()?.cast_signed()))
 }
 
-/// Gives the calling task a deadline by onbeat_now, in place of its relative one. ONBEAT_FOREVER
-/// takes it away.
+/// Sets the calling task's deadline, on the clock of onbeat_now, in place of its relative one.
+/// ONBEAT_FOREVER removes it.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_set_deadline(deadline: i64) -> c_int {
     ffi_status(|| {
@@ -271,7 +275,7 @@ pub extern "C" fn onbeat_task_join(
     })
 }
 
-/// As onbeat_task_join, from anywhere. If the task has not ended, it gives -EAGAIN.
+/// As onbeat_task_join, from anywhere. If the task has not ended, it returns -EAGAIN.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_task_try_join(task: onbeat_task, result: Option<&mut c_int>) -> c_int {
     ffi_status(|| {
@@ -281,7 +285,7 @@ pub extern "C" fn onbeat_task_try_join(task: onbeat_task, result: Option<&mut c_
     })
 }
 
-/// Gives up a joinable task's result. The task runs on.
+/// Discards a joinable task's result. The task keeps running.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_task_detach(task: onbeat_task) -> c_int {
     ffi_status(|| join_with(task, |_| Ok(())))

@@ -7,7 +7,8 @@ use onbeat::task::JoinError;
 
 use crate::error::ONBEAT_EPANIC;
 
-/// A task's result in the form that a step has. Any number but zero travels as an OS error.
+/// A task's result, in the type that a Rust step returns. Any code but zero is stored as a raw OS
+/// error, whatever it means.
 pub(crate) type TaskResult = io::Result<()>;
 
 pub(crate) fn from_code(code: c_int) -> TaskResult {

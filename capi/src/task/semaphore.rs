@@ -61,7 +61,7 @@ pub extern "C" fn onbeat_semaphore_wait(
     })
 }
 
-/// Takes `count` units, or gives -EAGAIN.
+/// Takes `count` units, or returns -EAGAIN.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_semaphore_try_wait(semaphore: onbeat_semaphore, count: usize) -> c_int {
     ffi_status(|| {
@@ -70,7 +70,7 @@ pub extern "C" fn onbeat_semaphore_try_wait(semaphore: onbeat_semaphore, count: 
     })
 }
 
-/// Gives the units that are free.
+/// Returns the units that are free.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_semaphore_value(semaphore: onbeat_semaphore) -> ssize_t {
     ffi_value(|| Semaphore::get(semaphore.id)?.value().try_into().or(Err(OVERFLOW)))
@@ -98,7 +98,7 @@ pub extern "C" fn onbeat_step_wait_semaphore(
     })
 }
 
-/// Takes the units that the last step waited for. It gives 1 if they have come, and otherwise 0.
+/// Takes the units that the last step waited for. It returns 1 if they have come, and otherwise 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_step_take_units(task: onbeat_task) -> c_int {
     ffi_value(|| {

@@ -17,25 +17,25 @@ use crate::task::lifecycle::{self, SpawnOptions, Task, onbeat_task, onbeat_task_
 use crate::task::result::{TaskResult, from_code};
 use crate::time;
 
-/// A step's answer: the task has finished.
+/// Returned by a step: the task has finished.
 pub const ONBEAT_DONE: c_int = 0;
-/// A step's answer: call it again after the other ready tasks of its priority.
+/// Returned by a step: call it again after the other ready tasks of its priority.
 pub const ONBEAT_YIELD: c_int = 1;
-/// A step's answer: call it again when the first thing that it asked for in this call happens.
+/// Returned by a step: call it again when any of the waits that it added in this call ends.
 pub const ONBEAT_WAIT: c_int = 2;
 
-/// One step of a task. It answers ONBEAT_DONE, ONBEAT_YIELD, ONBEAT_WAIT, or a negative code, which
-/// ends the task. `resume_point` is zero at first. onbeat_step_now gives the time.
+/// One step of a task. It returns ONBEAT_DONE, ONBEAT_YIELD, ONBEAT_WAIT, or a negative code, which
+/// ends the task. `resume_point` is zero at first. onbeat_step_now returns the time.
 ///
-/// The onbeat_step_wait functions add up, and hold for one wait. Each gives ONBEAT_WAIT or a code,
-/// so a step can return what it gives.
+/// A step may call several onbeat_step_wait functions, which apply together to its next wait only.
+/// Each returns ONBEAT_WAIT or an error code, so a step can return that result directly.
 pub type onbeat_step_fn =
     Option<extern "C" fn(task: onbeat_task, resume_point: u32, data: *mut c_void) -> c_int>;
 
 /// The output of every future that a step waits on.
 pub(crate) type WaitOutput = Result<Option<OwnedPermit>>;
 
-/// A call of a step that is under way.
+/// The step callback that is running on this thread.
 struct StepCall<'a, 'b> {
     task: onbeat_id,
     cx: &'a mut Context<'b>,
@@ -45,21 +45,22 @@ thread_local! {
     static CURRENT_STEP: Cell<Option<NonNull<StepCall<'static, 'static>>>> = const { Cell::new(None) };
 }
 
-/// The body of a function that only `task`'s own step may call. `work` runs no C code.
+/// Calls `work` with the step's context, or fails if the caller is not `task`'s own step. `work`
+/// must not call C, which could borrow the context again.
 #[inline]
 pub(crate) fn in_step<R>(
     task: onbeat_task,
     work: impl FnOnce(&mut Context<'_>) -> Result<R>,
 ) -> Result<R> {
-    // SAFETY: it is set only while its step is being called, further up this stack. Nothing else
-    // uses it until `work` has returned.
+    // SAFETY: the pointer is set only while its step is running, further up this stack. Nothing
+    // else uses it until `work` has returned.
     match CURRENT_STEP.get().map(|mut call| unsafe { call.as_mut() }) {
         Some(call) if call.task == task.id => work(call.cx),
         _ => Task::get(task.id).and(Err(Error::context("only the task's own step can call this"))),
     }
 }
 
-/// The body of a function that adds to what the step waits for.
+/// Runs the body of an `onbeat_step_wait` function, and returns `ONBEAT_WAIT` or an error code.
 #[inline]
 pub(crate) fn add_wait(
     task: onbeat_task,
@@ -91,7 +92,7 @@ pub unsafe extern "C" fn onbeat_spawn_step(
 ) -> c_int {
     ffi_value(|| {
         let owned = UserData::new(data, destroy);
-        // SAFETY: the header's rule for options.
+        // SAFETY: the header requires `options` to be null or valid for its `size`.
         let (step, settings) = (raw::callback(step)?, unsafe { SpawnOptions::read(options) }?);
         let spawned = lifecycle::spawn(r#loop, settings, owned, |builder, guard| {
             builder.spawn_step(move |cx| {
@@ -119,13 +120,13 @@ pub extern "C" fn onbeat_step_resume_at(task: onbeat_task, resume_point: u32) ->
     })
 }
 
-/// Gives the time of this step, by onbeat_now. It stays the same throughout the call.
+/// Returns the time of this step, by onbeat_now. It stays the same throughout the call.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_step_now(task: onbeat_task) -> i64 {
     ffi_value(|| in_step(task, |cx| Ok(time::timestamp(cx.now()))))
 }
 
-/// Gives the wall clock, in milliseconds since 1970 began in UTC.
+/// Returns the wall clock, in milliseconds since 1970 began in UTC.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_step_wall_clock_ms(task: onbeat_task) -> i64 {
     ffi_value(|| in_step(task, |cx| Ok(cx.wall_clock_ms().cast_signed())))
@@ -153,7 +154,7 @@ pub unsafe extern "C" fn onbeat_step_wait_any(
     count: usize,
 ) -> c_int {
     add_wait(task, |cx| {
-        // SAFETY: the header's rule for pointers.
+        // SAFETY: the header requires each pointer to be null or valid during the call.
         for entry in unsafe { raw::items(fds, count) }? {
             for (_, interest) in raw::interests(entry)? {
                 cx.wait_descriptor(sys::polled_fd(entry) as _, interest)?;
@@ -163,7 +164,7 @@ pub unsafe extern "C" fn onbeat_step_wait_any(
     })
 }
 
-/// Sets each `revents` to the events that the last step waited for and that have come. Gives how
+/// Sets each `revents` to the events that the last step waited for and that have come. Returns how
 /// many entries have any. An error or a hang-up shows as readiness.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn onbeat_step_ready(
@@ -172,7 +173,7 @@ pub unsafe extern "C" fn onbeat_step_ready(
     count: usize,
 ) -> c_int {
     ffi_value(|| {
-        // SAFETY: the header's rule for pointers.
+        // SAFETY: the header requires each pointer to be null or valid during the call.
         let fds = unsafe { raw::items_mut(fds, count) }?;
         in_step(task, |cx| {
             let mut ready = 0;
@@ -204,14 +205,14 @@ pub extern "C" fn onbeat_step_wait_until(task: onbeat_task, deadline: i64) -> c_
     })
 }
 
-/// Gives 1 if the time that the last step waited for has come, and otherwise 0.
+/// Returns 1 if the time that the last step waited for has come, and otherwise 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_step_timed_out(task: onbeat_task) -> c_int {
     ffi_value(|| in_step(task, |cx| Ok(cx.timed_out().into())))
 }
 
 /// Has the step called every `period` without drift, whatever else it waits for, until a period of
-/// zero ends that. Asking again for the same period keeps the beat. It gives ONBEAT_WAIT.
+/// zero ends that. Setting the same period again keeps the phase. It returns ONBEAT_WAIT.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_step_every(task: onbeat_task, period: i64) -> c_int {
     add_wait(task, |cx| {
@@ -223,7 +224,7 @@ pub extern "C" fn onbeat_step_every(task: onbeat_task, period: i64) -> c_int {
     })
 }
 
-/// Gives how many ticks of onbeat_step_every this step stands for: 0 if it has another cause, and
+/// Returns how many ticks of onbeat_step_every this step stands for: 0 if it has another cause, and
 /// more than 1 after an overrun.
 #[unsafe(no_mangle)]
 pub extern "C" fn onbeat_step_ticks(task: onbeat_task) -> i64 {

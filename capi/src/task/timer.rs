@@ -1,4 +1,5 @@
-//! Timers with callbacks. One that is running is a task that sleeps.
+//! Timers with callbacks. A running timer is an async task that sleeps and calls the callback. The
+//! task ends when the timer stops, so a stopped timer does not keep its loop running.
 
 use std::cell::{Cell, RefCell};
 use std::ffi::{c_int, c_void};
@@ -27,14 +28,16 @@ pub struct onbeat_timer {
 pub(crate) struct Timer {
     pub(crate) loop_id: onbeat_id,
     cancel_epoch: CancelEpoch,
-    /// The loop's era in which its task was spawned, while it has one.
+    /// The cancel epoch in which the timer's task was spawned, or `None` if it has no task.
     task_epoch: Cell<Option<u64>>,
-    /// There while its task waits.
+    /// The waker of the timer's task, while that waits.
     waker: Cell<Option<Waker>>,
-    /// The wait for the first call. It is kept here, so a restart need not wake the task.
+    /// The sleep before the first call. It is stored here and not in the task, so that a restart
+    /// can replace it without waking the task.
     first_sleep: RefCell<Pin<Box<Option<Sleep>>>>,
     period: Cell<Option<Duration>>,
-    /// It has made the first call, and has not been stopped or started since.
+    /// Whether a periodic timer has made its first call, and has not been stopped or restarted
+    /// since.
     is_repeating: Cell<bool>,
     callback: extern "C" fn(*mut c_void),
     data: UserData,
@@ -65,7 +68,7 @@ impl Timer {
         }
     }
 
-    /// Gives when the first call was due, or `None` if the timer is stopped.
+    /// Waits for the first call, and returns when it was due, or `None` if the timer is stopped.
     #[inline]
     fn poll_first(&self, cx: &mut Context<'_>) -> Poll<Option<Instant>> {
         let mut first_sleep = self.first_sleep.borrow_mut();
@@ -76,7 +79,7 @@ impl Timer {
         first_sleep.as_mut().poll(cx).map(|()| Some(first_sleep.deadline()))
     }
 
-    /// Says whether the timer is still repeating at the next tick.
+    /// Waits for the next tick. Returns `false` if the timer is stopped or restarted first.
     async fn next_tick(&self, ticks: &mut Interval) -> bool {
         let mut tick = pin!(ticks.tick());
         poll_fn(|cx| {
@@ -90,7 +93,7 @@ impl Timer {
     }
 }
 
-/// A timer's task, in one era of its loop.
+/// The state of a timer's task: the timer, and the cancel epoch in which it was spawned.
 struct TimerTask(ObjectRef<Timer>, u64);
 
 impl TimerTask {
@@ -99,14 +102,15 @@ impl TimerTask {
         let epoch = timer.cancel_epoch.get();
         Builder::clone(&timer.builder).spawn(Self(timer.clone(), epoch).run())?;
         timer.task_epoch.set(Some(epoch));
-        // That was a cancelled task's.
+        // Any waker that is left belongs to an earlier task, which was cancelled.
         timer.waker.set(None);
         Ok(())
     }
 
     async fn run(self) {
         let timer = &*self.0;
-        // A callback that cancels all and starts over leaves the timer to a new task.
+        // If the callback cancels all tasks and restarts the timer, a new task takes over, and this
+        // one must stop.
         let is_current = || timer.cancel_epoch.get() == self.1;
         while is_current()
             && let Some(due) = poll_fn(|cx| timer.poll_first(cx)).await
@@ -159,7 +163,7 @@ pub unsafe extern "C" fn onbeat_timer_create(
             period: Cell::new(None),
             is_repeating: Cell::new(false),
             callback: raw::callback(callback)?,
-            // SAFETY: the header's rule for options.
+            // SAFETY: the header requires `options` to be null or valid for its `size`.
             builder: Box::new(unsafe { SpawnOptions::read(options) }?.detached()?),
             data,
         };
