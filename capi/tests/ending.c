@@ -15,6 +15,14 @@ static void a_fiber_that_never_returns_is_given_up(void) {
     OK(onbeat_loop_create(NULL, &loop));
 }
 
+static void no_abandoned_fiber_has_its_data_destroyed(void) {
+    for (int i = 0; i < 3; i++) OK(onbeat_spawn_fiber(loop, stubborn, "d", note, NULL, NULL));
+    EQ(onbeat_loop_turn(loop, 0), 3);
+    EQ(onbeat_loop_destroy(loop, 0), ONBEAT_EABANDONED);
+    TRACE("");
+    OK(onbeat_loop_create(NULL, &loop));
+}
+
 static onbeat_semaphore units;
 
 static void use_a_handle_at_exit(void) { OK(onbeat_semaphore_destroy(units)); }
@@ -26,6 +34,7 @@ FIBER(a_fiber_can_exit_the_process) {
 
 int main(void) {
     RUN(a_fiber_that_never_returns_is_given_up);
+    RUN(no_abandoned_fiber_has_its_data_destroyed);
     RUN_FIBER(a_fiber_can_exit_the_process);
     return 1;
 }

@@ -25,7 +25,9 @@ pub(crate) fn close(id: onbeat_id) -> Result<()> {
     Group::remove_where(|group| group.loop_id == id);
     let any_abandoned = Cell::new(false);
     Task::remove_where(|task| {
-        any_abandoned.set(any_abandoned.get() || (task.loop_id == id && task.abandon()));
+        if task.loop_id == id && task.abandon() {
+            any_abandoned.set(true);
+        }
         task.loop_id == id
     });
     if any_abandoned.get() {
