@@ -43,8 +43,11 @@ within() (
   status=0
   wait "$job" || status=$?
   kill -KILL -- "-$watchdog" 2>/dev/null || true
-  # A command that failed may have left a server running.
-  ((status == 0)) || kill -KILL -- "-$job" 2>/dev/null || true
+  if ((status != 0)); then
+    echo "${0##*/}: failed with status $status: ${*:2}" >&2
+    # It may have left a server running.
+    kill -KILL -- "-$job" 2>/dev/null || true
+  fi
   exit "$status"
 )
 
@@ -71,6 +74,7 @@ stop_children() {
   kill -KILL -- "${targets[@]}" 2>/dev/null || true
 }
 
+# It returns an explicit status, as in a trap a bare `return` has that of the interrupted command.
 any_alive() {
   local target
   for target; do kill -0 -- "$target" 2>/dev/null && return 0; done
