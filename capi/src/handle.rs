@@ -7,14 +7,13 @@
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
-use std::iter::successors;
 use std::ops::Deref;
 use std::pin::pin;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::task::{Poll, Waker};
 
-use slab::Slab;
+use onbeat::__internal::{WaitKey, WakerList, WakerLists};
 
 use crate::error::{Error, ONBEAT_ESTALE, ONBEAT_ETHREAD, Result};
 
@@ -126,32 +125,31 @@ pub(crate) struct Table<T> {
     /// A vacant entry keeps its allocation, for the next insertion to reuse.
     entries: Vec<Rc<Entry<T>>>,
     vacant: Vec<u32>,
-    waits: Slab<Waiter>,
-}
-
-/// A link in the chain of those who wait on one object, newest first.
-struct Waiter {
-    task: Waker,
-    newer: Option<usize>,
-    older: Option<usize>,
+    waits: WakerLists,
 }
 
 struct Entry<T> {
     /// Null once the object has been removed.
     id: Cell<onbeat_id>,
     object: Option<T>,
-    newest_waiter: Cell<Option<usize>>,
+    waiters: RefCell<WakerList>,
 }
 
 impl<T> Entry<T> {
     fn vacant() -> Rc<Self> {
-        Rc::new(Self { id: Cell::default(), object: None, newest_waiter: Cell::new(None) })
+        Rc::new(Self { id: Cell::default(), object: None, waiters: RefCell::default() })
     }
 }
 
 impl<T: Object> Table<T> {
     pub(crate) const fn new() -> Self {
-        Self { id: 0, serial: 0, entries: Vec::new(), vacant: Vec::new(), waits: Slab::new() }
+        Self {
+            id: 0,
+            serial: 0,
+            entries: Vec::new(),
+            vacant: Vec::new(),
+            waits: WakerLists::new(0),
+        }
     }
 
     #[inline]
@@ -183,10 +181,11 @@ impl<T: Object> Table<T> {
         if let Some(entry) = Rc::get_mut(entry) {
             return Ok(entry.object.take());
         }
-        let newest = std::mem::replace(entry, Entry::vacant()).newest_waiter.get();
-        let oldest = successors(newest, |&key| self.waits[key].older).last();
-        let waiters = successors(oldest, |&key| self.waits[key].newer);
-        waiters.for_each(|key| self.waits[key].task.wake_by_ref());
+        self.waits.fire_all(&mut std::mem::replace(entry, Entry::vacant()).waiters.borrow_mut());
+        // These are tasks' wakers, which run no C code.
+        while let Some(task) = self.waits.pop_fired() {
+            task.wake();
+        }
         Ok(None)
     }
 
@@ -261,36 +260,25 @@ impl<T> Deref for ObjectRef<T> {
     }
 }
 
-/// A place in an object's chain of waiters.
+/// A place in an object's list of waiters.
 struct Wait<'a, T: Object> {
     on: &'a Entry<T>,
-    key: Option<usize>,
+    key: Option<WaitKey>,
 }
 
 impl<T: Object> Wait<'_, T> {
     fn register(&mut self, task: &Waker) {
-        let newest = &self.on.newest_waiter;
+        let waiters = &mut *self.on.waiters.borrow_mut();
         self.key.get_or_insert_with(|| {
-            T::with_table(|Table { waits, .. }| {
-                let key =
-                    waits.insert(Waiter { task: task.clone(), newer: None, older: newest.get() });
-                newest.replace(Some(key)).inspect(|&older| waits[older].newer = Some(key));
-                key
-            })
+            T::with_table(|table| table.waits.push_keyed(waiters, task.clone()))
         });
     }
 }
 
 impl<T: Object> Drop for Wait<'_, T> {
     fn drop(&mut self) {
-        let Some(key) = self.key else { return };
-        T::with_table(|Table { waits, .. }| {
-            let Waiter { newer, older, .. } = waits.remove(key);
-            older.inspect(|&older| waits[older].newer = newer);
-            match newer {
-                Some(newer) => waits[newer].older = older,
-                None => self.on.newest_waiter.set(older),
-            }
-        });
+        if let Some(key) = self.key {
+            T::with_table(|table| table.waits.cancel(&mut self.on.waiters.borrow_mut(), key));
+        }
     }
 }
