@@ -5,7 +5,7 @@ use std::task::{Context, Poll, ready};
 
 use super::Driver;
 use super::coop::{self, Deferred};
-use crate::sched::{Acquire, RawSemaphore};
+use crate::sched::{Acquire, RawSemaphore, Task};
 
 /// An amount that is never granted, for waits that end only by being notified.
 pub(crate) const NEVER_GRANTED: usize = usize::MAX;
@@ -57,8 +57,10 @@ impl<R, O: Fn() -> bool, T: FnOnce(bool) -> R> Future for Budgeted<'_, O, T> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<R> {
         let this = self.project();
         let acquire = this.acquire.into_ref();
-        let is_granted = if let Some((semaphore, amount)) = acquire.request() {
-            ready!(super::with(
+        let semaphore = acquire.semaphore();
+        let polled = match (acquire.request(), acquire.take_result()) {
+            (_, Some(is_granted)) => Poll::Ready(is_granted),
+            (Some(amount), _) => super::with(
                 #[inline(always)]
                 |driver| {
                     let is_over = (this.is_over)();
@@ -72,18 +74,23 @@ impl<R, O: Fn() -> bool, T: FnOnce(bool) -> R> Future for Budgeted<'_, O, T> {
                             return Poll::Ready(!is_over);
                         }
                     }
-                    acquire.begin(driver.and_then(Driver::current_task), cx.waker());
+                    acquire.begin(waiting_task(driver, semaphore), cx.waker());
                     Poll::Pending
                 },
-            ))
-        } else if let Some(is_granted) = acquire.take_result() {
-            is_granted
-        } else {
-            super::with(|driver| {
-                acquire.register(driver.and_then(Driver::current_task), cx.waker())
-            });
-            return Poll::Pending;
+            ),
+            (None, None) => {
+                super::with(|driver| acquire.register(waiting_task(driver, semaphore), cx.waker()));
+                Poll::Pending
+            }
         };
+        let is_granted = ready!(polled);
         Poll::Ready(this.then.take().expect("a wait was polled after it had completed")(is_granted))
     }
+}
+
+/// The running task, for which this notes that it waits for `semaphore`.
+#[inline]
+fn waiting_task<'a>(driver: Option<&'a Driver>, semaphore: &RawSemaphore) -> Option<Task<'a>> {
+    driver?.sched.note_wait(|| semaphore.wait_reason());
+    driver?.current_task()
 }

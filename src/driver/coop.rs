@@ -60,10 +60,13 @@ pub(crate) fn has_budget(driver: &Driver) -> bool {
 
 /// Ready if the operation may go ahead. Otherwise the task has been woken, and must yield.
 #[inline]
-pub(crate) fn poll_proceed(driver: &Driver, deferred: &Deferred, cx: &Context<'_>) -> Poll<()> {
-    let proceeds = has_budget(driver) || retry_or_yield(driver, deferred.0.load(Relaxed), cx);
-    deferred.0.store(!proceeds, Relaxed);
-    if proceeds { Poll::Ready(()) } else { Poll::Pending }
+pub(crate) fn poll_proceed(driver: &Driver, deferred: &mut Deferred, cx: &Context<'_>) -> Poll<()> {
+    let was_deferred = deferred.0.get_mut();
+    if has_budget(driver) || retry_or_yield(driver, *was_deferred, cx) {
+        return Poll::Ready(());
+    }
+    *was_deferred = true;
+    Poll::Pending
 }
 
 #[cold]
@@ -91,7 +94,9 @@ pub(crate) fn poll_proceed_to_io(
     if polls_events {
         driver.poll_events_above_current();
     }
-    let polled = poll_proceed(driver, deferred, cx);
+    // Here the flag is the descriptor's, so it is shared, and serves one operation after another.
+    let polled = poll_proceed(driver, &mut Deferred(deferred.0.load(Relaxed).into()), cx);
+    deferred.0.store(polled.is_pending(), Relaxed);
     // A refusal is no checkpoint, as a `block_on` inside the task would keep the thread regardless.
     if polls_events && polled.is_ready() {
         driver.sched.note_checkpoint();
@@ -101,7 +106,7 @@ pub(crate) fn poll_proceed_to_io(
 
 /// Spends one unit of the running task's budget, if there is a task, after yielding if it must.
 #[inline]
-pub(crate) fn poll_spend(deferred: &Deferred, cx: &Context<'_>) -> Poll<()> {
+pub(crate) fn poll_spend(deferred: &mut Deferred, cx: &Context<'_>) -> Poll<()> {
     super::with(|driver| {
         let Some(driver) = driver else { return Poll::Ready(()) };
         poll_proceed(driver, deferred, cx).map(|()| spend(driver))
@@ -111,8 +116,8 @@ pub(crate) fn poll_spend(deferred: &Deferred, cx: &Context<'_>) -> Poll<()> {
 /// [`poll_spend`] as a future.
 #[inline]
 pub(crate) fn proceed() -> impl Future<Output = ()> {
-    let deferred = Deferred::default();
-    poll_fn(move |cx| poll_spend(&deferred, cx))
+    let mut deferred = Deferred::default();
+    poll_fn(move |cx| poll_spend(&mut deferred, cx))
 }
 
 /// A checkpoint: whether something more urgent than the running task is due, or its time slice is

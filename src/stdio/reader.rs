@@ -41,7 +41,9 @@ impl Reader {
 
     fn poll_read_shared(&self, cx: &Context<'_>, buf: &mut [u8]) -> Poll<io::Result<usize>> {
         match &self.route {
-            _ if buf.is_empty() => coop::poll_spend(&coop::Deferred::default(), cx).map(|()| Ok(0)),
+            _ if buf.is_empty() => {
+                coop::poll_spend(&mut coop::Deferred::default(), cx).map(|()| Ok(0))
+            }
             Route::Direct(source) => source.poll_io(Interest::Read, cx, |direct| direct.read(buf)),
             Route::Relayed(inlet) => inlet.poll_read(cx, buf),
         }

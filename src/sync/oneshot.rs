@@ -118,9 +118,9 @@ impl<T> Receiver<T> {
 impl<T> Future for Receiver<T> {
     type Output = Result<T, RecvError>;
 
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         ready!(self.shared.poll_over(RECEIVER, cx));
-        ready!(coop::poll_spend(&self.deferred, cx));
+        ready!(coop::poll_spend(&mut self.deferred, cx));
         Poll::Ready(self.shared.value.take().ok_or(RecvError))
     }
 }

@@ -23,7 +23,9 @@ const SHUFFLE_DEPTH: usize = 256;
 pub(in crate::sched) struct RunQueue {
     lists: [TaskList; QueueClass::COUNT],
     occupied: Cell<ClassSet>,
-    len: Cell<usize>,
+    /// The length is their difference. One counter would make each push wait for the last pop's store.
+    pushes: Cell<usize>,
+    pops: Cell<usize>,
     edf: RefCell<EdfHeap<RemoteTask>>,
     shuffle: RefCell<Option<Rng>>,
 }
@@ -80,7 +82,7 @@ impl RunQueue {
     }
 
     pub(in crate::sched) fn len(&self) -> usize {
-        self.len.get()
+        self.pushes.get().wrapping_sub(self.pops.get())
     }
 
     pub(in crate::sched) fn iter(&self) -> impl Iterator<Item = Task<'_>> {
@@ -227,7 +229,7 @@ impl RunQueue {
         if self.list(class).push_back(task) {
             self.occupied.update(|classes| classes.with(class));
         }
-        self.len.update(|len| len + 1);
+        self.pushes.update(|pushes| pushes.wrapping_add(1));
     }
 
     #[inline]
@@ -236,6 +238,6 @@ impl RunQueue {
         if self.list(class).remove(task) {
             self.occupied.update(|classes| classes.without(class));
         }
-        self.len.update(|len| len - 1);
+        self.pops.update(|pops| pops.wrapping_add(1));
     }
 }

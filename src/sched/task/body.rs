@@ -57,22 +57,23 @@ pub(super) fn finish<T>(
     dropped: thread::Result<()>,
     store: impl FnOnce(Outcome<T>) -> Option<Outcome<T>>,
 ) {
-    // The common end makes no call, so the outcome goes from registers straight to the block.
-    let unwanted = if dropped.is_ok() && task.trailer().is_none() {
-        store(outcome)
-    } else {
-        let outcome = match dropped {
-            Ok(()) => outcome,
-            Err(payload) => first_panic(task, outcome, panic_of(task, payload)),
-        };
-        task.drop_locals();
-        store(outcome)
+    let store_or_discard = |outcome| {
+        if let Some(unwanted) = store(outcome) {
+            discard(task, unwanted);
+            // The output's destructor may have made new ones.
+            task.drop_locals();
+        }
     };
-    if let Some(outcome) = unwanted {
-        discard(task, outcome);
-        // The output's destructor may have made new ones.
-        task.drop_locals();
+    // The common end makes no call, so the outcome goes from registers straight to the block.
+    if dropped.is_ok() && task.trailer().is_none() {
+        return store_or_discard(outcome);
     }
+    let outcome = match dropped {
+        Ok(()) => outcome,
+        Err(payload) => first_panic(task, outcome, panic_of(task, payload)),
+    };
+    task.drop_locals();
+    store_or_discard(outcome);
 }
 
 /// The handle gets the first panic. The other outcome is discarded.

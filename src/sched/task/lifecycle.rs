@@ -19,7 +19,7 @@ use crate::sched::queue::{Deadline, Order, QueueClass};
 
 #[cfg(not(feature = "tracing"))]
 #[inline(always)]
-fn within_spans(_: Task<'_>, poll: impl FnOnce() -> Poll<()>) -> Poll<()> {
+fn within_spans(_: &Scheduler, _: Task<'_>, poll: impl FnOnce() -> Poll<()>) -> Poll<()> {
     poll()
 }
 
@@ -109,13 +109,13 @@ impl Scheduler {
         if self.is_observed() {
             return self.run_observed(task);
         }
-        self.after_poll(task, within_spans(task, move || task.poll_body()));
+        self.after_poll(task, within_spans(self, task, move || task.poll_body()));
     }
 
     #[cold]
     #[inline(never)]
     fn run_observed(&self, task: Task<'_>) {
-        let poll = &mut || within_spans(task, move || task.poll_body());
+        let poll = &mut || within_spans(self, task, move || task.poll_body());
         self.observer.around_poll(task, poll, Self::after_poll);
     }
 
@@ -173,7 +173,7 @@ impl Scheduler {
     ) -> Option<F::Output> {
         let mut output = None;
         let mut poll = || {
-            within_spans(root, || {
+            within_spans(self, root, || {
                 let polled = future.as_mut().poll(&mut Context::from_waker(&root.waker()));
                 polled.map(|done| output = Some(done))
             })

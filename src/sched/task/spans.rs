@@ -7,13 +7,18 @@ use tracing::Span;
 use tracing::level_filters::LevelFilter;
 
 use super::Task;
+use crate::sched::Scheduler;
 // A subscriber's panic would leave the task neither queued nor blocked.
 use crate::util::unwind::contain;
 
 /// Calls `poll` inside the spans that `task` was in when it last gave up the thread.
 #[inline(always)]
-pub(super) fn within(task: Task<'_>, poll: impl FnOnce() -> Poll<()>) -> Poll<()> {
-    if has_subscriber() || task.scheduler().has_saved_spans.get() {
+pub(super) fn within(
+    sched: &Scheduler,
+    task: Task<'_>,
+    poll: impl FnOnce() -> Poll<()>,
+) -> Poll<()> {
+    if has_subscriber() || sched.has_saved_spans.get() {
         return within_saved(task, poll);
     }
     let polled = poll();

@@ -22,6 +22,7 @@ mod tests;
 pub(crate) use capacity_waiters::{CAPACITY, CapacityWaiters};
 pub(super) use donations::Donations;
 pub(super) use inheritance::{FastPathLock, ReorderLink, reorder_waiters};
+pub(crate) use queue::RawSemaphore;
 pub(super) use queue::TaskWaiters;
 pub(super) use semaphore::for_each_queue;
-pub(crate) use semaphore::{Acquire, MUTEX, RawSemaphore};
+pub(crate) use semaphore::{Acquire, MUTEX};

@@ -77,6 +77,15 @@ impl KeyAdapter<'_> for ByUrgency {
 }
 
 impl Record {
+    /// Starts to fetch the record around `node`. With very many waiters, each is a cache miss.
+    #[inline]
+    fn prefetch(node: NonNull<Node<WaitNode>>) {
+        let start = node.as_ptr().wrapping_byte_sub(mem::offset_of!(Self, node));
+        for offset in [0, size_of::<Self>() / 2, size_of::<Self>() - 1] {
+            crate::sys::prefetch(start.wrapping_byte_add(offset).cast());
+        }
+    }
+
     #[inline]
     fn request(&self) -> Request {
         Request { amount: self.amount, task: self.task.get() }
@@ -163,8 +172,13 @@ impl Order {
             if class.is_edf() {
                 std::hint::cold_path();
                 self.edf.cursor_mut_from_ptr(&node.value).remove();
-            } else if self.lists[usize::from(class.priority().level())].remove(node.into()) {
-                self.occupied &= !(1 << class.priority().level());
+            } else {
+                let list = &mut self.lists[usize::from(class.priority().level())];
+                list.remove(node.into());
+                match list.first() {
+                    Some(next) => Record::prefetch(next),
+                    None => self.occupied &= !(1 << class.priority().level()),
+                }
             }
         }
     }
@@ -301,9 +315,13 @@ impl WaitQueue {
     }
 }
 
+/// A handle to a queue and its permits. `semaphore.rs` has its methods. Clones are the same semaphore.
+#[derive(Clone)]
+pub(crate) struct RawSemaphore(pub(super) Rc<WaitQueue>);
+
 /// One future's place in a queue.
 pub(super) struct Waiter<'a> {
-    queue: &'a Rc<WaitQueue>,
+    semaphore: &'a RawSemaphore,
     /// An idle record owns nothing, which saves every wait the tests of its destructor.
     record: ManuallyDrop<Record>,
     _pinned: PhantomPinned,
@@ -311,10 +329,15 @@ pub(super) struct Waiter<'a> {
 
 impl<'a> Waiter<'a> {
     #[inline(always)]
-    pub(super) fn new(queue: &'a Rc<WaitQueue>, amount: usize) -> Self {
+    pub(super) fn new(semaphore: &'a RawSemaphore, amount: usize) -> Self {
         let (task, status) = (Cell::new(TaskRef::ENDED), Cell::new(Status::Idle));
         let record = Record { amount, task, status, waker: Cell::new(None), node: None.into() };
-        Self { queue, record: ManuallyDrop::new(record), _pinned: PhantomPinned }
+        Self { semaphore, record: ManuallyDrop::new(record), _pinned: PhantomPinned }
+    }
+
+    #[inline]
+    pub(super) fn semaphore(&self) -> &'a RawSemaphore {
+        self.semaphore
     }
 
     #[inline]
@@ -339,20 +362,20 @@ impl<'a> Waiter<'a> {
         assert!(self.status() == Status::Idle);
         self.record.task.set(TaskRef::of(task));
         mem::forget(self.record.waker.replace(Some(waker)));
-        let is_lone = may_be_lone && self.queue.is_empty();
+        let is_lone = may_be_lone && self.semaphore.0.is_empty();
         if is_lone {
             self.record.status.set(Status::Lone);
-            self.queue.lone.set(Some(NonNull::from(&*self.record)));
+            self.semaphore.0.lone.set(Some(NonNull::from(&*self.record)));
         }
         is_lone
     }
 
     #[inline(always)]
     pub(super) fn enqueue(self: Pin<&Self>, task: Option<Task<'_>>) {
-        self.queue.enqueue_lone();
+        self.semaphore.0.enqueue_lone();
         assert!(self.status() == Status::Idle);
         // SAFETY: it is pinned, and an idle record has no node and is not the lone one.
-        unsafe { self.queue.enqueue(&self.record, task) };
+        unsafe { self.semaphore.0.enqueue(&self.record, task) };
     }
 
     /// Swaps the waker. The caller drops the old one.
@@ -372,9 +395,11 @@ impl<'a> Waiter<'a> {
     pub(super) fn leave(&self) -> Status {
         let status = self.record.status.replace(Status::Idle);
         match status {
-            Status::Lone => self.queue.lone.set(None),
+            Status::Lone => self.semaphore.0.lone.set(None),
             // SAFETY: the status said so.
-            Status::Queued => unsafe { self.queue.dequeue((&*self.record).into(), Status::Idle) },
+            Status::Queued => unsafe {
+                self.semaphore.0.dequeue((&*self.record).into(), Status::Idle)
+            },
             Status::Idle | Status::Granted | Status::Notified => {}
         }
         status

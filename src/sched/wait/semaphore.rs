@@ -10,15 +10,11 @@ use std::rc::Rc;
 use std::task::Waker;
 
 use super::permits::{MutexState, Permits};
-use super::queue::{Status, WaitQueue, Waiter};
+use super::queue::{RawSemaphore, Status, WaitQueue, Waiter};
 use crate::sched::wait_reason::{Subject, WaitKind, WaitReason};
 use crate::sched::{StoredWaker, Task, TaskRef, Urgency};
 
 pub(crate) static MUTEX: WaitKind = WaitKind::new("a mutex");
-
-/// Clones are the same semaphore.
-#[derive(Clone)]
-pub(crate) struct RawSemaphore(pub(super) Rc<WaitQueue>);
 
 impl RawSemaphore {
     /// Has `available` permits, and drops any that would take it past `limit`.
@@ -39,6 +35,12 @@ impl RawSemaphore {
     #[inline]
     pub(crate) fn available(&self) -> usize {
         self.0.permits.available.get()
+    }
+
+    /// What its waiters are shown to wait for.
+    #[inline]
+    pub(crate) fn wait_reason(&self) -> WaitReason {
+        self.0.permits.kind.reason()
     }
 
     /// Takes permits for `task` if there are enough, and no waiter is as urgent.
@@ -172,7 +174,6 @@ pub(in crate::sched) fn for_each_queue(task: Task<'_>, mut visit: impl FnMut(Wai
 pin_project_lite::pin_project! {
     /// A wait for permits. Dropping it leaves the queue, and passes on any permits that it was granted.
     pub(crate) struct Acquire<'a> {
-        semaphore: &'a RawSemaphore,
         #[pin]
         waiter: Waiter<'a>,
     }
@@ -190,21 +191,25 @@ pin_project_lite::pin_project! {
 impl<'a> Acquire<'a> {
     #[inline(always)]
     pub(crate) fn new(semaphore: &'a RawSemaphore, amount: usize) -> Self {
-        Self { semaphore, waiter: Waiter::new(&semaphore.0, amount) }
+        Self { waiter: Waiter::new(semaphore, amount) }
     }
 
-    /// What it asks for, unless it has begun to wait.
+    #[inline]
+    pub(crate) fn semaphore(&self) -> &'a RawSemaphore {
+        self.waiter.semaphore()
+    }
+
+    /// How many permits it asks for, unless it has begun to wait.
     #[inline(always)]
-    pub(crate) fn request(&self) -> Option<(&'a RawSemaphore, usize)> {
+    pub(crate) fn request(&self) -> Option<usize> {
         let amount = self.waiter.request().amount;
-        (self.waiter.status() == Status::Idle).then_some((self.semaphore, amount))
+        (self.waiter.status() == Status::Idle).then_some(amount)
     }
 
     /// Begins to wait on behalf of `task`, which could not take the permits.
     #[inline(always)]
     pub(crate) fn begin(self: Pin<&Self>, task: Option<Task<'_>>, waker: &Waker) {
-        let (semaphore, waker) = (self.semaphore, StoredWaker::new(waker));
-        self.note_wait_of(task);
+        let (semaphore, waker) = (self.semaphore(), StoredWaker::new(waker));
         let may_be_lone = (semaphore.0.permits.mutex.is_none()
             || semaphore.0.is_empty() && task.is_some_and(|task| semaphore.try_fast_path(task)))
             && semaphore.available() < self.waiter.request().amount;
@@ -216,9 +221,9 @@ impl<'a> Acquire<'a> {
     #[inline(never)]
     fn enqueue(self: Pin<&Self>, task: Option<Task<'_>>) {
         self.project_ref().waiter.enqueue(task);
-        self.semaphore.update_donation();
-        if self.semaphore.available() > 0 {
-            self.semaphore.grant();
+        self.semaphore().update_donation();
+        if self.semaphore().available() > 0 {
+            self.semaphore().grant();
         }
     }
 
@@ -232,7 +237,6 @@ impl<'a> Acquire<'a> {
     #[cold]
     pub(crate) fn register(self: Pin<&Self>, task: Option<Task<'_>>, waker: &Waker) {
         if self.waiter.request().task == TaskRef::of(task) {
-            self.note_wait_of(task);
             let new = StoredWaker::new(waker);
             // A foreign waker's `clone` can end the wait, which has then woken the old one.
             match self.waiter.status() {
@@ -248,23 +252,16 @@ impl<'a> Acquire<'a> {
         }
     }
 
-    #[inline(always)]
-    fn note_wait_of(&self, task: Option<Task<'_>>) {
-        if let Some(task) = task {
-            task.scheduler().note_wait(|| self.semaphore.0.permits.kind.reason());
-        }
-    }
-
     #[cold]
     fn cancel(&self) {
         let _waker = self.waiter.replace_waker(None);
         match self.waiter.leave() {
             Status::Queued => {
-                self.semaphore.update_donation();
+                self.semaphore().update_donation();
                 // A smaller request may have been held back by this one.
-                self.semaphore.grant();
+                self.semaphore().grant();
             }
-            Status::Granted => self.semaphore.release(self.waiter.request().amount),
+            Status::Granted => self.semaphore().release(self.waiter.request().amount),
             Status::Idle | Status::Lone | Status::Notified => {}
         }
     }

@@ -11,7 +11,7 @@ use fastrand::Rng;
 
 use super::MUTEX;
 use super::permits::Permits;
-use super::queue::{Status, WaitQueue, Waiter};
+use super::queue::{RawSemaphore, Status, WaitQueue, Waiter};
 use crate::sched::{
     Body, Options, Outcome, OwnedScheduler, Priority, SchedulerConfig, StoredWaker, Task, TaskRef,
     Time, Urgency,
@@ -48,7 +48,8 @@ fn waiters_leave_by_urgency_and_then_by_arrival() {
     let spawn = || sched.spawn(&mut Options::default(), || NeverEnds).unwrap().task();
     let tasks = [(); 6].map(|()| spawn());
     let permits = Permits { available: Cell::new(0), limit: 0, kind: &MUTEX, mutex: None };
-    let queue = Rc::new(WaitQueue::new(permits));
+    let semaphore = RawSemaphore(Rc::new(WaitQueue::new(permits)));
+    let queue = &semaphore.0;
 
     for seed in 0..100 {
         let (mut rng, mut model) = (Rng::with_seed(seed), Vec::<Modelled<'_>>::new());
@@ -56,7 +57,7 @@ fn waiters_leave_by_urgency_and_then_by_arrival() {
             let task = tasks[rng.usize(..tasks.len())];
             match (rng.u8(..8), first_of(&model)) {
                 (0..3, _) | (_, None) => {
-                    let waiter = Box::pin(Waiter::new(&queue, amount));
+                    let waiter = Box::pin(Waiter::new(&semaphore, amount));
                     let begun = task.with(|task| {
                         let waker = StoredWaker::new(Waker::noop());
                         if !waiter.as_ref().begin(Some(task), waker, rng.bool()) {
@@ -106,7 +107,7 @@ fn waiters_leave_by_urgency_and_then_by_arrival() {
             }
         }
         drop(model);
-        assert!(queue.is_empty() && Rc::strong_count(&queue) == 1);
+        assert!(queue.is_empty() && Rc::strong_count(queue) == 1);
     }
 
     sched.cancel_all();

@@ -133,7 +133,7 @@ unsafe fn poll<B: Body>(task: Task<'_>) -> Poll<()> {
 /// # Safety
 ///
 /// This thread owns the task. Its block is empty, and neither the scheduler nor a handle has it.
-#[inline]
+#[inline(always)]
 unsafe fn free(task: RemoteTask) {
     // SAFETY: the header is a hold until it is freed, and `sched` is from then on. `spawn` took the
     // block from this pool, with this class.

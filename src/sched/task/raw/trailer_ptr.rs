@@ -51,7 +51,8 @@ impl TrailerPool {
         let (mut chunks, mut chunk) = (self.chunks.borrow_mut(), Vec::new());
         reserve_touched(&mut chunk, count)?;
         chunk.resize_with(count, Slot::default);
-        for slot in &*chunks.push_mut(chunk) {
+        // In reverse, so that tasks get them in address order, which the processor prefetches.
+        for slot in chunks.push_mut(chunk).iter().rev() {
             if with_details {
                 slot.trailer.details();
             }
