@@ -13,7 +13,7 @@ pub(crate) const NEVER_GRANTED: usize = usize::MAX;
 /// Takes `amount` permits for the running task, if that needs no wait.
 #[inline]
 pub(crate) fn try_acquire(semaphore: &RawSemaphore, amount: usize) -> bool {
-    super::with(|driver| semaphore.try_acquire(amount, driver.and_then(Driver::current_task)))
+    super::with(|driver| semaphore.try_acquire(amount, || driver.and_then(Driver::current_task)))
 }
 
 /// Takes `amount` permits, and calls `then` with true. Calls it with false if `is_over` says so at
@@ -69,7 +69,7 @@ impl<R, O: Fn() -> bool, T: FnOnce(bool) -> R> Future for Budgeted<'_, O, T> {
                             ready!(coop::poll_proceed(driver, this.deferred, cx));
                             coop::spend(driver);
                         }
-                        let task = driver.and_then(Driver::current_task);
+                        let task = || driver.and_then(Driver::current_task);
                         if is_over || semaphore.try_acquire(amount, task) {
                             return Poll::Ready(!is_over);
                         }

@@ -26,7 +26,11 @@ use intrusive_collections::{KeyAdapter, RBTree, RBTreeLink, UnsafeRef, intrusive
 
 use super::permits::Permits;
 use crate::sched::{OwnedScheduler, Priority, StoredWaker, Task, TaskRef, Urgency};
+use crate::sys;
 use crate::util::{Node, PinnedList};
+
+/// With more waiters than about this, each hand-off would miss the cache.
+const FITS_IN_CACHE: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Status {
@@ -77,15 +81,6 @@ impl KeyAdapter<'_> for ByUrgency {
 }
 
 impl Record {
-    /// Starts to fetch the record around `node`. With very many waiters, each is a cache miss.
-    #[inline]
-    fn prefetch(node: NonNull<Node<WaitNode>>) {
-        let start = node.as_ptr().wrapping_byte_sub(mem::offset_of!(Self, node));
-        for offset in [0, size_of::<Self>() / 2, size_of::<Self>() - 1] {
-            crate::sys::prefetch(start.wrapping_byte_add(offset).cast());
-        }
-    }
-
     #[inline]
     fn request(&self) -> Request {
         Request { amount: self.amount, task: self.task.get() }
@@ -106,14 +101,11 @@ impl WaitNode {
     }
 
     /// Returns the hold, whose drop could run user code.
-    #[inline]
+    #[inline(always)]
     fn leave_task(&self) -> Option<OwnedScheduler> {
         let (list, hold) = self.task_list.take()?;
         // SAFETY: the hold keeps the list alive, and `task_list` said that the node is in it.
-        unsafe {
-            list.as_ref().list.borrow_mut().remove(NonNull::from(&self.in_task));
-            list.as_ref().len.update(|len| len - 1);
-        }
+        unsafe { list.as_ref().0.borrow_mut().remove(NonNull::from(&self.in_task)) };
         Some(hold)
     }
 }
@@ -174,13 +166,36 @@ impl Order {
                 self.edf.cursor_mut_from_ptr(&node.value).remove();
             } else {
                 let list = &mut self.lists[usize::from(class.priority().level())];
-                list.remove(node.into());
-                match list.first() {
-                    Some(next) => Record::prefetch(next),
-                    None => self.occupied &= !(1 << class.priority().level()),
+                if list.remove(node.into()) {
+                    self.occupied &= !(1 << class.priority().level());
                 }
             }
         }
+    }
+
+    /// Starts to fetch what the next two hand-offs will touch, in two stages: the second waiter's
+    /// record, and what the first one's record points at.
+    #[inline(never)]
+    fn prefetch(&self) {
+        let level = self.occupied.checked_ilog2().unwrap_or(0);
+        let mut nodes = self.lists[level as usize].iter();
+        let (Some(first), Some(second)) = (nodes.next(), nodes.next()) else { return };
+        let record = second.as_ptr().wrapping_byte_sub(mem::offset_of!(Record, node));
+        for offset in [0, size_of::<Record>() / 2, size_of::<Record>() - 1] {
+            sys::prefetch(record.wrapping_byte_add(offset).cast());
+        }
+        // SAFETY: a node in the order is alive.
+        let first = unsafe { &first.as_ref().value };
+        let task_list = first.task_list.take();
+        if let Some((list, _)) = &task_list {
+            sys::prefetch(list.as_ptr().cast());
+        }
+        first.task_list.set(task_list);
+        let waker = first.record().waker.take();
+        if let Some(waker) = &waker {
+            waker.prefetch();
+        }
+        first.record().waker.set(waker);
     }
 }
 
@@ -252,6 +267,9 @@ impl WaitQueue {
         unsafe {
             let waker = record.as_ref().waker.take();
             self.dequeue(record, if is_granted { Status::Granted } else { Status::Notified });
+            if self.queued.get() > FITS_IN_CACHE {
+                self.order.borrow().prefetch();
+            }
             waker
         }
     }
@@ -290,8 +308,7 @@ impl WaitQueue {
             record.node.get().write(Some(Node::new(node)));
             self.order.borrow_mut().insert(record.node());
             if let Some(waiters) = waiters {
-                waiters.list.borrow_mut().push_back(NonNull::from(&record.node().value.in_task));
-                waiters.len.update(|len| len + 1);
+                waiters.0.borrow_mut().push_back(NonNull::from(&record.node().value.in_task));
             }
         }
     }
@@ -416,20 +433,17 @@ impl Drop for Waiter<'_> {
 }
 
 /// One task's queued waiters.
-pub(in crate::sched) struct TaskWaiters {
-    list: RefCell<PinnedList<NonNull<Record>>>,
-    len: Cell<usize>,
-}
+pub(in crate::sched) struct TaskWaiters(RefCell<PinnedList<NonNull<Record>>>);
 
 impl Default for TaskWaiters {
     fn default() -> Self {
-        Self { list: RefCell::new(PinnedList::EMPTY), len: Cell::new(0) }
+        Self(RefCell::new(PinnedList::EMPTY))
     }
 }
 
 impl TaskWaiters {
     pub(in crate::sched) fn is_empty(&self) -> bool {
-        self.len.get() == 0
+        self.0.borrow().first().is_none()
     }
 
     /// The queue of each waiter. With an `urgency`, moves each waiter to where that belongs, and gives
@@ -437,8 +451,9 @@ impl TaskWaiters {
     ///
     /// It rotates the list rather than borrowing it, so the caller may do anything between two items.
     pub(super) fn queues(&self, urgency: Option<Urgency>) -> impl Iterator<Item = Rc<WaitQueue>> {
-        (0..self.len.get()).filter_map(move |_| {
-            let mut list = self.list.borrow_mut();
+        let len = self.0.borrow().iter().count();
+        (0..len).filter_map(move |_| {
+            let mut list = self.0.borrow_mut();
             let first = list.first()?;
             // SAFETY: a node in this list is alive, and is in the order of its own queue. It goes
             // straight back into both.
@@ -462,7 +477,7 @@ impl TaskWaiters {
 
     /// Lets go of the waiters that outlive their task. They stay in their queues.
     pub(in crate::sched) fn detach_all(&self) {
-        while let Some(first) = { self.list.borrow().first() } {
+        while let Some(first) = { self.0.borrow().first() } {
             // SAFETY: a node in this list is alive.
             unsafe { first.as_ref().value.as_ref() }.node().value.leave_task();
         }

@@ -43,13 +43,18 @@ impl RawSemaphore {
         self.0.permits.kind.reason()
     }
 
-    /// Takes permits for `task` if there are enough, and no waiter is as urgent.
+    /// Takes permits for a task if there are enough, and no waiter is as urgent. Only a mutex, or a
+    /// semaphore with waiters, asks which task that is.
     #[inline(always)]
-    pub(crate) fn try_acquire(&self, amount: usize, task: Option<Task<'_>>) -> bool {
+    pub(crate) fn try_acquire<'a>(
+        &self,
+        amount: usize,
+        task: impl Fn() -> Option<Task<'a>>,
+    ) -> bool {
         let may_take =
-            amount <= self.available() && (self.0.is_empty() || self.may_overtake(amount, task));
+            amount <= self.available() && (self.0.is_empty() || self.may_overtake(amount, task()));
         if may_take {
-            self.take(self.available() - amount, || TaskRef::of(task));
+            self.take(self.available() - amount, || TaskRef::of(task()));
         }
         may_take
     }

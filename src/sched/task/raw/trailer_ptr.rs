@@ -22,7 +22,7 @@ const TASK: usize = 2;
 const FORWARDER: usize = 3;
 
 /// Trailers are allocated this many at a time.
-const CHUNK: usize = 16;
+const CHUNK: usize = 32;
 
 /// Who is notified when a task ends.
 pub(super) enum Joiner {
