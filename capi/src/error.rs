@@ -178,7 +178,7 @@ impl_return_value!(c_int, i64, isize);
 
 /// Runs the body of an exported function, and returns its value or a negative code. A panic becomes
 /// `ONBEAT_EPANIC`, and any error is saved for `onbeat_last_error`.
-#[inline(always)]
+#[inline]
 pub(crate) fn ffi_value<T: ReturnValue>(work: impl FnOnce() -> Result<T>) -> T {
     const PANICKED: Error = Error::Message(ONBEAT_EPANIC, "onbeat panicked: see stderr");
 
@@ -188,7 +188,7 @@ pub(crate) fn ffi_value<T: ReturnValue>(work: impl FnOnce() -> Result<T>) -> T {
 }
 
 /// As [`ffi_value`], for a function that returns zero on success.
-#[inline(always)]
+#[inline]
 pub(crate) fn ffi_status(work: impl FnOnce() -> Result<()>) -> c_int {
     ffi_value(|| work().map(|()| 0))
 }

@@ -43,12 +43,12 @@ pub(crate) trait Object: Sized + 'static {
 
     fn with_table<R>(work: impl FnOnce(&mut Table<Self>) -> R) -> R;
 
-    #[inline(always)]
+    #[inline]
     fn insert(self) -> onbeat_id {
         Self::with_table(|table| table.insert(self))
     }
 
-    #[inline(always)]
+    #[inline]
     fn get(id: onbeat_id) -> Result<ObjectRef<Self>> {
         Self::with_table(|table| table.find(id).map(|entry| ObjectRef(Rc::clone(entry))))
     }
@@ -96,7 +96,7 @@ macro_rules! object {
         impl $crate::handle::Object for $type {
             const KIND: &str = $kind;
 
-            #[inline(always)]
+            #[inline]
             fn with_table<R>(work: impl FnOnce(&mut $crate::handle::Table<Self>) -> R) -> R {
                 use std::{cell::RefCell, mem::ManuallyDrop};
                 use $crate::handle::Table;
@@ -161,7 +161,7 @@ impl<T: Object> Table<T> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn insert(&mut self, object: T) -> onbeat_id {
         if self.vacant.is_empty() {
             self.grow();

@@ -116,7 +116,7 @@ pub(crate) unsafe fn text<'a>(text: *const c_char) -> Result<&'a CStr> {
 ///
 /// `T` begins with a `usize`, and any bytes are a valid `T`. `given` is null, or valid for as many
 /// bytes as that first field says.
-#[inline(always)]
+#[inline]
 pub(crate) unsafe fn options<T>(given: *const T) -> Result<T> {
     // SAFETY: any bytes are a valid `T`.
     let mut options: T = unsafe { mem::zeroed() };

@@ -20,7 +20,7 @@ pub(crate) fn try_acquire(semaphore: &RawSemaphore, amount: usize) -> bool {
 /// the start, or if the wait is notified.
 ///
 /// The callers return this future as it is: an `async fn` around it would cost as much again.
-#[inline(always)]
+#[inline]
 pub(crate) fn acquire<R>(
     semaphore: &RawSemaphore,
     amount: usize,

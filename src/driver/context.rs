@@ -23,7 +23,7 @@ pub(crate) fn with<R>(work: impl FnOnce(Option<&Driver>) -> R) -> R {
 }
 
 /// As [`with`], for calls that have no way to return an error. `what` names the call.
-#[inline(always)]
+#[inline]
 #[track_caller]
 pub(crate) fn with_or_panic<R>(what: &str, work: impl FnOnce(&Driver) -> R) -> R {
     match with(|driver| driver.map(work)) {

@@ -149,7 +149,7 @@ impl Driver {
     }
 
     /// Takes in what other threads have sent: wakes, and spawns.
-    #[inline(always)]
+    #[inline]
     pub(super) fn take_remote_work(&self) {
         self.sched.take_remote_wakes();
         if self.sched.has_remote_work() {

@@ -47,7 +47,7 @@ impl Driver {
     }
 
     /// Polls tasks while `goes_on` says so and any is ready.
-    #[inline(always)]
+    #[inline]
     fn run_ready(&self, goes_on: impl Fn() -> bool) {
         while goes_on()
             && let Some(task) = self.next_task()

@@ -70,7 +70,7 @@ pub fn spawn<T: 'static>(work: impl FnOnce() -> T + 'static) -> Result<JoinHandl
 
 impl Builder {
     /// Starts a fiber. See [`fiber::spawn`](spawn).
-    #[inline(always)]
+    #[inline]
     pub fn spawn_fiber<F, T>(mut self, work: F) -> Result<JoinHandle<T>, SpawnError>
     where
         F: FnOnce() -> T + 'static,

@@ -205,7 +205,7 @@ impl Running {
     }
 
     /// Returns to the loop, until the task is polled again.
-    #[inline(always)]
+    #[inline]
     pub(super) fn suspend(&self) -> Result<(), WaitError> {
         if is_unwinding() {
             return Err(WaitError::Panicking);
@@ -214,7 +214,7 @@ impl Running {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn suspend_regardless(&self) {
         // SAFETY: we are on the fiber's stack, at whose base the yielder lives.
         unsafe { &*self.yielder }.suspend(());

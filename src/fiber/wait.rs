@@ -103,7 +103,7 @@ fn has_timed_out(driver: &Driver, fiber: &Running, timer: Pin<&mut Timer>) -> bo
 /// # Errors
 ///
 /// As for [`wait`].
-#[inline(always)]
+#[inline]
 pub fn sleep(duration: Duration) -> Result<(), WaitError> {
     wait(time::sleep(duration))
 }
@@ -113,7 +113,7 @@ pub fn sleep(duration: Duration) -> Result<(), WaitError> {
 /// # Errors
 ///
 /// As for [`wait`].
-#[inline(always)]
+#[inline]
 pub fn yield_now() -> Result<(), WaitError> {
     wait(task::yield_now())
 }

@@ -33,7 +33,7 @@ pub(crate) trait Outcome {
 impl<T> Outcome for Call<T> {
     type Value = T;
 
-    #[inline(always)]
+    #[inline]
     fn into_call(self) -> Self {
         self
     }
@@ -42,7 +42,7 @@ impl<T> Outcome for Call<T> {
 impl<T> Outcome for io::Result<T> {
     type Value = T;
 
-    #[inline(always)]
+    #[inline]
     fn into_call(self) -> Call<T> {
         Call { result: self, was_short_read: false }
     }
@@ -83,8 +83,8 @@ impl Drop for Wait<'_> {
     }
 }
 
-/// The future of [`Source::io`]. It is always inlined, as every frame between a task and its system
-/// call costs a mispredicted return.
+/// The future of [`Source::io`]. It is meant to be inlined, as every frame between a task and its
+/// system call costs a mispredicted return.
 struct Operation<'a, T, F> {
     source: &'a Source<T>,
     wait: Wait<'a>,
@@ -96,7 +96,7 @@ impl<T, F> Unpin for Operation<'_, T, F> {}
 impl<T, C: Outcome, F: FnMut(&T) -> C> Future for Operation<'_, T, F> {
     type Output = io::Result<C::Value>;
 
-    #[inline(always)]
+    #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let Self { source, wait, call } = self.get_mut();
         source.poll_with(wait.interest, Some(&mut wait.key), cx, call)
@@ -137,7 +137,7 @@ impl<T> Source<T> {
     }
 
     /// As [`io`](Self::io), for the traits whose methods have no future to keep a wait in.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn poll_io<R, C: Outcome<Value = R>>(
         &self,
         interest: Interest,
@@ -221,7 +221,7 @@ impl<T> Source<T> {
         Wait { registration: &self.registration, interest, key: None }
     }
 
-    #[inline(always)]
+    #[inline]
     fn poll_with<R, C: Outcome<Value = R>>(
         &self,
         interest: Interest,
@@ -229,60 +229,52 @@ impl<T> Source<T> {
         cx: &Context<'_>,
         mut call: impl FnMut(&T) -> C,
     ) -> Poll<io::Result<R>> {
-        self.budgeted(
-            interest,
-            cx,
-            #[inline(always)]
-            |driver| {
-                let mut cache = self.registration.cache(interest);
-                for _ in 0..CALLS_PER_POLL {
-                    if cache.is_drained() {
-                        cache = ready!(poll_edge(
-                            &self.registration,
-                            driver,
-                            interest,
-                            cache,
-                            key.as_deref_mut(),
-                            cx
-                        ))?;
-                    }
-                    let call = call(&self.io).into_call();
-                    let drained = call.drained();
-                    if drained != Drained::No {
-                        cache = cache.with(drained);
-                        self.registration.set_cache(interest, cache);
-                    }
-                    if drained != Drained::WouldBlock {
-                        return Poll::Ready(call.result);
-                    }
+        self.budgeted(interest, cx, |driver| {
+            let mut cache = self.registration.cache(interest);
+            for _ in 0..CALLS_PER_POLL {
+                if cache.is_drained() {
+                    cache = ready!(poll_edge(
+                        &self.registration,
+                        driver,
+                        interest,
+                        cache,
+                        key.as_deref_mut(),
+                        cx
+                    ))?;
                 }
-                cx.waker().wake_by_ref();
-                Poll::Pending
-            },
-        )
+                let call = call(&self.io).into_call();
+                let drained = call.drained();
+                if drained != Drained::No {
+                    cache = cache.with(drained);
+                    self.registration.set_cache(interest, cache);
+                }
+                if drained != Drained::WouldBlock {
+                    return Poll::Ready(call.result);
+                }
+            }
+            cx.waker().wake_by_ref();
+            Poll::Pending
+        })
     }
 
     /// Polls an operation if the task's budget allows, and charges the task when it completes.
-    #[inline(always)]
+    #[inline]
     fn budgeted<R>(
         &self,
         interest: Interest,
         cx: &Context<'_>,
         poll: impl FnOnce(Option<&Driver>) -> Poll<R>,
     ) -> Poll<R> {
-        driver::with(
-            #[inline(always)]
-            |driver| {
-                if let Some(driver) = driver {
-                    ready!(coop::poll_proceed_to_io(driver, &self.deferred[interest as usize], cx));
-                }
-                let output = ready!(poll(driver));
-                if let Some(driver) = driver {
-                    coop::spend(driver);
-                }
-                Poll::Ready(output)
-            },
-        )
+        driver::with(|driver| {
+            if let Some(driver) = driver {
+                ready!(coop::poll_proceed_to_io(driver, &self.deferred[interest as usize], cx));
+            }
+            let output = ready!(poll(driver));
+            if let Some(driver) = driver {
+                coop::spend(driver);
+            }
+            Poll::Ready(output)
+        })
     }
 }
 

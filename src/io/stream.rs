@@ -30,7 +30,7 @@ pub(crate) trait Stream: AsDescriptor + Sized {
         descriptor::write_vectored(self, bufs)
     }
 
-    #[inline(always)]
+    #[inline]
     fn read_call(&self, buf: &mut [u8]) -> Call<usize> {
         let result = self.sys_read(buf);
         let is_short = matches!(result, Ok(count) if 0 < count && count < buf.len());
@@ -87,7 +87,7 @@ macro_rules! stream_methods {
                     if buf.is_empty() {
                         return self.source.read_nothing().await;
                     }
-                    self.source.io(Interest::Read, #[inline(always)] |io| io.read_call(buf)).await
+                    self.source.io(Interest::Read,  |io| io.read_call(buf)).await
                 }
 
                 /// As [`read`](Self::read), filling the slices in order.
@@ -263,7 +263,7 @@ macro_rules! stream_methods {
                 /// If it is cancelled, nothing was written.
                 #[inline]
                 pub async fn write(&self, buf: &[u8]) -> io::Result<usize> {
-                    self.source.io(Interest::Write, #[inline(always)] |io| io.sys_write(buf)).await
+                    self.source.io(Interest::Write,  |io| io.sys_write(buf)).await
                 }
 
                 /// As [`write`](Self::write), taking the slices in order. More slices or bytes

@@ -79,7 +79,7 @@ ip_methods!(TcpStream);
 impl Stream for std::net::TcpStream {
     const SHORT_READ_DRAINS: bool = tcp::SHORT_READ_DRAINS;
 
-    #[inline(always)]
+    #[inline]
     fn sys_read(&self, buf: &mut [u8]) -> io::Result<usize> {
         tcp::read(self, buf)
     }
@@ -88,7 +88,7 @@ impl Stream for std::net::TcpStream {
         Read::read_vectored(&mut self, bufs)
     }
 
-    #[inline(always)]
+    #[inline]
     fn sys_write(&self, buf: &[u8]) -> io::Result<usize> {
         tcp::write(self, buf)
     }

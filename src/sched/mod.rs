@@ -250,7 +250,7 @@ impl Scheduler {
 
     /// The fast path of a program that uses no priorities: with the class a constant, the next
     /// task's address does not wait for any arithmetic.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn pop_if_all_normal(&self) -> Option<Task<'_>> {
         if self.run_queue.classes().is_only_normal() && self.live.classes().is_only_normal() {
             return Some(self.run_queue.pop(QueueClass::NORMAL));

@@ -69,7 +69,7 @@ pub fn spawn(
 
 impl Builder {
     /// Starts a step task. See [`step::spawn`](spawn).
-    #[inline(always)]
+    #[inline]
     pub fn spawn_step(
         mut self,
         step: impl FnMut(&mut Context<'_>) -> io::Result<Step> + 'static,

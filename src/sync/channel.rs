@@ -105,7 +105,7 @@ impl<T> Channel<T> {
     }
 
     /// Waits for a place, and tells `then` whether it has one or the channel is closed.
-    #[inline(always)]
+    #[inline]
     fn take_place<R>(&self, then: impl FnOnce(bool) -> R) -> impl Future<Output = R> {
         acquire(
             &self.places,

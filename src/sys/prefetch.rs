@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 /// Starts to fetch `address`, which need not be valid. Only x86-64 takes the hint.
-#[inline(always)]
+#[inline]
 pub(crate) fn prefetch(address: *const ()) {
     cfg_select! {
         target_arch = "x86_64" => {

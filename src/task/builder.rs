@@ -108,7 +108,7 @@ impl Builder {
     }
 
     /// Starts an async task. See [`task::spawn`](super::spawn).
-    #[inline(always)]
+    #[inline]
     pub fn spawn<F: Future + 'static>(
         mut self,
         future: F,
@@ -116,18 +116,15 @@ impl Builder {
         self.spawn_as::<AsyncTask<F>>(future)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn spawn_as<B: Spawnable + 'static>(
         &mut self,
         work: B::Work,
     ) -> Result<JoinHandle<B::Output>, SpawnError> {
-        driver::with(
-            #[inline(always)]
-            |driver| {
-                let driver = driver.ok_or(SpawnError::NoRuntime)?;
-                let resources = B::reserve(driver, self.stack_size)?;
-                driver.scheduler().spawn(&mut self.options, || B::new(work, resources))
-            },
-        )
+        driver::with(|driver| {
+            let driver = driver.ok_or(SpawnError::NoRuntime)?;
+            let resources = B::reserve(driver, self.stack_size)?;
+            driver.scheduler().spawn(&mut self.options, || B::new(work, resources))
+        })
     }
 }

@@ -39,7 +39,7 @@ struct Yield<F>(Option<F>);
 impl<F: FnOnce() -> bool + Unpin> Future for Yield<F> {
     type Output = ();
 
-    #[inline(always)]
+    #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         if self.0.take().is_some_and(|test| test()) {
             StoredWaker::wake_by_ref(cx.waker());

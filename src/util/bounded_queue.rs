@@ -120,7 +120,7 @@ impl<T> BoundedQueue<T> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn push(&self, value: T) -> Result<Subscribers, (QueueError, T)> {
         loop {
             let (tail, stamp) = self.peek(&self.tail, 0);

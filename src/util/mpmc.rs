@@ -19,12 +19,12 @@ impl<T> MpmcChannel<T> {
     }
 
     /// Also returns whether a consumer had subscribed.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn push(&self, value: T) -> Result<bool, (QueueError, T)> {
         self.queue.push(value).map(|subscribers| self.notify(subscribers))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn pop(&self) -> Result<T, QueueError> {
         let (value, subscribers) = self.queue.pop()?;
         self.notify(subscribers);

@@ -64,7 +64,7 @@ impl SpawnOptions {
     /// # Safety
     ///
     /// `options` is null or valid for its `size`, and its `name` is null or a C string.
-    #[inline(always)]
+    #[inline]
     pub(crate) unsafe fn read(options: *const onbeat_task_options) -> Result<Self> {
         // SAFETY: the caller upholds this function's contract.
         let options = unsafe { raw::options(options) }?;
@@ -145,7 +145,7 @@ impl Drop for TaskGuard {
 /// Allocates a handle, and calls `start` to spawn the task, whose closure must own the
 /// [`TaskGuard`].
 // Inlining avoids a copy of the options, which would stall on the stores that just built them.
-#[inline(always)]
+#[inline]
 pub(crate) fn spawn(
     r#loop: onbeat_loop,
     SpawnOptions { builder, is_joinable, group }: SpawnOptions,

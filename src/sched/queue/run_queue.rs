@@ -102,7 +102,7 @@ impl RunQueue {
     }
 
     /// As [`push`](Self::push), for a task that is known to be of the normal class.
-    #[inline(always)]
+    #[inline]
     pub(in crate::sched) fn push_normal(&self, task: Task<'_>, now: Time) {
         task.set_state(State::Ready);
         self.link(QueueClass::NORMAL, task, now);
@@ -124,7 +124,7 @@ impl RunQueue {
     }
 
     /// Takes the next task of the top class. The caller must poll it.
-    #[inline(always)]
+    #[inline]
     pub(in crate::sched) fn pop(&self, top: QueueClass) -> Task<'_> {
         if !top.is(Order::Fifo) {
             return self.pop_slow(top);

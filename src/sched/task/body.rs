@@ -50,7 +50,7 @@ pub(super) fn poll_unless_cancelled<B: Body>(
 
 /// Drops a task's locals, and then stores its outcome. `dropped` is how dropping the body went.
 /// `store` gives the outcome back if the task is detached.
-#[inline(always)]
+#[inline]
 pub(super) fn finish<T>(
     task: Task<'_>,
     outcome: Outcome<T>,

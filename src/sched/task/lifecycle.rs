@@ -18,14 +18,14 @@ use crate::sched::Scheduler;
 use crate::sched::queue::{Deadline, Order, QueueClass};
 
 #[cfg(not(feature = "tracing"))]
-#[inline(always)]
+#[inline]
 fn within_spans(_: &Scheduler, _: Task<'_>, poll: impl FnOnce() -> Poll<()>) -> Poll<()> {
     poll()
 }
 
 impl Scheduler {
     /// 1. Queues a new task. The options are used in place, as a copy would cost more than all this.
-    #[inline(always)]
+    #[inline]
     pub(super) fn admit(&self, task: Task<'_>, serial: u64, form: Form, options: &mut Options) {
         let priority = options.priority.unwrap_or_else(|| self.spawn_priority());
         let (header, class) = (task.header(), QueueClass::new(priority, Order::Fifo));
@@ -77,7 +77,7 @@ impl Scheduler {
     }
 
     /// 3 or 6. Every wake ends here, on the owner thread.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn wake(&self, task: Task<'_>) {
         if task.state() == State::Running {
             task.set_state(State::Notified);
@@ -133,7 +133,7 @@ impl Scheduler {
     }
 
     /// 4 or 5. Follows a poll that returned `Pending`.
-    #[inline(always)]
+    #[inline]
     fn end_poll(&self, task: Task<'_>) {
         self.current.set(None);
         if task.state() == State::Notified {
@@ -165,7 +165,7 @@ impl Scheduler {
 
     /// Polls the future of `block_on`, whose turn it is. After its last poll the root stays the
     /// current task, until it is [removed](Self::remove_root).
-    #[inline(always)]
+    #[inline]
     pub(crate) fn run_root<F: Future>(
         &self,
         root: Task<'_>,

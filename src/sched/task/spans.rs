@@ -29,7 +29,7 @@ pub(super) fn within(
     polled
 }
 
-#[inline(always)]
+#[inline]
 fn has_subscriber() -> bool {
     LevelFilter::current() != LevelFilter::OFF
 }

@@ -24,7 +24,7 @@ fn base_class(holder: Task<'_>) -> QueueClass {
 
 impl RawSemaphore {
     /// If this is a mutex, has its holder run as urgently as its first waiter. This may run wakers.
-    #[inline(always)]
+    #[inline]
     pub(super) fn update_donation(&self) {
         let Some(mutex) = &self.0.permits.mutex else { return };
         let urgency = match self.0.first() {
@@ -65,7 +65,7 @@ impl RawSemaphore {
     }
 
     /// Whether `task` can be this mutex's lone waiter, as it has nothing to donate to the holder.
-    #[inline(always)]
+    #[inline]
     pub(super) fn try_fast_path(&self, task: Task<'_>) -> bool {
         let holder = self.0.permits.mutex.as_ref().and_then(|mutex| mutex.holder.get());
         let donates_nothing = holder

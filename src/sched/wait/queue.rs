@@ -101,7 +101,7 @@ impl WaitNode {
     }
 
     /// Returns the hold, whose drop could run user code.
-    #[inline(always)]
+    #[inline]
     fn leave_task(&self) -> Option<OwnedScheduler> {
         let (list, hold) = self.task_list.take()?;
         // SAFETY: the hold keeps the list alive, and `task_list` said that the node is in it.
@@ -251,7 +251,7 @@ impl WaitQueue {
     }
 
     /// Ends the lone waiter's wait as `Granted` or `Notified`, and returns its waker.
-    #[inline(always)]
+    #[inline]
     pub(super) fn pop_lone(&self, is_granted: bool) -> Option<StoredWaker> {
         // SAFETY: a lone waiter is alive.
         let record = unsafe { self.lone.take()?.as_ref() };
@@ -260,7 +260,7 @@ impl WaitQueue {
     }
 
     /// As [`pop_lone`](Self::pop_lone), for the first queued waiter.
-    #[inline(always)]
+    #[inline]
     pub(super) fn pop_first(&self, is_granted: bool) -> Option<StoredWaker> {
         let record = self.order.borrow().first()?.in_task.value;
         // SAFETY: the waiter is queued here, and so is alive.
@@ -290,7 +290,7 @@ impl WaitQueue {
     /// # Safety
     ///
     /// `record` is that of a pinned [`Waiter`] of this queue. It has no node, and is not `self.lone`.
-    #[inline(always)]
+    #[inline]
     unsafe fn enqueue(self: &Rc<Self>, record: &Record, task: Option<Task<'_>>) {
         let waiters = task.map(|task| &task.trailer_or_init().get_ref().waiters);
         let node = WaitNode {
@@ -316,7 +316,7 @@ impl WaitQueue {
     /// # Safety
     ///
     /// `record` is queued here. It may be gone when this returns.
-    #[inline(always)]
+    #[inline]
     unsafe fn dequeue(&self, record: NonNull<Record>, status: Status) {
         self.queued.update(|queued| queued - 1);
         // SAFETY: the caller's promise. Once it is in neither list, nothing refers to the node. Its
@@ -345,7 +345,7 @@ pub(super) struct Waiter<'a> {
 }
 
 impl<'a> Waiter<'a> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn new(semaphore: &'a RawSemaphore, amount: usize) -> Self {
         let (task, status) = (Cell::new(TaskRef::ENDED), Cell::new(Status::Idle));
         let record = Record { amount, task, status, waker: Cell::new(None), node: None.into() };
@@ -387,7 +387,7 @@ impl<'a> Waiter<'a> {
         is_lone
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn enqueue(self: Pin<&Self>, task: Option<Task<'_>>) {
         self.semaphore.0.enqueue_lone();
         assert!(self.status() == Status::Idle);
@@ -424,7 +424,7 @@ impl<'a> Waiter<'a> {
 }
 
 impl Drop for Waiter<'_> {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         if self.status() != Status::Idle {
             self.leave();

@@ -45,7 +45,7 @@ impl RawSemaphore {
 
     /// Takes permits for a task if there are enough, and no waiter is as urgent. Only a mutex, or a
     /// semaphore with waiters, asks which task that is.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn try_acquire<'a>(
         &self,
         amount: usize,
@@ -66,7 +66,7 @@ impl RawSemaphore {
         amount == 0 || first < Some(task.map(Task::urgency).unwrap_or_default())
     }
 
-    #[inline(always)]
+    #[inline]
     fn take(&self, remaining: usize, taker: impl FnOnce() -> TaskRef) {
         self.0.permits.available.set(remaining);
         if let Some(mutex) = &self.0.permits.mutex {
@@ -137,7 +137,7 @@ impl RawSemaphore {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn wake_first(&self, is_granted: bool) {
         let waker = self.0.pop_first(is_granted);
         self.update_donation();
@@ -184,7 +184,7 @@ pin_project_lite::pin_project! {
     }
 
     impl PinnedDrop for Acquire<'_> {
-        #[inline(always)]
+        #[inline]
         fn drop(this: Pin<&mut Self>) {
             if this.waiter.status() != Status::Idle {
                 this.cancel();
@@ -194,7 +194,7 @@ pin_project_lite::pin_project! {
 }
 
 impl<'a> Acquire<'a> {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn new(semaphore: &'a RawSemaphore, amount: usize) -> Self {
         Self { waiter: Waiter::new(semaphore, amount) }
     }
@@ -205,7 +205,7 @@ impl<'a> Acquire<'a> {
     }
 
     /// How many permits it asks for, unless it has begun to wait.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn request(&self) -> Option<usize> {
         let amount = self.waiter.request().amount;
         (self.waiter.status() == Status::Idle).then_some(amount)

@@ -35,14 +35,14 @@ pub(crate) fn silence_sigpipe(_: &impl AsFd) -> io::Result<()> {
 
 /// On Linux this is an inline system call. That skips libc's cancellation point, and the returns
 /// that the processor mispredicts after each call into the kernel.
-#[inline(always)]
+#[inline]
 pub(crate) fn read(stream: &TcpStream, buf: &mut [u8]) -> io::Result<usize> {
     let len = buf.len().min(MAX_BYTES);
     Ok(recv(stream, &mut buf[..len], RecvFlags::empty())?.0)
 }
 
 /// As [`read`].
-#[inline(always)]
+#[inline]
 pub(crate) fn write(stream: &TcpStream, buf: &[u8]) -> io::Result<usize> {
     Ok(send(
         stream,

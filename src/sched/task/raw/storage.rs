@@ -24,7 +24,7 @@ const OUTCOME: u8 = 8;
 
 impl OwnedScheduler {
     /// Starts a task. `body` only assembles it, so that it is built in place and never copied.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn spawn<B: Body + 'static>(
         &self,
         options: &mut Options,
@@ -37,7 +37,7 @@ impl OwnedScheduler {
     /// # Safety
     ///
     /// Whatever the body or its output borrows stays valid until the task has ended.
-    #[inline(always)]
+    #[inline]
     pub(crate) unsafe fn spawn_borrowing<B: Body>(
         &self,
         options: &mut Options,
@@ -65,7 +65,7 @@ impl OwnedScheduler {
 
 impl Task<'_> {
     /// Polls the body once. When that ends it is dropped, and its outcome is left for the handle.
-    #[inline(always)]
+    #[inline]
     pub(in crate::sched::task) fn poll_body(self) -> Poll<()> {
         let poll = self.0.poll.take().expect("a task was polled that has no body to poll");
         // SAFETY: `spawn` paired this function with the body. Taking it out of the header keeps

@@ -26,7 +26,7 @@ static VTABLE: RawWakerVTable =
 /// # Safety
 ///
 /// `header` is the data pointer of a waker from [`Task::waker`].
-#[inline(always)]
+#[inline]
 unsafe fn wake(header: *const ()) {
     // SAFETY: `Task::waker` got the pointer from `into_raw`.
     unsafe { RemoteTask::from_raw(NonNull::new_unchecked(header.cast_mut().cast())) }.wake();
@@ -72,7 +72,7 @@ impl RemoteTask {
         header.map(|header| unsafe { Self::from_raw(header) })
     }
 
-    #[inline(always)]
+    #[inline]
     pub(in crate::sched::task) fn wake(self) {
         if ptr::eq(ENTERED.get(), self.arena()) {
             // SAFETY: `enter` borrows a hold on that arena.
@@ -164,7 +164,7 @@ impl StoredWaker {
         crate::sys::prefetch(self.0.data().wrapping_byte_add(size_of::<Header>() - 1));
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn wake(self) {
         let mut this = ManuallyDrop::new(self);
         if is_task_waker(&this.0) {
@@ -176,7 +176,7 @@ impl StoredWaker {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn wake_by_ref(waker: &Waker) {
         if is_task_waker(waker) {
             // SAFETY: only `Task::waker` makes wakers with this table.
