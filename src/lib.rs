@@ -11,7 +11,7 @@
 //! runtime.block_on(async {
 //!     onbeat::spawn(async {
 //!         loop {
-//!             // Bulk work, which gives way as soon as something urgent is due.
+//!             // Bulk work, which yields as soon as something urgent is due.
 //!             task::checkpoint().await;
 //!         }
 //!     })?;

@@ -134,7 +134,9 @@ impl fmt::Display for Dump {
                 TaskState::Blocked => "blocked",
             };
             write!(f, "{info}: {}{state}", if *is_cancelled { "cancelled, " } else { "" })?;
-            duration.iter().try_for_each(|duration| write!(f, " for {duration:.1?}"))?;
+            if let Some(duration) = duration {
+                write!(f, " for {duration:.1?}")?;
+            }
             if let Some(deadline) = *deadline {
                 f.write_str(", deadline ")?;
                 self.write_time(f, deadline)?;

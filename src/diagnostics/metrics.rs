@@ -34,9 +34,9 @@ pub struct Stats {
     pub poll_time: Histogram,
     /// How many jobs missed their deadline.
     pub deadline_misses: u64,
-    /// How many wait for their turn now.
+    /// How many wait for their poll now.
     pub ready: usize,
-    /// The most that have waited for their turn at once.
+    /// The most that have waited for their poll at once.
     pub peak_ready: usize,
 }
 
@@ -84,7 +84,9 @@ impl fmt::Display for Metrics {
         let width = rows.iter().map(|(label, _)| label.chars().count()).max().unwrap_or(0).min(40);
         for (label, cells) in rows {
             write!(f, "{label:width$}")?;
-            cells.iter().try_for_each(|cell| write!(f, " {cell:>8}"))?;
+            for cell in cells {
+                write!(f, " {cell:>8}")?;
+            }
             writeln!(f)?;
         }
 
@@ -101,6 +103,8 @@ impl fmt::Display for Metrics {
 
 fn write_usage(f: &mut fmt::Formatter<'_>, what: impl fmt::Display, usage: &Usage) -> fmt::Result {
     write!(f, "{what}: {} in use, peak {}", usage.in_use, usage.peak)?;
-    usage.limit.iter().try_for_each(|limit| write!(f, ", limit {limit}"))?;
+    if let Some(limit) = usage.limit {
+        write!(f, ", limit {limit}")?;
+    }
     writeln!(f)
 }

@@ -25,11 +25,11 @@
 //! A task that a timer wakes counts as ready from when the timer was due. One that I/O or another
 //! thread wakes counts from when the loop hears of it, which is after any poll that was under way.
 
-mod accounts;
+mod collector;
 mod dump;
 mod histogram;
+mod instrumentation;
 mod metrics;
-mod probe;
 mod recorder;
 mod report;
 mod trace;
@@ -38,9 +38,9 @@ mod watchdog;
 
 pub use dump::{Dump, TaskEntry};
 pub use histogram::Histogram;
+use instrumentation::Instrumentation;
+pub(crate) use instrumentation::Settings;
 pub use metrics::{Metrics, Stats};
-use probe::Probe;
-pub(crate) use probe::Settings;
 pub use report::{DeadlineMiss, LongPoll, TaskInfo};
 pub use trace::Trace;
 pub use wait::Wait;
@@ -59,8 +59,8 @@ pub use crate::sched::{Form, TaskState};
 pub fn metrics() -> Metrics {
     let metrics = driver::with_or_panic("`diagnostics::metrics`", |driver| {
         Some(
-            Probe::of(driver.scheduler())?
-                .accounts
+            Instrumentation::of(driver.scheduler())?
+                .collector
                 .as_ref()?
                 .borrow()
                 .snapshot(UsageReport::of(driver)),
@@ -78,10 +78,10 @@ pub fn metrics() -> Metrics {
 #[track_caller]
 pub fn reset_metrics() {
     let reset = driver::with_or_panic("`diagnostics::reset_metrics`", |driver| {
-        Probe::of(driver.scheduler())?
-            .accounts
+        Instrumentation::of(driver.scheduler())?
+            .collector
             .as_ref()
-            .map(|accounts| accounts.borrow_mut().reset())
+            .map(|collector| collector.borrow_mut().reset())
     });
     reset.expect(NO_METRICS);
 }
@@ -111,7 +111,10 @@ pub fn dump() -> Dump {
 #[track_caller]
 pub fn trace() -> Trace {
     let trace = driver::with_or_panic("`diagnostics::trace`", |driver| {
-        Some(Trace::of(Probe::of(driver.scheduler())?.recorder.as_ref()?, driver.scheduler()))
+        Some(Trace::of(
+            Instrumentation::of(driver.scheduler())?.recorder.as_ref()?,
+            driver.scheduler(),
+        ))
     });
     trace.expect("there is no trace: build the runtime with `Builder::flight_recorder`")
 }

@@ -1,4 +1,4 @@
-//! The flight recorder: the newest scheduling events, in a ring that is made once.
+//! The flight recorder: the newest scheduling events, in a ring buffer that is allocated once.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -10,7 +10,7 @@ use crate::util::reserve_touched;
 
 #[derive(Clone, Debug)]
 pub(super) enum Event {
-    Turn(Turn),
+    Poll(PollRecord),
     Miss {
         number: u64,
         due: Time,
@@ -23,21 +23,21 @@ pub(super) enum Event {
 
 /// A task's wait for the thread, and the poll that followed.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Turn {
+pub(super) struct PollRecord {
     pub(super) number: u64,
     pub(super) priority: Priority,
     pub(super) ready_at: Time,
     pub(super) began: Time,
     pub(super) ended: Time,
-    pub(super) sequel: Sequel,
+    pub(super) end: PollEnd,
 }
 
-/// What came of a turn.
+/// How a poll ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Sequel {
+pub(super) enum PollEnd {
     Ended,
     Yielded,
-    /// For this, if it is known.
+    /// It blocked, on this if that is known.
     Waits(Option<&'static str>),
     /// The trace was taken before the poll began.
     StillReady,
@@ -45,16 +45,16 @@ pub(super) enum Sequel {
     StillRunning,
 }
 
-impl Turn {
-    /// The turn of a task that is ready, as far as it has come.
-    pub(super) fn awaited_by(task: Task<'_>, now: Time) -> Self {
+impl PollRecord {
+    /// The record of a task that is ready, and has not been polled yet.
+    pub(super) fn of_ready(task: Task<'_>, now: Time) -> Self {
         Self {
             number: task.number(),
             priority: task.priority(),
             ready_at: task.details().ready_at.get(),
             began: now,
             ended: now,
-            sequel: Sequel::StillReady,
+            end: PollEnd::StillReady,
         }
     }
 }
@@ -62,7 +62,7 @@ impl Turn {
 pub(super) struct Recorder {
     ring: RefCell<VecDeque<Event>>,
     capacity: usize,
-    under_way: Cell<Option<Turn>>,
+    under_way: Cell<Option<PollRecord>>,
 }
 
 impl Recorder {
@@ -88,21 +88,21 @@ impl Recorder {
     }
 
     pub(super) fn poll_begins(&self, task: Task<'_>, now: Time) {
-        let turn = Turn { sequel: Sequel::StillRunning, ..Turn::awaited_by(task, now) };
-        self.under_way.set(Some(turn));
+        let poll = PollRecord { end: PollEnd::StillRunning, ..PollRecord::of_ready(task, now) };
+        self.under_way.set(Some(poll));
     }
 
     pub(super) fn poll_ends(&self, task: Task<'_>, ended: Time, is_last: bool) {
-        let sequel = if is_last {
-            Sequel::Ended
+        let end = if is_last {
+            PollEnd::Ended
         } else if task.is_notified() {
-            Sequel::Yielded
+            PollEnd::Yielded
         } else {
-            Sequel::Waits(task.details().waits.borrow().first().map(|wait| wait.kind.noun))
+            PollEnd::Waits(task.details().waits.borrow().first().map(|wait| wait.kind.noun))
         };
-        self.under_way
-            .take()
-            .inspect(|&turn| self.push(Event::Turn(Turn { ended, sequel, ..turn })));
+        if let Some(poll) = self.under_way.take() {
+            self.push(Event::Poll(PollRecord { ended, end, ..poll }));
+        }
     }
 
     pub(super) fn ended(&self, task: Task<'_>) {
@@ -111,7 +111,8 @@ impl Recorder {
 
     /// Oldest first, with the poll that is under way.
     pub(super) fn events(&self, now: Time) -> Vec<Event> {
-        let under_way = self.under_way.get().map(|turn| Event::Turn(Turn { ended: now, ..turn }));
+        let under_way =
+            self.under_way.get().map(|poll| Event::Poll(PollRecord { ended: now, ..poll }));
         self.ring.borrow().iter().cloned().chain(under_way).collect()
     }
 }

@@ -47,7 +47,10 @@ impl TaskInfo {
     pub(super) fn title(&self) -> impl fmt::Display {
         fmt::from_fn(|f| {
             write!(f, "#{}", self.number)?;
-            self.name.iter().try_for_each(|name| write!(f, " {name:?}"))
+            match &self.name {
+                Some(name) => write!(f, " {name:?}"),
+                None => Ok(()),
+            }
         })
     }
 }
@@ -55,7 +58,9 @@ impl TaskInfo {
 impl fmt::Display for TaskInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({}, {:?}", self.title(), self.form, self.priority)?;
-        self.spawned_at.iter().try_for_each(|site| write!(f, ", from {site}"))?;
+        if let Some(site) = self.spawned_at {
+            write!(f, ", from {site}")?;
+        }
         f.write_str(")")
     }
 }

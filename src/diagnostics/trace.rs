@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use json_escape::escape_str;
 
-use super::recorder::{Event, Recorder, Sequel, Turn};
+use super::recorder::{Event, PollEnd, PollRecord, Recorder};
 use super::{TaskInfo, TaskState};
 use crate::io::failed_to;
 use crate::sched::{OwnedScheduler, Time};
@@ -34,7 +34,7 @@ impl Trace {
         for task in sched.inspect() {
             living.push(TaskInfo::of(task));
             if task.public_state() == TaskState::Ready {
-                events.push(Event::Turn(Turn::awaited_by(task, now)));
+                events.push(Event::Poll(PollRecord::of_ready(task, now)));
             }
         }
         Self { events, living }
@@ -61,7 +61,9 @@ impl Trace {
         let (mut out, layout) = (BufWriter::new(out), Layout::of(self));
         write!(out, r#"{{"displayTimeUnit":"ns","traceEvents":["#)?;
         layout.write_headings(&mut out)?;
-        self.events.iter().try_for_each(|event| layout.write_event(&mut out, event))?;
+        for event in &self.events {
+            layout.write_event(&mut out, event)?;
+        }
         out.write_all(b"\n]}\n")?;
         out.flush()
     }
@@ -90,7 +92,7 @@ impl<'a> Layout<'a> {
         for event in &trace.events {
             match *event {
                 Event::End(ref task) => _ = tasks.insert(task.number, task),
-                Event::Turn(Turn { number, ready_at: time, .. })
+                Event::Poll(PollRecord { number, ready_at: time, .. })
                 | Event::Miss { number, noticed: time, .. } => {
                     start = start.min(time);
                     numbers.push(number);
@@ -131,7 +133,7 @@ impl<'a> Layout<'a> {
 
     fn write_event(&self, out: &mut impl Write, event: &Event) -> io::Result<()> {
         match *event {
-            Event::Turn(turn) => self.write_turn(out, turn),
+            Event::Poll(poll) => self.write_poll(out, poll),
             Event::Miss { number, due, noticed, jobs } => {
                 let (at, late) = (micros(due - self.start), noticed - due);
                 let rest = format_args!(
@@ -143,18 +145,18 @@ impl<'a> Layout<'a> {
         }
     }
 
-    fn write_turn(&self, out: &mut impl Write, turn: Turn) -> io::Result<()> {
-        let Turn { number, priority, ready_at, began, ended, sequel } = turn;
+    fn write_poll(&self, out: &mut impl Write, poll: PollRecord) -> io::Result<()> {
+        let PollRecord { number, priority, ready_at, began, ended, end } = poll;
         let row = self.row_of[&number];
         if ready_at < began {
             self.write(out, row, 'X', "ready", self.span(ready_at, began))?;
         }
-        let (verb, noun) = match sequel {
-            Sequel::StillReady => return Ok(()),
-            Sequel::StillRunning => ("still running", ""),
-            Sequel::Ended => ("ended", ""),
-            Sequel::Yielded => ("gave way", ""),
-            Sequel::Waits(noun) => ("waits for ", noun.unwrap_or("a waker")),
+        let (verb, noun) = match end {
+            PollEnd::StillReady => return Ok(()),
+            PollEnd::StillRunning => ("still running", ""),
+            PollEnd::Ended => ("ended", ""),
+            PollEnd::Yielded => ("gave way", ""),
+            PollEnd::Waits(noun) => ("waits for ", noun.unwrap_or("a waker")),
         };
         let (task, span) = (self.rows[row], self.span(began, ended));
         let (file, line) = task.spawned_at.map_or(("", 0), |site| (site.file(), site.line()));

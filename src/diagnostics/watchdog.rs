@@ -17,7 +17,7 @@ use crate::sched::{SpawnError, Task, Time};
 use crate::sys;
 use crate::util::{Unpoison, unwind};
 
-pub(super) type Alarm = Box<dyn FnMut(&LongPoll) + Send>;
+pub(super) type Callback = Box<dyn FnMut(&LongPoll) + Send>;
 
 /// Any shorter, and the watchdog would do little but wake.
 const SHORTEST_LIMIT: Duration = Duration::from_micros(100);
@@ -46,7 +46,11 @@ struct Shared {
 }
 
 impl Watchdog {
-    pub(super) fn start(limit: Duration, alarm: Alarm, reads_clock: bool) -> io::Result<Self> {
+    pub(super) fn start(
+        limit: Duration,
+        callback: Callback,
+        reads_clock: bool,
+    ) -> io::Result<Self> {
         if limit < SHORTEST_LIMIT {
             let message =
                 format!("a watchdog's limit is at least {SHORTEST_LIMIT:?}, not {limit:?}");
@@ -55,7 +59,7 @@ impl Watchdog {
         let shared = Arc::new(Shared { stretch: PARKED.into(), ..Shared::default() });
         let (builder, watched) =
             (thread::Builder::new().name("onbeat-watchdog".into()), Arc::clone(&shared));
-        let thread = sys::spawn_helper(builder, move || watched.watch(limit, alarm));
+        let thread = sys::spawn_helper(builder, move || watched.watch(limit, callback));
         Ok(Self { shared, thread: Some(thread.map_err(SpawnError::Thread)?), reads_clock })
     }
 
@@ -108,7 +112,7 @@ impl Shared {
         self.task.lock().unpoison()
     }
 
-    fn watch(&self, limit: Duration, mut alarm: Alarm) {
+    fn watch(&self, limit: Duration, mut callback: Callback) {
         let mut reported = None;
         while !self.is_stopped.load(Acquire) {
             let now = Time::real_now().as_nanos();
@@ -125,7 +129,7 @@ impl Shared {
                 thread::park_timeout(limit);
             } else if let Some(task) = self.task_of(stretch) {
                 let report = LongPoll { task, duration, is_ongoing: true };
-                unwind::contain(|| alarm(&report));
+                unwind::contain(|| callback(&report));
             }
         }
     }

@@ -41,7 +41,7 @@ pub fn timeout_at<T>(deadline: Instant, work: impl FnOnce() -> T) -> Result<T, T
 }
 
 fn within<T>(deadline: Time, work: impl FnOnce() -> T) -> Result<T, TimedOut<T>> {
-    let Some(scope) = Narrowed::new(|limits| limits.deadline = limits.deadline.min(deadline))
+    let Some(scope) = LimitsGuard::new(|limits| limits.deadline = limits.deadline.min(deadline))
     else {
         return Ok(work());
     };
@@ -58,19 +58,19 @@ fn within<T>(deadline: Time, work: impl FnOnce() -> T) -> Result<T, TimedOut<T>>
 /// A [`timeout`] inside it works, and is wise. Dropping the runtime, or the end of its
 /// [grace](crate::Runtime::shutdown), overrides every shield.
 pub fn shield<T>(work: impl FnOnce() -> T) -> T {
-    let _scope = Narrowed::new(|limits| {
+    let _scope = LimitsGuard::new(|limits| {
         *limits = Limits { is_shielded: true, forbidden: limits.forbidden, ..Limits::NONE }
     });
     work()
 }
 
 /// Puts the outer limits back when it is dropped.
-struct Narrowed {
+struct LimitsGuard {
     fiber: Running,
     outer: Limits,
 }
 
-impl Narrowed {
+impl LimitsGuard {
     /// `None` outside a fiber, where every wait fails anyway.
     fn new(edit: impl FnOnce(&mut Limits)) -> Option<Self> {
         let fiber = Running::get().ok()?;
@@ -80,7 +80,7 @@ impl Narrowed {
     }
 }
 
-impl Drop for Narrowed {
+impl Drop for LimitsGuard {
     fn drop(&mut self) {
         let outer = self.outer;
         self.fiber.edit_limits(|limits| {

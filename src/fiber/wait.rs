@@ -118,12 +118,12 @@ pub fn yield_now() -> Result<(), WaitError> {
     wait(task::yield_now())
 }
 
-/// Gives way only if something more urgent is due, or the time slice is used up. A long
+/// Yields only if something more urgent is due, or the time slice is used up. A long
 /// computation can call it from any depth. See [`task::checkpoint`].
 ///
 /// # Errors
 ///
-/// As for [`wait`]. It notices a timeout when it would give way, so within one time slice.
+/// As for [`wait`]. It notices a timeout when it would yield, so within one time slice.
 #[inline]
 pub fn checkpoint() -> Result<(), WaitError> {
     wait(task::checkpoint())

@@ -15,12 +15,12 @@ use crate::io::Source;
 use crate::offload::OpenFile;
 use crate::offload::PoolKind;
 use crate::sys::descriptor::set_nonblocking;
-use crate::sys::file::{Action, Device, Traits, impl_file_descriptor};
+use crate::sys::file::{Action, Device, FileProperties, impl_file_descriptor};
 
 /// An open file.
 ///
 /// Methods that take an offset need only `&self`, so many tasks can use them at once. Those that
-/// use the position take `&mut self`, and are also there as the `futures-io` traits. Nothing is
+/// use the position take `&mut self`, and are also there as the `futures-io` properties. Nothing is
 /// buffered: a write that has returned has reached the system. One call moves at most 1 MiB, and
 /// less if a more urgent task wants the thread, so use the `exact` and `all` forms.
 ///
@@ -45,22 +45,24 @@ pub struct File {
 }
 
 /// What a helper thread makes of a file.
-pub(super) struct Inspected(Option<Device>, OpenFile, Traits);
+pub(super) struct Inspected(Option<Device>, OpenFile, FileProperties);
 
 impl Inspected {
     /// This blocks.
     pub(super) fn new(file: std::fs::File, path: Option<&Path>) -> io::Result<Self> {
-        let (traits, device) = Traits::of(&file)?;
-        device.iter().try_for_each(|device| set_nonblocking(device, true))?;
-        Ok(Self(device, OpenFile::new(file, path.map(Box::from), drop_on_file_thread), traits))
+        let (properties, device) = FileProperties::of(&file)?;
+        if let Some(device) = &device {
+            set_nonblocking(device, true)?;
+        }
+        Ok(Self(device, OpenFile::new(file, path.map(Box::from), drop_on_file_thread), properties))
     }
 
     pub(super) fn into_file(self) -> io::Result<File> {
-        let Self(device, open, traits) = self;
+        let Self(device, open, properties) = self;
         Ok(File {
             device: device.map(Source::new).transpose()?,
-            cursor: Cursor::at(traits.position.unwrap_or(0)),
-            handle: Handle::new(open, &traits),
+            cursor: Cursor::at(properties.position.unwrap_or(0)),
+            handle: Handle::new(open, &properties),
         })
     }
 }

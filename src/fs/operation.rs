@@ -13,7 +13,7 @@ use crate::driver::{self, Driver};
 use crate::io::{poll_proceed, proceed};
 use crate::offload::{FileOp, Job, Offload, OpenFile, PoolKind};
 use crate::sched::SpawnError;
-use crate::sys::file::{Action, Traits, read_cached};
+use crate::sys::file::{Action, FileProperties, read_cached};
 
 /// The most that one read or write moves.
 pub(super) const MOST_BYTES: usize = 1 << 20;
@@ -52,12 +52,12 @@ pub(super) struct Handle {
 }
 
 impl Handle {
-    pub(super) fn new(open: OpenFile, traits: &Traits) -> Self {
+    pub(super) fn new(open: OpenFile, properties: &FileProperties) -> Self {
         Self {
             open: Arc::new(open),
-            has_offsets: traits.position.is_some(),
-            appends: traits.appends,
-            has_cache: AtomicBool::new(!traits.is_direct),
+            has_offsets: properties.position.is_some(),
+            appends: properties.appends,
+            has_cache: AtomicBool::new(!properties.is_direct),
             was_changed: AtomicBool::new(false),
         }
     }

@@ -11,7 +11,7 @@ use super::File;
 use super::operation::{Handle, PIECE, new_op};
 use crate::io::{Interest, Source, Stream, advance, proceed};
 use crate::offload::FileOp;
-use crate::sys::file::{Action, Conduit};
+use crate::sys::file::{Action, SplicePipe};
 
 /// Up to this many bytes, copying costs less than a trip to a helper thread.
 const MOST_WORTH_COPYING: u64 = PIECE as u64;
@@ -49,7 +49,7 @@ pub(crate) async fn send_file<S: Stream>(
 
     let mut op = new_op()?;
     if len.is_none_or(|len| len.saturating_sub(sent.bytes) > MOST_WORTH_COPYING) {
-        op.request.conduit = Conduit::new();
+        op.request.pipe = SplicePipe::new();
     }
     while let left @ 1.. = len.map_or(u64::MAX, |len| len.saturating_sub(sent.bytes)) {
         let offset = start.saturating_add(sent.bytes);
@@ -60,22 +60,22 @@ pub(crate) async fn send_file<S: Stream>(
         }
         let (request, mut done) = (&op.request, 0);
         while done < fetched {
-            let send = |socket: &S| match &request.conduit {
-                Some(conduit) => conduit.drain(socket, (fetched - done).min(MOST_SPLICED)),
+            let send = |socket: &S| match &request.pipe {
+                Some(pipe) => pipe.drain(socket, (fetched - done).min(MOST_SPLICED)),
                 None => socket.sys_write(&request.buffer.bytes()[done..fetched]),
             };
             let count = socket.io(Interest::Write, send).await?;
             advance(&mut done, count, ErrorKind::WriteZero)?;
-            sent.add(count, request.conduit.is_some());
+            sent.add(count, request.pipe.is_some());
         }
     }
     Ok(())
 }
 
-/// Gets some bytes into the operation's conduit, or failing that into its buffer.
+/// Gets some bytes into the operation's pipe, or failing that into its buffer.
 async fn fetch(file: &Handle, op: &mut FileOp, offset: u64, left: u64) -> io::Result<usize> {
     let left = usize::try_from(left).unwrap_or(usize::MAX);
-    if op.request.conduit.is_some() {
+    if op.request.pipe.is_some() {
         // Asking a thread only to hear of the end would double the cost of a small file.
         if file.read_cached(&mut [0], offset) == Some(0) {
             return Ok(0);
@@ -84,7 +84,7 @@ async fn fetch(file: &Handle, op: &mut FileOp, offset: u64, left: u64) -> io::Re
         match poll_fn(|cx| op.poll(cx)).await {
             Ok(count) => return Ok(count as usize),
             // Not every file can be spliced. If this one cannot be read either, that says why.
-            Err(_) => op.request.conduit = None,
+            Err(_) => op.request.pipe = None,
         }
     }
     op.request.buffer.set_len(left.min(PIECE));

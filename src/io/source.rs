@@ -8,7 +8,7 @@ use std::task::{Context, Poll, ready};
 use super::{AsDescriptor, Interest};
 use crate::driver::coop::{self, Deferred};
 use crate::driver::{self, Driver};
-use crate::reactor::{Cache, Drained, Registration, Waiter};
+use crate::reactor::{Drained, Readiness, Registration, Waiter};
 use crate::sched::is_task_waker;
 use crate::sys::raw_descriptor;
 use crate::util::WaitKey;
@@ -230,14 +230,14 @@ impl<T> Source<T> {
         mut call: impl FnMut(&T) -> C,
     ) -> Poll<io::Result<R>> {
         self.budgeted(interest, cx, |driver| {
-            let mut cache = self.registration.cache(interest);
+            let mut readiness = self.registration.readiness(interest);
             for _ in 0..CALLS_PER_POLL {
-                if cache.is_drained() {
-                    cache = ready!(poll_edge(
+                if readiness.is_drained() {
+                    readiness = ready!(poll_edge(
                         &self.registration,
                         driver,
                         interest,
-                        cache,
+                        readiness,
                         key.as_deref_mut(),
                         cx
                     ))?;
@@ -245,8 +245,8 @@ impl<T> Source<T> {
                 let call = call(&self.io).into_call();
                 let drained = call.drained();
                 if drained != Drained::No {
-                    cache = cache.with(drained);
-                    self.registration.set_cache(interest, cache);
+                    readiness = readiness.with(drained);
+                    self.registration.set_readiness(interest, readiness);
                 }
                 if drained != Drained::WouldBlock {
                     return Poll::Ready(call.result);
@@ -284,13 +284,13 @@ fn poll_edge(
     registration: &Registration,
     driver: Option<&Driver>,
     interest: Interest,
-    known: Cache,
+    known: Readiness,
     key: Option<&mut Option<WaitKey>>,
     cx: &Context<'_>,
-) -> Poll<io::Result<Cache>> {
+) -> Poll<io::Result<Readiness>> {
     let waiter = key.map_or(Waiter::Keyless(is_task_waker), Waiter::Keyed);
     let here = driver.map(|driver| driver.reactor_for(registration.descriptor(), interest));
     let fresh = ready!(registration.poll_edge(here, interest, known, waiter, cx.waker()))?;
-    registration.set_cache(interest, fresh);
+    registration.set_readiness(interest, fresh);
     Poll::Ready(Ok(fresh))
 }

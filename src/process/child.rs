@@ -21,45 +21,46 @@ pub struct Child {
     /// The child's standard error, if that is piped.
     pub stderr: Option<ChildStderr>,
     /// Apart, so that `Child` has no destructor and its pipes can be moved out.
-    life: Life,
+    guard: KillGuard,
     exit: Option<Exit>,
 }
 
-/// How a child is looked after.
+/// What `Command` says about a child once it has started.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Care {
+pub(super) struct ChildOptions {
     pub(super) kill_on_drop: bool,
     pub(super) wait_on_thread: bool,
 }
 
-struct Life {
+/// Kills the process when it is dropped, if the options say so.
+struct KillGuard {
     process: Process,
-    care: Care,
+    options: ChildOptions,
 }
 
-impl Drop for Life {
+impl Drop for KillGuard {
     fn drop(&mut self) {
-        if self.care.kill_on_drop {
+        if self.options.kill_on_drop {
             let _not_ours_to_kill = self.process.kill();
         }
     }
 }
 
 /// A child that has not reached the caller yet. If it never does, it is killed.
-pub(super) struct Newborn(Life, StdPipes);
+pub(super) struct PendingChild(KillGuard, StdPipes);
 
-impl Newborn {
+impl PendingChild {
     pub(super) fn new(mut child: process::Child) -> Self {
         let pipes = StdPipes::take(&mut child);
-        let care = Care { kill_on_drop: true, ..Care::default() };
-        Self(Life { process: Process::from_std(child), care }, pipes)
+        let options = ChildOptions { kill_on_drop: true, ..ChildOptions::default() };
+        Self(KillGuard { process: Process::from_std(child), options }, pipes)
     }
 
-    pub(super) fn hand_over(self, care: Care) -> io::Result<Child> {
-        let Self(mut life, pipes) = self;
+    pub(super) fn hand_over(self, options: ChildOptions) -> io::Result<Child> {
+        let Self(mut guard, pipes) = self;
         let (stdin, stdout, stderr) = pipes.into_async()?;
-        life.care = care;
-        Ok(Child { stdin, stdout, stderr, life, exit: None })
+        guard.options = options;
+        Ok(Child { stdin, stdout, stderr, guard, exit: None })
     }
 }
 
@@ -70,7 +71,7 @@ impl Child {
     ///
     /// If the runtime has no room for the pipes. The child is then killed.
     pub fn from_std(child: process::Child) -> io::Result<Self> {
-        Newborn::new(child).hand_over(Care::default())
+        PendingChild::new(child).hand_over(ChildOptions::default())
     }
 
     /// Takes over the child of this process that has the number `id`, as `fork` or `posix_spawn`
@@ -81,13 +82,13 @@ impl Child {
     /// `ECHILD` if there is no such child.
     #[cfg(unix)]
     pub fn from_id(id: u32) -> io::Result<Self> {
-        let life = Life { process: Process::from_id(id)?, care: Care::default() };
-        Ok(Self { stdin: None, stdout: None, stderr: None, life, exit: None })
+        let guard = KillGuard { process: Process::from_id(id)?, options: ChildOptions::default() };
+        Ok(Self { stdin: None, stdout: None, stderr: None, guard, exit: None })
     }
 
     /// The child's process number. Once its status has been taken, another process may get it.
     pub fn id(&self) -> u32 {
-        self.life.process.id()
+        self.guard.process.id()
     }
 
     /// Waits for the child to end, and gives its status. That can be asked for again.
@@ -115,10 +116,12 @@ impl Child {
 
     /// The child's status if it has ended, without waiting.
     pub fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
-        let outcome = self.life.process.try_wait();
+        let outcome = self.guard.process.try_wait();
         if !matches!(outcome, Ok(None)) {
             // A thread that has not begun to wait could by now be given another child's number.
-            self.exit.take().inspect(Exit::announce);
+            if let Some(exit) = self.exit.take() {
+                exit.notify();
+            }
         }
         outcome
     }
@@ -161,22 +164,22 @@ impl Child {
 
     /// Forces the child to end, and does not wait for that. If it has ended, nothing happens.
     pub fn kill(&mut self) -> io::Result<()> {
-        self.life.process.kill()
+        self.guard.process.kill()
     }
 
     /// Sends the child a signal. If it has ended, nothing happens, so the signal never reaches
     /// another process that has been given its number.
     #[cfg(unix)]
     pub fn signal(&mut self, signal: crate::signal::Signal) -> io::Result<()> {
-        self.life.process.signal(signal.as_raw())
+        self.guard.process.signal(signal.as_raw())
     }
 
     /// The child must not have been reaped.
     fn exit(&mut self) -> io::Result<&Exit> {
-        let Life { process, care } = &self.life;
+        let KillGuard { process, options } = &self.guard;
         match &mut self.exit {
             Some(exit) => Ok(exit),
-            none => Ok(none.insert(Exit::watch(process, !care.wait_on_thread)?)),
+            none => Ok(none.insert(Exit::watch(process, !options.wait_on_thread)?)),
         }
     }
 }

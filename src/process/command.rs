@@ -5,13 +5,13 @@ use std::path::Path;
 use std::process::{self, ExitStatus, Output, Stdio};
 use std::{fmt, io};
 
-use super::child::{Care, Child};
+use super::child::{Child, ChildOptions};
 use super::launch::{Launcher, Redirects};
 
 /// A builder of child processes, over [`std::process::Command`].
 pub struct Command {
     launcher: Launcher,
-    care: Care,
+    options: ChildOptions,
     /// What [`output`](Self::output) does with the streams that have not been set.
     for_output: Redirects,
 }
@@ -88,14 +88,14 @@ impl Command {
 
     /// Has dropping the [`Child`] kill the process, as when its task is cancelled. Off at first.
     pub fn kill_on_drop(&mut self, kill: bool) -> &mut Self {
-        self.care.kill_on_drop = kill;
+        self.options.kill_on_drop = kill;
         self
     }
 
     /// Has a thread wait for the child even where the loop can, which is with a pidfd on Linux 5.4
     /// and later. Elsewhere that is how it is always done.
     pub fn wait_on_thread(&mut self, on_thread: bool) -> &mut Self {
-        self.care.wait_on_thread = on_thread;
+        self.options.wait_on_thread = on_thread;
         self
     }
 
@@ -117,7 +117,7 @@ impl Command {
     ///
     /// The system's, with the program's name.
     pub fn spawn(&mut self) -> io::Result<Child> {
-        self.launcher.start_here()?.hand_over(self.care)
+        self.launcher.start_here()?.hand_over(self.options)
     }
 
     /// As [`spawn`](Self::spawn), on the [blocking pool](crate::blocking), while other tasks run.
@@ -154,7 +154,7 @@ impl Command {
     }
 
     async fn start(&mut self, redirects: Redirects) -> io::Result<Child> {
-        self.launcher.start_on_pool(redirects).await?.hand_over(self.care)
+        self.launcher.start_on_pool(redirects).await?.hand_over(self.options)
     }
 
     fn edit(
@@ -171,7 +171,7 @@ impl From<process::Command> for Command {
     fn from(command: process::Command) -> Self {
         Self {
             launcher: Launcher::new(command),
-            care: Care::default(),
+            options: ChildOptions::default(),
             for_output: Redirects { empty_stdin: false, pipe_stdout: true, pipe_stderr: true },
         }
     }

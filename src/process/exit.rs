@@ -26,7 +26,7 @@ impl Exit {
         let watched = exit.clone();
         sys::start_helper("onbeat-wait", move || {
             block();
-            watched.announce();
+            watched.notify();
         })?;
         Ok(exit)
     }
@@ -34,12 +34,12 @@ impl Exit {
     /// The exit of a child that has been reaped.
     pub(super) fn past() -> Self {
         let exit = Self::Flag(Arc::default());
-        exit.announce();
+        exit.notify();
         exit
     }
 
     /// Says that the child has ended. A descriptor knows by itself.
-    pub(super) fn announce(&self) {
+    pub(super) fn notify(&self) {
         if let Self::Flag(flag) = self {
             flag.update(|has_ended| *has_ended = true);
         }

@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::{fmt, io, mem};
 
-use super::child::Newborn;
+use super::child::PendingChild;
 use crate::blocking;
 use crate::io::failed_to;
 use crate::sys::realtime::unpinned;
@@ -33,41 +33,41 @@ impl Redirects {
     }
 }
 
-/// Holds `std`'s command, which cannot be cloned, and lends it to the pool.
+/// Holds `std`'s command, which cannot be cloned, and shares it with a job on the pool.
 pub(super) struct Launcher {
-    /// A stand-in while there is a loan.
+    /// A placeholder while `shared` has the command.
     command: Command,
-    loan: Option<Arc<Mutex<Option<Command>>>>,
+    shared: Option<Arc<Mutex<Option<Command>>>>,
 }
 
 impl Launcher {
     pub(super) fn new(command: Command) -> Self {
-        Self { command, loan: None }
+        Self { command, shared: None }
     }
 
     /// If a cancelled start is under way, this blocks until it is over.
     pub(super) fn command(&mut self) -> &mut Command {
-        let Some(loan) = self.loan.take() else { return &mut self.command };
-        if let Some(command) = loan.lock().unpoison().take() {
+        let Some(shared) = self.shared.take() else { return &mut self.command };
+        if let Some(command) = shared.lock().unpoison().take() {
             self.command = command;
         }
         &mut self.command
     }
 
-    pub(super) fn start_here(&mut self) -> io::Result<Newborn> {
+    pub(super) fn start_here(&mut self) -> io::Result<PendingChild> {
         start(self.command(), Redirects::default())
     }
 
-    pub(super) async fn start_on_pool(&mut self, redirects: Redirects) -> io::Result<Newborn> {
-        let loan = match &self.loan {
-            Some(loan) => Arc::clone(loan),
+    pub(super) async fn start_on_pool(&mut self, redirects: Redirects) -> io::Result<PendingChild> {
+        let shared = match &self.shared {
+            Some(shared) => Arc::clone(shared),
             None => Arc::new(Mutex::new(Some(mem::replace(&mut self.command, Command::new(""))))),
         };
-        self.loan = Some(Arc::clone(&loan));
+        self.shared = Some(Arc::clone(&shared));
         // The child takes the mask of the thread that starts it, and the pool's blocks everything.
         let mask = Mask::current();
         let job = move || {
-            let mut command = loan.lock().unpoison();
+            let mut command = shared.lock().unpoison();
             match command.as_mut() {
                 Some(command) => mask.during(|| start(command, redirects)),
                 None => Err(crate::sys::cancelled()),
@@ -77,11 +77,11 @@ impl Launcher {
     }
 }
 
-fn start(command: &mut Command, redirects: Redirects) -> io::Result<Newborn> {
+fn start(command: &mut Command, redirects: Redirects) -> io::Result<PendingChild> {
     redirects.apply(command, Stdio::null, Stdio::piped);
     let spawned = unpinned(|| command.spawn());
     redirects.apply(command, Stdio::inherit, Stdio::inherit);
-    spawned.map(Newborn::new).map_err(|error| {
+    spawned.map(PendingChild::new).map_err(|error| {
         // A missing directory gives the same code as a missing program.
         let place = command.get_current_dir().map(|dir| format!(" in {}", dir.display()));
         let (program, place) = (command.get_program(), place.unwrap_or_default());
@@ -91,9 +91,9 @@ fn start(command: &mut Command, redirects: Redirects) -> io::Result<Newborn> {
 
 impl fmt::Debug for Launcher {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.loan.as_ref().map(|loan| loan.try_lock()) {
+        match self.shared.as_ref().map(|shared| shared.try_lock()) {
             None => self.command.fmt(f),
-            Some(Ok(lent)) => lent.as_ref().unwrap_or(&self.command).fmt(f),
+            Some(Ok(command)) => command.as_ref().unwrap_or(&self.command).fmt(f),
             Some(Err(_)) => f.write_str("<starting>"),
         }
     }

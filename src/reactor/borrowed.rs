@@ -6,12 +6,14 @@ use std::io;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::limits::BORROWS_PER_WAIT;
 use super::scheduled_io::IoKey;
 use super::table::{Table, to_mio};
 use super::{Interest, Reactor, SharedTable};
 use crate::sys::{RawDescriptor, Watch};
 use crate::util::WaitKey;
+
+/// A step task's last waits are kept while it makes the next.
+pub(super) const BORROWS_PER_WAIT: usize = 2;
 
 /// One wait. It keeps its descriptor's slot, so that waiting again soon is cheap.
 pub(super) struct Borrow {
@@ -130,7 +132,7 @@ impl BorrowedWait {
         // If it is not used, it is dropped after the lock is released.
         let waker = waker.clone();
         let mut table = home.lock();
-        let loan = match table.watch(descriptor, interest) {
+        let wait = match table.watch(descriptor, interest) {
             Ok(slot) => {
                 table.io_unchecked(slot).borrowers += 1;
                 let wait = table.add_waiter(slot, interest, waker);
@@ -139,7 +141,7 @@ impl BorrowedWait {
             Err(error) => Err(error),
         };
         home.wake_fired(table);
-        loan
+        wait
     }
 
     /// Whether it still waits, in the reactor that is `here`, to wake `waker`.

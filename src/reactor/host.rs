@@ -25,7 +25,7 @@ impl Reactor {
         if let Some(poller_thread) = &*self.poller_thread.borrow() {
             let mut poller = self.poller.take().expect(POLLER_IS_HERE);
             poller.events.clear();
-            poller_thread.lend(poller, timeout);
+            poller_thread.hand_over(poller, timeout);
         }
     }
 

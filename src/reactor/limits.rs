@@ -3,19 +3,11 @@
 use std::io;
 
 use super::Reactor;
-use super::borrowed::Borrow;
+use super::borrowed::{BORROWS_PER_WAIT, Borrow};
 use super::scheduled_io::{IoKey, ScheduledIo};
+use super::table::Limits;
 use crate::sys::RawDescriptor;
 use crate::util::{WakerLists, reserve_touched, touched_slab};
-
-#[derive(Clone, Copy)]
-pub(super) struct Limits {
-    pub(super) descriptors: usize,
-    pub(super) waits: usize,
-}
-
-/// A step task's last waits are kept while it makes the next.
-pub(super) const BORROWS_PER_WAIT: usize = 2;
 
 /// About how many bytes a reactor with these limits takes. `None` if that overflows.
 pub(crate) fn bytes_for(descriptors: usize, waits: usize) -> Option<usize> {

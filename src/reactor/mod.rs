@@ -1,17 +1,17 @@
 //! Readiness: which descriptors are watched, who waits for them, and the poller that tells.
 //!
 //! Tasks make their own system calls, straight into their own buffers. The reactor only says when a
-//! call is worth trying. Events are edge-triggered; [`Cache`] turns them into levels.
+//! call is worth trying. Events are edge-triggered; [`Readiness`] turns them into levels.
 //!
 //! Everything is in one [`Table`](table::Table) under one lock, because a socket may be used or
 //! dropped on any thread. On its home thread the lock is never contended. Wakers are user code, so
 //! they are woken and dropped only after every lock is released.
 
 mod borrowed;
-mod cache;
 mod host;
 mod limits;
 mod poller_thread;
+mod readiness;
 mod registration;
 mod scheduled_io;
 mod table;
@@ -25,10 +25,10 @@ use std::task::{Wake, Waker};
 use std::time::Duration;
 
 pub(crate) use borrowed::{BorrowedWait, Borrows};
-pub(crate) use cache::{Cache, Drained};
 pub(crate) use limits::bytes_for;
 use mio::Token;
 use poller_thread::PollerThread;
+pub(crate) use readiness::{Drained, Readiness};
 pub(crate) use registration::{Registration, Waiter};
 use scheduled_io::IoKey;
 use table::Table;

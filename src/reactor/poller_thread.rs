@@ -4,9 +4,9 @@
 //! poller thread while the host waits, and comes back with what was taken.
 //!
 //! ```text
-//! Idle ─lend─▶ Requested ─▶ Polling ─event─▶ Returned, and the host is called
-//!                  │           └─recall─▶ Recalled ─▶ Returned
-//!                  └─recall─▶ Idle ◀─recall─ Returned
+//! Idle ─hand_over─▶ Requested ─▶ Polling ─event─▶ Returned, and the host is called
+//!                       │           └─recall─▶ Recalled ─▶ Returned
+//!                       └─recall─▶ Idle ◀─recall─ Returned
 //! ```
 
 use std::cell::Cell;
@@ -58,12 +58,12 @@ impl PollerThread {
     }
 
     /// Has the host called once `poller` has an event, or after `timeout`.
-    pub(super) fn lend(&self, poller: Poller, timeout: Option<Duration>) {
+    pub(super) fn hand_over(&self, poller: Poller, timeout: Option<Duration>) {
         self.owes_call.set(true);
         self.shared.change_to(State::Requested(poller, timeout));
     }
 
-    /// Takes back the poller that was [lent](Self::lend), with the events that the poller thread took.
+    /// Takes back the poller that was [handed over](Self::hand_over), with the events that the poller thread took.
     /// It never waits for the host's callback.
     pub(super) fn recall(&self) -> Poller {
         let mut state = self.shared.lock();

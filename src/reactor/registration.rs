@@ -11,7 +11,7 @@ use std::task::{Poll, Waker};
 
 use super::scheduled_io::{IoKey, ScheduledIo};
 use super::table::Table;
-use super::{Cache, Drained, Interest, Reactor, SharedTable};
+use super::{Drained, Interest, Reactor, Readiness, SharedTable};
 use crate::sys::RawDescriptor;
 use crate::util::{Unpoison, WaitKey};
 
@@ -21,7 +21,7 @@ type Binding = Option<(Arc<SharedTable>, IoKey)>;
 pub(crate) struct Registration {
     descriptor: RawDescriptor,
     binding: Mutex<Binding>,
-    caches: [AtomicU64; Interest::COUNT],
+    readiness: [AtomicU64; Interest::COUNT],
 }
 
 /// Who keeps the record of a wait.
@@ -34,7 +34,7 @@ pub(crate) enum Waiter<'a> {
 
 impl Registration {
     pub(crate) fn new(descriptor: RawDescriptor) -> Self {
-        Self { descriptor, binding: Mutex::new(None), caches: Default::default() }
+        Self { descriptor, binding: Mutex::new(None), readiness: Default::default() }
     }
 
     #[inline]
@@ -43,25 +43,25 @@ impl Registration {
     }
 
     #[inline]
-    pub(crate) fn cache(&self, interest: Interest) -> Cache {
-        Cache(self.caches[interest as usize].load(Relaxed))
+    pub(crate) fn readiness(&self, interest: Interest) -> Readiness {
+        Readiness(self.readiness[interest as usize].load(Relaxed))
     }
 
     #[inline]
-    pub(crate) fn set_cache(&self, interest: Interest, cache: Cache) {
-        self.caches[interest as usize].store(cache.0, Relaxed);
+    pub(crate) fn set_readiness(&self, interest: Interest, readiness: Readiness) {
+        self.readiness[interest as usize].store(readiness.0, Relaxed);
     }
 
-    /// Waits for an edge that `known` does not know of, and returns the cache to go on with.
+    /// Waits for an edge that `known` does not know of, and returns the new readiness.
     #[inline]
     pub(crate) fn poll_edge(
         &self,
         here: Option<&Reactor>,
         interest: Interest,
-        known: Cache,
+        known: Readiness,
         mut waiter: Waiter<'_>,
         waker: &Waker,
-    ) -> Poll<io::Result<Cache>> {
+    ) -> Poll<io::Result<Readiness>> {
         if let Waiter::Keyed(wait) = &mut waiter
             && let Some(wait) = wait.take()
             && let Withdrawn::Fired(fresh) = self.withdraw(interest, wait)
@@ -73,7 +73,7 @@ impl Registration {
         let polled = self.with_io(here, interest, |_, table, key| {
             let slot = table.io_unchecked(key);
             if !slot.awaits_edge(interest, known) {
-                return Ok(Poll::Ready(slot.fresh_cache(interest)));
+                return Ok(Poll::Ready(slot.fresh_readiness(interest)));
             }
             table.renew(key, interest, true)?;
             match waiter {
@@ -91,8 +91,8 @@ impl Registration {
         polled?.map(Ok)
     }
 
-    /// Waits until the descriptor is ready. Other code may have read it, so a cache that says it is
-    /// ready proves nothing: the poller is asked again.
+    /// Waits until the descriptor is ready. Other code may have read it, so cached readiness
+    /// proves nothing: the poller is asked again.
     pub(crate) fn poll_level(
         &self,
         here: Option<&Reactor>,
@@ -105,7 +105,8 @@ impl Registration {
         }
         let mut waker = Some(waker.clone());
         self.with_io(here, interest, |_, table, key| {
-            let awaits_edge = table.io_unchecked(key).awaits_edge(interest, self.cache(interest));
+            let awaits_edge =
+                table.io_unchecked(key).awaits_edge(interest, self.readiness(interest));
             table.renew(key, interest, awaits_edge)?;
             *wait = waker.take().map(|waker| table.add_waiter(key, interest, waker));
             Ok(())
@@ -113,7 +114,7 @@ impl Registration {
         Poll::Pending
     }
 
-    /// Takes a place in a fixed reactor now, so that running out is the maker's error and not that
+    /// Registers with a fixed reactor now, so that running out is an error of the constructor and not
     /// of some later read.
     #[inline]
     pub(crate) fn reserve(&self, here: &Reactor) -> io::Result<()> {
@@ -134,7 +135,7 @@ impl Registration {
         let _saves_nothing = self.with_io(Some(here), interest, |home, table, key| {
             // Only the home's thread adds edges, so there none can have come since the call.
             if Arc::ptr_eq(home, &here.home) {
-                self.set_cache(interest, table.io_unchecked(key).publish(interest, drained));
+                self.set_readiness(interest, table.io_unchecked(key).publish(interest, drained));
             }
             Ok(())
         });
@@ -143,7 +144,7 @@ impl Registration {
     /// Treats a ready descriptor as drained until its next edge, or [`Reactor::resume_paused`].
     pub(crate) fn pause(&self, here: &Reactor, interest: Interest) {
         let _goes_unpaused = self.with_io(Some(here), interest, |home, table, key| {
-            self.set_cache(
+            self.set_readiness(
                 interest,
                 table.io_unchecked(key).publish(interest, Drained::WouldBlock),
             );
@@ -166,7 +167,7 @@ impl Registration {
         }
         let result = swap();
         for interest in Interest::ALL {
-            self.set_cache(interest, Cache::default());
+            self.set_readiness(interest, Readiness::default());
         }
         drop(binding);
         if let Some((home, _)) = old {
@@ -186,7 +187,7 @@ impl Registration {
         let Some((home, key)) = &*binding else { return Withdrawn::Unfired(None) };
         let mut table = home.lock();
         match (table.cancel(*key, interest, wait), table.slot(*key)) {
-            (None, Some(slot)) => Withdrawn::Fired(slot.fresh_cache(interest)),
+            (None, Some(slot)) => Withdrawn::Fired(slot.fresh_readiness(interest)),
             (waker, _) => Withdrawn::Unfired(waker),
         }
     }
@@ -230,7 +231,7 @@ impl Registration {
 }
 
 enum Withdrawn {
-    Fired(Cache),
+    Fired(Readiness),
     /// It was still waiting, or its home is gone. The waker is dropped outside the locks.
     Unfired(#[expect(dead_code, reason = "kept to be dropped")] Option<Waker>),
 }

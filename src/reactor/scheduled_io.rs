@@ -2,7 +2,7 @@
 
 use mio::Token;
 
-use super::{Cache, Drained, Interest};
+use super::{Drained, Interest, Readiness};
 use crate::sys::{RawDescriptor, Watch};
 use crate::util::WakerList;
 
@@ -45,22 +45,22 @@ pub(super) struct Direction {
     pub(super) is_paused: bool,
     /// The last event, or zero if there has been none.
     pub(super) edge: u64,
-    /// What the owner last said, for the waits that have no cache of their own.
-    pub(super) published: Cache,
+    /// What the owner last said, for the waits that have no cached readiness of their own.
+    pub(super) published: Readiness,
     pub(super) waiters: WakerList,
 }
 
 impl ScheduledIo {
-    /// A cache that says nothing but what the last edge is.
+    /// The readiness just after the last edge, before any call has drained the descriptor.
     #[inline]
-    pub(super) fn fresh_cache(&self, interest: Interest) -> Cache {
-        Cache::after(self.directions[interest as usize].edge)
+    pub(super) fn fresh_readiness(&self, interest: Interest) -> Readiness {
+        Readiness::after(self.directions[interest as usize].edge)
     }
 
     /// Whether, given `known`, the next change to this direction is sure to come as an event.
     #[inline]
-    pub(super) fn awaits_edge(&self, interest: Interest, known: Cache) -> bool {
-        let fresh = self.fresh_cache(interest);
+    pub(super) fn awaits_edge(&self, interest: Interest, known: Readiness) -> bool {
+        let fresh = self.fresh_readiness(interest);
         self.watch.is_some()
             && (self.directions[interest as usize].edge == 0
                 || known == fresh.with(Drained::WouldBlock)
@@ -68,10 +68,10 @@ impl ScheduledIo {
     }
 
     /// Records that the direction was drained after its last edge.
-    pub(super) fn publish(&mut self, interest: Interest, drained: Drained) -> Cache {
-        let cache = self.fresh_cache(interest).with(drained);
-        self.directions[interest as usize].published = cache;
-        cache
+    pub(super) fn publish(&mut self, interest: Interest, drained: Drained) -> Readiness {
+        let readiness = self.fresh_readiness(interest).with(drained);
+        self.directions[interest as usize].published = readiness;
+        readiness
     }
 
     pub(super) fn has_waiters(&self) -> bool {

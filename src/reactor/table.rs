@@ -12,10 +12,16 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use super::Interest;
-use super::limits::Limits;
 use super::scheduled_io::{Direction, INDEX_BITS, IoKey, ScheduledIo};
 use crate::sys::{self, RawDescriptor, Watch, Watched};
 use crate::util::{WaitKey, WakerLists, touched_slab};
+
+/// What a fixed reactor has room for.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub(super) descriptors: usize,
+    pub(super) waits: usize,
+}
 
 pub(super) struct Table {
     /// `None` once the reactor is gone.

@@ -8,7 +8,7 @@ use std::{fmt, io};
 use super::Signal;
 use crate::io::{Interest, Source};
 use crate::sys::impl_descriptor;
-use crate::sys::signal::{Subscription, objection};
+use crate::sys::signal::{Subscription, why_uncatchable};
 
 /// A signal that has arrived.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,8 +62,8 @@ impl Listener {
         if signals.is_empty() {
             return Err(invalid("a listener needs at least one signal".to_owned()));
         }
-        let numbers = signals.iter().map(|signal| match objection(signal.as_raw()) {
-            Some(objection) => Err(invalid(format!("{signal} {objection}"))),
+        let numbers = signals.iter().map(|signal| match why_uncatchable(signal.as_raw()) {
+            Some(why_uncatchable) => Err(invalid(format!("{signal} {why_uncatchable}"))),
             None => Ok(signal.as_raw()),
         });
         let subscription = Subscription::new(&numbers.collect::<io::Result<Vec<_>>>()?)?;
@@ -90,8 +90,8 @@ impl Listener {
     }
 
     fn take(&self, subscription: &Subscription) -> io::Result<Delivery> {
-        // Before the counts are read, so that a delivery which this misses leaves the bell ringing.
-        subscription.hush()?;
+        // Before the counts are read, so that a delivery which this misses leaves the socket readable.
+        subscription.drain()?;
         let count = |signal: Signal| subscription.count(signal.as_raw());
         let turns = self.signals.iter().enumerate().cycle().skip(self.turn.load(Relaxed));
         let (index, delivery) = turns
@@ -103,7 +103,7 @@ impl Listener {
             .ok_or(io::ErrorKind::WouldBlock)?;
         self.turn.store(index + 1, Relaxed);
         if self.signals.iter().any(|&signal| count(signal).load(SeqCst) > 0) {
-            subscription.ring();
+            subscription.notify();
         }
         Ok(delivery)
     }

@@ -82,7 +82,9 @@ impl StackClass {
             Some(region) => stack::place(region, size, count, &mut stacks)?,
             None => stack::map(size, count, &mut stacks)?,
         }
-        stacks.iter_mut().try_for_each(stack::touch)?;
+        for stack in stacks.iter_mut() {
+            stack::touch(stack)?;
+        }
         let class = Self::new(size, Growth::Fixed(waiters));
         class.idle.replace(idle.into());
         class.add(stacks);

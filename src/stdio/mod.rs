@@ -23,31 +23,32 @@
 //! }
 //! ```
 
-mod inlet;
-mod outlet;
+mod read_relay;
 mod reader;
 mod relay;
+mod write_relay;
 mod writer;
 
 use std::sync::{Arc, LazyLock};
 
-use inlet::Inlet;
-use outlet::{Outlet, Tap};
+use read_relay::ReadRelay;
 pub use reader::Reader;
+use write_relay::{WriteHandle, WriteRelay};
 pub use writer::Writer;
 
 use crate::io::Source;
 use crate::sys::stdio::{self as sys, Direct, Output};
 
-static INLET: LazyLock<Arc<Inlet>> = LazyLock::new(|| Arc::new(Inlet::new(sys::read_blocking)));
+static READ_RELAY: LazyLock<Arc<ReadRelay>> =
+    LazyLock::new(|| Arc::new(ReadRelay::new(sys::read_blocking)));
 
 /// One queue for both outputs, which are often the same file.
-static OUTLET: LazyLock<Arc<Outlet>> = LazyLock::new(|| {
+static WRITE_RELAY: LazyLock<Arc<WriteRelay>> = LazyLock::new(|| {
     extern "C" fn drain() {
-        OUTLET.block_until_written();
+        WRITE_RELAY.block_until_written();
     }
     crate::sys::at_exit(drain);
-    Arc::new(Outlet::new(sys::write_all_blocking))
+    Arc::new(WriteRelay::new(sys::write_all_blocking))
 });
 
 /// How a handle reaches its stream.
@@ -71,7 +72,7 @@ impl<R> Route<R> {
 
 /// A handle to standard input. Making one takes a few system calls, so keep it in a loop.
 pub fn stdin() -> Reader {
-    Reader { route: Route::choose(INLET.is_busy(), Direct::input, Arc::clone(&INLET)) }
+    Reader { route: Route::choose(READ_RELAY.is_busy(), Direct::input, Arc::clone(&READ_RELAY)) }
 }
 
 /// A handle to standard output. Making one takes a few system calls, so keep it in a loop.
@@ -85,6 +86,6 @@ pub fn stderr() -> Writer {
 }
 
 fn writer(output: Output) -> Writer {
-    let tap = Tap::new(Arc::clone(&OUTLET), output);
-    Writer { route: Route::choose(OUTLET.is_busy(output), || Direct::output(output), tap) }
+    let handle = WriteHandle::new(Arc::clone(&WRITE_RELAY), output);
+    Writer { route: Route::choose(WRITE_RELAY.is_busy(output), || Direct::output(output), handle) }
 }

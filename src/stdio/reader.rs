@@ -8,13 +8,13 @@ use std::{fmt, io};
 
 use futures_io::AsyncRead;
 
-use super::{Inlet, Route};
+use super::{ReadRelay, Route};
 use crate::driver::coop;
 use crate::io::{Interest, stream_methods};
 
 /// Standard input, from [`stdin`](super::stdin). It has no buffer: for lines, wrap it in one.
 pub struct Reader {
-    pub(super) route: Route<Arc<Inlet>>,
+    pub(super) route: Route<Arc<ReadRelay>>,
 }
 
 impl Reader {
@@ -45,7 +45,7 @@ impl Reader {
                 coop::poll_spend(&mut coop::Deferred::default(), cx).map(|()| Ok(0))
             }
             Route::Direct(source) => source.poll_io(Interest::Read, cx, |direct| direct.read(buf)),
-            Route::Relayed(inlet) => inlet.poll_read(cx, buf),
+            Route::Relayed(relay) => relay.poll_read(cx, buf),
         }
     }
 
@@ -53,8 +53,8 @@ impl Reader {
     #[cfg(windows)]
     pub(crate) fn from_fd(pipe: impl Into<std::os::windows::io::OwnedHandle>) -> io::Result<Self> {
         let pipe = io::PipeReader::from(pipe.into());
-        let inlet = Inlet::new(move |buf| io::Read::read(&mut &pipe, buf));
-        Ok(Self { route: Route::Relayed(Arc::new(inlet)) })
+        let relay = ReadRelay::new(move |buf| io::Read::read(&mut &pipe, buf));
+        Ok(Self { route: Route::Relayed(Arc::new(relay)) })
     }
 }
 

@@ -12,55 +12,56 @@ pub(super) const CAPACITY: usize = 64 * 1024;
 
 /// What tasks and the thread share.
 #[derive(Default)]
-pub(super) struct Desk<W> {
+pub(super) struct Shared<W> {
     pub(super) work: W,
     /// The thread should end once it has nothing to do.
     pub(super) is_closed: bool,
 }
 
-type Shared<W> = Arc<Monitor<Desk<W>>>;
-type Serve<W> = dyn Fn(&Monitor<Desk<W>>) + Send + Sync;
+type SharedMonitor<W> = Arc<Monitor<Shared<W>>>;
+type ThreadMain<W> = dyn Fn(&Monitor<Shared<W>>) + Send + Sync;
 
 pub(super) struct Relay<W> {
     name: &'static str,
-    serve: Arc<Serve<W>>,
+    thread_main: Arc<ThreadMain<W>>,
     /// With the process that started the thread, as `fork` copies no threads.
-    started: Mutex<Option<(u32, Shared<W>)>>,
+    started: Mutex<Option<(u32, SharedMonitor<W>)>>,
 }
 
 impl<W: Default + Send + 'static> Relay<W> {
     pub(super) fn new(
         name: &'static str,
-        serve: impl Fn(&Monitor<Desk<W>>) + Send + Sync + 'static,
+        thread_main: impl Fn(&Monitor<Shared<W>>) + Send + Sync + 'static,
     ) -> Self {
-        Self { name, serve: Arc::new(serve), started: Mutex::new(None) }
+        Self { name, thread_main: Arc::new(thread_main), started: Mutex::new(None) }
     }
 
     /// Starts the thread, unless this process has it.
-    pub(super) fn start(&self) -> io::Result<Shared<W>> {
+    pub(super) fn start(&self) -> io::Result<SharedMonitor<W>> {
         let mut started = self.lock();
-        if let Some((_, desk)) = &*started {
-            return Ok(Arc::clone(desk));
+        if let Some((_, shared)) = &*started {
+            return Ok(Arc::clone(shared));
         }
-        let desk = Shared::default();
-        let (serve, served) = (Arc::clone(&self.serve), Arc::clone(&desk));
-        sys::start_helper(self.name, move || serve(&served))?;
-        *started = Some((process::id(), Arc::clone(&desk)));
-        Ok(desk)
+        let shared = SharedMonitor::default();
+        let (thread_main, for_thread) = (Arc::clone(&self.thread_main), Arc::clone(&shared));
+        sys::start_helper(self.name, move || thread_main(&for_thread))?;
+        *started = Some((process::id(), Arc::clone(&shared)));
+        Ok(shared)
     }
 }
 
 impl<W> Relay<W> {
-    pub(super) fn if_started(&self) -> Option<Shared<W>> {
-        self.lock().as_ref().map(|(_, desk)| Arc::clone(desk))
+    pub(super) fn if_started(&self) -> Option<SharedMonitor<W>> {
+        self.lock().as_ref().map(|(_, shared)| Arc::clone(shared))
     }
 
     /// False if the thread has not been started.
-    pub(super) fn has(&self, question: impl Fn(&W) -> bool) -> bool {
-        self.if_started().is_some_and(|desk| desk.block_until(|desk| Some(question(&desk.work))))
+    pub(super) fn has(&self, predicate: impl Fn(&W) -> bool) -> bool {
+        self.if_started()
+            .is_some_and(|shared| shared.block_until(|shared| Some(predicate(&shared.work))))
     }
 
-    fn lock(&self) -> MutexGuard<'_, Option<(u32, Shared<W>)>> {
+    fn lock(&self) -> MutexGuard<'_, Option<(u32, SharedMonitor<W>)>> {
         let mut started = self.started.lock().unpoison();
         // The parent's thread may have been in the middle of a change.
         mem::forget(started.take_if(|(owner, _)| *owner != process::id()));
@@ -70,6 +71,8 @@ impl<W> Relay<W> {
 
 impl<W> Drop for Relay<W> {
     fn drop(&mut self) {
-        self.if_started().inspect(|desk| desk.update(|desk| desk.is_closed = true));
+        if let Some(shared) = self.if_started() {
+            shared.update(|shared| shared.is_closed = true);
+        }
     }
 }

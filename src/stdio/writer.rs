@@ -7,7 +7,7 @@ use std::{fmt, io};
 
 use futures_io::AsyncWrite;
 
-use super::{Route, Tap};
+use super::{Route, WriteHandle};
 use crate::io::{Interest, advance};
 
 /// Standard output or error, from [`stdout`](super::stdout) or [`stderr`](super::stderr).
@@ -15,7 +15,7 @@ use crate::io::{Interest, advance};
 /// Bytes arrive in the order in which they were written, through whichever handles, and what is
 /// still queued when the program exits is written then. Closing a handle only flushes it.
 pub struct Writer {
-    pub(super) route: Route<Tap>,
+    pub(super) route: Route<WriteHandle>,
 }
 
 impl Writer {
@@ -31,7 +31,7 @@ impl Writer {
     pub async fn write(&self, buf: &[u8]) -> io::Result<usize> {
         match &self.route {
             Route::Direct(source) => source.io(Interest::Write, |direct| direct.write(buf)).await,
-            Route::Relayed(tap) => poll_fn(|cx| tap.poll_write(cx, buf)).await,
+            Route::Relayed(handle) => poll_fn(|cx| handle.poll_write(cx, buf)).await,
         }
     }
 
@@ -66,8 +66,8 @@ impl Writer {
     ///
     /// It changes nothing.
     pub async fn flush(&self) -> io::Result<()> {
-        let mut goal = None;
-        poll_fn(|cx| self.poll_flush_shared(cx, Some(&mut goal))).await
+        let mut target = None;
+        poll_fn(|cx| self.poll_flush_shared(cx, Some(&mut target))).await
     }
 
     /// Whether a thread makes the writes.
@@ -80,18 +80,18 @@ impl Writer {
             Route::Direct(source) => {
                 source.poll_io(Interest::Write, cx, |direct| direct.write(buf))
             }
-            Route::Relayed(tap) => tap.poll_write(cx, buf),
+            Route::Relayed(handle) => handle.poll_write(cx, buf),
         }
     }
 
     fn poll_flush_shared(
         &self,
         cx: &Context<'_>,
-        goal: Option<&mut Option<u64>>,
+        target: Option<&mut Option<u64>>,
     ) -> Poll<io::Result<()>> {
         match &self.route {
             Route::Direct(_) => Poll::Ready(Ok(())),
-            Route::Relayed(tap) => tap.poll_flush(cx, goal),
+            Route::Relayed(handle) => handle.poll_flush(cx, target),
         }
     }
 
@@ -99,8 +99,8 @@ impl Writer {
     #[cfg(windows)]
     pub(crate) fn from_fd(pipe: impl Into<std::os::windows::io::OwnedHandle>) -> io::Result<Self> {
         let pipe = io::PipeWriter::from(pipe.into());
-        let outlet = super::Outlet::new(move |_, buf| io::Write::write_all(&mut &pipe, buf));
-        Ok(Self { route: Route::Relayed(Tap::new(outlet.into(), super::Output::Stdout)) })
+        let relay = super::WriteRelay::new(move |_, buf| io::Write::write_all(&mut &pipe, buf));
+        Ok(Self { route: Route::Relayed(WriteHandle::new(relay.into(), super::Output::Stdout)) })
     }
 }
 

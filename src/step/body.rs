@@ -91,13 +91,13 @@ fn is_due(driver: &Driver, task: Task<'_>, waits: &mut Waits, reasons: &mut Reas
         check_times(driver, waits, reasons);
     }
     let is_complete = waits.operation.as_mut().is_some_and(|operation| operation.poll(task));
-    let mut is_due = !waits.is_waiting || waits.lent_waker || is_complete || reasons.any();
+    let mut is_due = !waits.is_waiting || waits.has_shared_waker || is_complete || reasons.any();
     if !waits.descriptors.is_empty() {
         reasons.has_descriptors = waits.descriptors.collect(driver, is_due);
         is_due |= reasons.has_descriptors;
     }
     if is_due {
-        (waits.until, waits.lent_waker) = (Time::NEVER, false);
+        (waits.until, waits.has_shared_waker) = (Time::NEVER, false);
         if waits.operation.is_some() {
             reasons.completed = waits.operation.take().filter(|_| is_complete);
         }

@@ -175,7 +175,7 @@ impl<'a> Context<'a> {
         Some(self.reasons.completed.take()?.into_output())
     }
 
-    /// Waits for `count` units of `semaphore`, in line with its other waiters. The step is not called
+    /// Waits for `count` permits of `semaphore`, queued with its other waiters. The step is not called
     /// meanwhile. The next call takes them with [`permit`](Self::permit), or else they go back.
     ///
     /// # Errors
@@ -185,7 +185,7 @@ impl<'a> Context<'a> {
         self.wait_on(semaphore.acquire_many_owned(count))
     }
 
-    /// Takes the units that the last call [waited for](Self::wait_semaphore), if they have come.
+    /// Takes the permits that the last call [waited for](Self::wait_semaphore), if they have come.
     /// [`forget`](OwnedPermit::forget) uses them up.
     #[track_caller]
     pub fn permit(&mut self) -> Option<OwnedPermit> {
@@ -202,7 +202,7 @@ impl<'a> Context<'a> {
     /// A waker that ends the wait that this call answers with. It works from any thread. A step that
     /// takes it can also be called for no reason, as a future can be polled.
     pub fn waker(&mut self) -> Waker {
-        self.waits.lent_waker = true;
+        self.waits.has_shared_waker = true;
         Waker::clone(&self.task.waker())
     }
 

@@ -14,7 +14,7 @@ pub(super) struct Waits {
     /// The last answer was `Wait`.
     pub(super) is_waiting: bool,
     /// The step gave out its waker, so any wake may be meant.
-    pub(super) lent_waker: bool,
+    pub(super) has_shared_waker: bool,
     pub(super) until: Time,
     pub(super) ticker: Option<Ticker>,
     pub(super) descriptors: Descriptors,
@@ -27,7 +27,7 @@ impl Default for Waits {
         Self {
             resume_point: 0,
             is_waiting: false,
-            lent_waker: false,
+            has_shared_waker: false,
             until: Time::NEVER,
             ticker: None,
             descriptors: Descriptors::default(),

@@ -12,15 +12,16 @@ use crate::sched::RawSemaphore;
 /// use onbeat::sync::Event;
 ///
 /// # onbeat::Runtime::new()?.block_on(async {
-/// let doorbell = Event::auto_reset();
-/// doorbell.set();
-/// doorbell.wait().await;
-/// assert!(!doorbell.is_set());
+/// let event = Event::auto_reset();
+/// event.set();
+/// event.wait().await;
+/// assert!(!event.is_set());
 /// # });
 /// # std::io::Result::Ok(())
 /// ```
+#[doc(alias = "Notify")]
 pub struct Event {
-    /// One unit while the event is set.
+    /// One permit while the event is set.
     raw: RawSemaphore,
     is_manual: bool,
 }

@@ -6,11 +6,12 @@ use super::wait_kinds::SEMAPHORE;
 use crate::driver::acquire::{acquire, try_acquire};
 use crate::sched::RawSemaphore;
 
-/// A count of units, which tasks wait to take.
+/// A count of permits, which tasks wait to take.
 ///
-/// Use it with permits, which go back when they are dropped, to limit how much runs at once. Or use
-/// [`signal`](Self::signal) and [`consume`](Self::consume) to count events between a producer and
-/// a consumer. A waiter that needs many units holds back less urgent ones, so it cannot starve.
+/// Use [`acquire`](Self::acquire), whose [`Permit`] goes back when it is dropped, to limit how
+/// much runs at once. Or use [`signal`](Self::signal) and [`consume`](Self::consume) to count events
+/// between a producer and a consumer. A waiter that needs many permits holds back less urgent ones, so
+/// it cannot starve.
 ///
 /// ```
 /// use onbeat::sync::Semaphore;
@@ -33,30 +34,32 @@ pub struct Semaphore {
 }
 
 impl Semaphore {
-    /// A semaphore with `value` units.
+    /// A semaphore with `value` permits.
     pub fn new(value: usize) -> Self {
         Self { raw: RawSemaphore::new(value, usize::MAX, &SEMAPHORE) }
     }
 
-    /// The units that are free now. Those that were handed to a waiter are not.
+    /// The permits that are free now. Those that were handed to a waiter are not.
     #[inline]
+    #[doc(alias = "available_permits")]
     pub fn value(&self) -> usize {
         self.raw.available()
     }
 
-    /// Adds `count` units, and wakes the waiters that they satisfy.
+    /// Adds `count` permits, and wakes the waiters that they satisfy.
     ///
     /// # Panics
     ///
     /// If the value would exceed `usize::MAX`.
     #[inline]
     #[track_caller]
+    #[doc(alias = "add_permits")]
     pub fn signal(&self, count: usize) {
         assert!(self.value().checked_add(count).is_some(), "the semaphore's value overflowed");
         self.raw.release(count);
     }
 
-    /// Waits for `count` units, and uses them up.
+    /// Waits for `count` permits, and uses them up.
     ///
     /// # Cancel safety
     ///
@@ -66,14 +69,14 @@ impl Semaphore {
         acquire(&self.raw, count, || false, drop)
     }
 
-    /// Uses up `count` units if they are free, and no waiter is as urgent as the caller.
+    /// Uses up `count` permits if they are free, and no waiter is as urgent as the caller.
     #[inline]
     #[must_use = "it may have taken nothing"]
     pub fn try_consume(&self, count: usize) -> bool {
         try_acquire(&self.raw, count)
     }
 
-    /// Waits for one unit.
+    /// Waits for one permit.
     ///
     /// # Cancel safety
     ///
@@ -83,7 +86,7 @@ impl Semaphore {
         self.acquire_many(1)
     }
 
-    /// Waits for `count` units at once.
+    /// Waits for `count` permits at once.
     ///
     /// # Cancel safety
     ///
@@ -93,19 +96,19 @@ impl Semaphore {
         acquire(&self.raw, count, || false, move |_| Permit { raw: &self.raw, count })
     }
 
-    /// Takes one unit, if that needs no wait.
+    /// Takes one permit, if that needs no wait.
     #[inline]
     pub fn try_acquire(&self) -> Option<Permit<'_>> {
         self.try_acquire_many(1)
     }
 
-    /// Takes `count` units, if that needs no wait.
+    /// Takes `count` permits, if that needs no wait.
     #[inline]
     pub fn try_acquire_many(&self, count: usize) -> Option<Permit<'_>> {
         self.try_consume(count).then(|| Permit { raw: &self.raw, count })
     }
 
-    /// Waits for one unit, with a permit that borrows nothing.
+    /// As [`acquire`](Self::acquire), but the permit borrows nothing.
     ///
     /// # Cancel safety
     ///
@@ -114,7 +117,7 @@ impl Semaphore {
         self.acquire_many_owned(1)
     }
 
-    /// Waits for `count` units. Neither the future nor the permit borrows the semaphore.
+    /// Waits for `count` permits. Neither the future nor the permit borrows the semaphore.
     ///
     /// # Cancel safety
     ///
@@ -127,12 +130,12 @@ impl Semaphore {
         }
     }
 
-    /// Takes one unit if that needs no wait, with a permit that borrows nothing.
+    /// As [`try_acquire`](Self::try_acquire), but the permit borrows nothing.
     pub fn try_acquire_owned(&self) -> Option<OwnedPermit> {
         self.try_acquire_many_owned(1)
     }
 
-    /// Takes `count` units if that needs no wait, with a permit that borrows nothing.
+    /// As [`try_acquire_many`](Self::try_acquire_many), but the permit borrows nothing.
     pub fn try_acquire_many_owned(&self, count: usize) -> Option<OwnedPermit> {
         self.try_consume(count).then(|| OwnedPermit { raw: self.raw.clone(), count })
     }
@@ -147,19 +150,19 @@ impl fmt::Debug for Semaphore {
 macro_rules! permit {
     ($(#[$doc:meta])* $name:ident $(<$life:lifetime>)?, $raw:ty) => {
         $(#[$doc])*
-        #[must_use = "the units go back as soon as the permit is dropped"]
+        #[must_use = "the permits go back as soon as the permit is dropped"]
         pub struct $name $(<$life>)? {
             raw: $raw,
             count: usize,
         }
 
         impl $(<$life>)? $name $(<$life>)? {
-            /// How many units it holds.
+            /// How many permits it holds.
             pub fn count(&self) -> usize {
                 self.count
             }
 
-            /// Uses the units up, so that they never go back.
+            /// Uses the permits up, so that they never go back.
             pub fn forget(mut self) {
                 self.count = 0;
             }
@@ -181,7 +184,7 @@ macro_rules! permit {
 }
 
 permit! {
-    /// Units of a [`Semaphore`], which go back when this is dropped.
+    /// Permits of a [`Semaphore`], which go back when this is dropped.
     Permit<'a>, &'a RawSemaphore
 }
 

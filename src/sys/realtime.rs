@@ -43,7 +43,9 @@ pub(crate) fn pin(cpu: usize) -> io::Result<Pinned> {
 
 impl Drop for Pinned {
     fn drop(&mut self) {
-        FORMER_CPUS.take().inspect(allow);
+        if let Some(cpus) = FORMER_CPUS.take() {
+            allow(&cpus);
+        }
     }
 }
 

@@ -26,7 +26,7 @@ pub fn now() -> Instant {
 }
 
 /// Moves the [virtual clock](crate::runtime::Builder::virtual_clock) forward, as if the caller had
-/// computed for `span`. It does not give way, so it charges the running task that much CPU time:
+/// computed for `span`. It does not yield, so it charges the running task that much CPU time:
 /// its deadline, its time slice and the [diagnostics](crate::diagnostics) all count it.
 ///
 /// # Panics

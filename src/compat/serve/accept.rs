@@ -14,7 +14,7 @@ use crate::sync::Semaphore;
 use crate::task::{self, CancelToken};
 use crate::time;
 
-/// The rest after a failed accept, so that a lasting failure does not spin.
+/// The pause after a failed accept, so that a lasting failure does not spin.
 const BACK_OFF: Duration = Duration::from_millis(50);
 
 /// Ends only with the reason why it cannot go on.
@@ -69,14 +69,14 @@ where
     L: Listener,
     M: Service<L::Addr, Response: HttpService, Error: Into<BoxError>> + 'static,
 {
-    let places = Semaphore::new(server.settings.max_connections);
+    let permits = Semaphore::new(server.settings.max_connections);
     loop {
-        let place = places.acquire_owned().await;
+        let permit = permits.acquire_owned().await;
         if let Err(error) = poll_fn(|cx| make_service.poll_ready(cx)).await {
             return Error::MakeService(error.into()).into();
         }
         let (stream, peer) = accept_one(&server, &mut listener).await;
-        let (options, held) = (server.task(), (place, server.tasks.guard()));
+        let (options, held) = (server.task(), (permit, server.tasks.guard()));
         let (server, service) = (Rc::clone(&server), make_service.call(peer));
         // Boxed, so that it fits a small task of a fixed capacity.
         let connection = Box::pin(async move {

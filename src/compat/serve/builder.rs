@@ -3,9 +3,13 @@
 use std::borrow::Cow;
 use std::future::pending;
 use std::rc::Rc;
+#[cfg(feature = "rustls")]
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
+#[cfg(feature = "rustls")]
+use futures_rustls::rustls::ServerConfig;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use hyper::Request;
@@ -122,6 +126,28 @@ impl Serve {
     /// can cause that.
     pub fn on_error(mut self, report: impl Fn(Error) + 'static) -> Self {
         self.settings.report = Box::new(report);
+        self
+    }
+}
+
+#[cfg(feature = "rustls")]
+impl Serve {
+    /// Speaks TLS on every connection. If `config` names no ALPN protocols, it offers HTTP/2 and
+    /// HTTP/1.1. This needs the feature `rustls`.
+    ///
+    /// A handshake's cryptography is one poll, which urgent tasks have to wait for.
+    pub fn tls(mut self, config: impl Into<Arc<ServerConfig>>) -> Self {
+        let mut config = config.into();
+        if config.alpn_protocols.is_empty() {
+            Arc::make_mut(&mut config).alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+        }
+        self.settings.tls = Some(config.into());
+        self
+    }
+
+    /// Closes a connection whose TLS handshake takes longer than this. The default is 10 s.
+    pub fn handshake_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.handshake_timeout = timeout;
         self
     }
 }

@@ -3,8 +3,6 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use futures_util::FutureExt;
-use hyper::rt;
 use hyper::service::service_fn;
 use hyper_util::server::conn::auto;
 
@@ -12,29 +10,9 @@ use super::request::answer;
 use super::settings::Server;
 use super::supervisor::Supervisor;
 use super::transport::{Traffic, Transport, Watched};
-use super::{Error, HttpService};
+use super::{Error, HttpOptions, HttpService, RequestExecutor};
 use crate::compat::hyper::{Executor, Io, Timer};
 use crate::sync::Counter;
-
-/// hyper's options for a connection. See [`Serve::http`](super::Serve::http).
-pub type HttpOptions = auto::Builder<RequestExecutor>;
-
-/// Gives each HTTP/2 request of a connection its task. Only the server makes one.
-#[derive(Clone, Debug)]
-pub struct RequestExecutor {
-    executor: Executor,
-    requests: Counter,
-    server_tasks: Counter,
-}
-
-impl<F: Future + 'static> rt::Executor<F> for RequestExecutor {
-    fn execute(&self, future: F) {
-        // A tunnel has no response body to count it as in progress.
-        let held = (self.requests.guard(), self.server_tasks.guard());
-        // Boxed, so that it fits a small task of a fixed capacity.
-        self.executor.execute(Box::pin(future).map(move |_| drop(held)));
-    }
-}
 
 pub(super) async fn serve(
     server: &Server,

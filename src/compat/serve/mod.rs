@@ -1,4 +1,4 @@
-//! An HTTP/1 and HTTP/2 server for any tower service, in place of `axum::serve`.
+//! An HTTP/1 and HTTP/2 server for any tower service, in permit of `axum::serve`.
 //!
 //! ```
 //! use onbeat::compat::serve::serve;
@@ -24,6 +24,7 @@ mod accept;
 mod builder;
 mod connection;
 mod error;
+mod executor;
 mod idle_timeout;
 mod listener;
 mod request;
@@ -40,8 +41,8 @@ use std::task::{Context, Poll};
 use tower_service::Service;
 
 pub use builder::Serve;
-pub use connection::{HttpOptions, RequestExecutor};
 pub use error::Error;
+pub use executor::{HttpOptions, RequestExecutor};
 pub use listener::Listener;
 pub use request::HttpService;
 

@@ -49,7 +49,7 @@ pub(super) async fn answer<S: HttpService>(
 pub(super) fn run_at(priority: Priority) -> Priority {
     let me = task::current().expect("a connection is served by a task");
     let before = me.priority().expect("the running task lives");
-    // Also if it seems to have it, which a mutex may only have lent.
+    // Even if it has that priority already, which it may only have inherited through a mutex.
     me.set_priority(priority).expect("the running task lives");
     before
 }

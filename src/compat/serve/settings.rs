@@ -25,7 +25,9 @@ pub(super) struct Settings {
     pub(super) configure: Box<dyn Fn(&mut HttpOptions)>,
     pub(super) report: Box<dyn Fn(Error)>,
     #[cfg(feature = "rustls")]
-    pub(super) tls: super::tls::Tls,
+    pub(super) tls: Option<futures_rustls::TlsAcceptor>,
+    #[cfg(feature = "rustls")]
+    pub(super) handshake_timeout: Duration,
 }
 
 impl Default for Settings {
@@ -41,7 +43,9 @@ impl Default for Settings {
             configure: Box::new(|_| ()),
             report: Box::new(drop),
             #[cfg(feature = "rustls")]
-            tls: super::tls::Tls::default(),
+            tls: None,
+            #[cfg(feature = "rustls")]
+            handshake_timeout: Duration::from_secs(10),
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::sync::Counter;
 use crate::task;
 
 /// How long a peer that is past the header timeout has to agree to the close.
-const LAST_CHANCE: Duration = Duration::from_secs(1);
+const CLOSE_GRACE: Duration = Duration::from_secs(1);
 
 /// What a connection waits for.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,12 +56,12 @@ impl<'a> Supervisor<'a> {
     ) -> Result<(), Error> {
         let priority = task::current().and_then(|me| me.priority().ok()).unwrap_or_default();
         let (mut draining, mut close) = (pin!(self.server.draining.wait()), Some(close));
-        let mut patience = pin!(IdleTimeout::new());
+        let mut idle_timeout = pin!(IdleTimeout::new());
         poll_fn(|cx| {
             loop {
                 // First, so that a request that has arrived is answered, whatever else has happened.
                 if let Poll::Ready(ended) = connection.as_mut().poll(cx) {
-                    // A peer that was asked to close may hang up before hyper's last word.
+                    // A peer that was asked to close may hang up before hyper has finished writing.
                     let is_expected = close.is_none() && self.has_answered_all();
                     return Poll::Ready(if is_expected {
                         Ok(())
@@ -80,14 +80,14 @@ impl<'a> Supervisor<'a> {
                     continue;
                 }
                 if self.take_progress() {
-                    patience.as_mut().restart();
+                    idle_timeout.as_mut().restart();
                 }
                 if self.awaited == Awaiting::Request {
                     run_at(priority);
                 }
-                ready!(patience.as_mut().poll_elapsed(cx, self.limit()));
+                ready!(idle_timeout.as_mut().poll_elapsed(cx, self.limit()));
                 self.time_out()?;
-                patience.as_mut().restart();
+                idle_timeout.as_mut().restart();
             }
         })
         .await
@@ -122,10 +122,10 @@ impl<'a> Supervisor<'a> {
     fn limit(&self) -> Duration {
         let settings = &self.server.settings;
         match self.awaited {
-            Awaiting::Request if self.is_past_header_timeout => LAST_CHANCE,
+            Awaiting::Request if self.is_past_header_timeout => CLOSE_GRACE,
             Awaiting::Request => settings.header_timeout,
-            // Only to look again, as an HTTP/2 request can end without waking its connection.
-            Awaiting::Handler => settings.header_timeout.max(LAST_CHANCE),
+            // Only to check again, as an HTTP/2 request can end without waking its connection.
+            Awaiting::Handler => settings.header_timeout.max(CLOSE_GRACE),
             Awaiting::Reader => settings.write_timeout,
         }
     }

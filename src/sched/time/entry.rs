@@ -55,8 +55,13 @@ unsafe impl Sync for Timer {}
 impl Timer {
     #[inline]
     pub(crate) fn new(due: Time) -> Self {
-        let (state, slack_bits, position, waker) = Default::default();
-        let entry = Entry { state, due: AtomicU64::new(due.0), slack_bits, position, waker };
+        let entry = Entry {
+            state: AtomicU8::new(IDLE),
+            due: AtomicU64::new(due.0),
+            slack_bits: AtomicU8::new(0),
+            position: Cell::default(),
+            waker: Cell::new(None),
+        };
         Self { node: Node::new(entry), queue: None }
     }
 
@@ -219,7 +224,7 @@ impl Lists {
             }
             let waker = &node.as_ref().value.waker;
             if position.is_near() {
-                waker.set(waker.take().inspect(StoredWaker::prefetch));
+                StoredWaker::prefetch(waker);
             }
             self.insert(node, class);
         }

@@ -191,11 +191,7 @@ impl Order {
             sys::prefetch(list.as_ptr().cast());
         }
         first.task_list.set(task_list);
-        let waker = first.record().waker.take();
-        if let Some(waker) = &waker {
-            waker.prefetch();
-        }
-        first.record().waker.set(waker);
+        StoredWaker::prefetch(&first.record().waker);
     }
 }
 

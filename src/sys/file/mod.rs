@@ -1,9 +1,9 @@
 //! Files. Beside the calls of `std`, a platform supplies:
 //!
-//! - `Traits::of`, `Device`, `close`, `read_at` and `write_at`: what kind of file it is, and blocking
+//! - `FileProperties::of`, `Device`, `close`, `read_at` and `write_at`: what kind of file it is, and blocking
 //!   calls on it. `impl_file_descriptor!` exposes its descriptor.
 //! - `read_cached`: reads what needs no wait for the disk.
-//! - `Conduit`: carries a file's pages to a socket without copying them.
+//! - `SplicePipe`: carries a file's pages to a socket without copying them.
 //! - `Ring`: has the kernel perform a [`Request`].
 //!
 //! The last three may say that there is no such thing.
@@ -37,7 +37,7 @@ use std::io::{self, Seek, SeekFrom, Write};
 use std::ops::Range;
 
 pub(crate) use calls::{Device, close, impl_file_descriptor};
-pub(crate) use page_cache::{Conduit, read_cached};
+pub(crate) use page_cache::{SplicePipe, read_cached};
 pub(crate) use ring::Ring;
 
 /// What direct I/O may ask of a buffer's address.
@@ -45,7 +45,7 @@ const ALIGNMENT: usize = 4096;
 
 /// What has to be known of an open file.
 #[derive(Default)]
-pub(crate) struct Traits {
+pub(crate) struct FileProperties {
     /// `None` if it has no offsets, like a FIFO or a terminal.
     pub(crate) position: Option<u64>,
     pub(crate) appends: bool,
@@ -67,7 +67,7 @@ pub(crate) enum Action {
     /// Gives the offset of the end.
     #[default]
     FindEnd,
-    /// Fills the conduit.
+    /// Fills the pipe.
     Splice {
         offset: u64,
         len: usize,
@@ -86,7 +86,7 @@ impl Action {
 pub(crate) struct Request {
     pub(crate) action: Action,
     pub(crate) buffer: Buffer,
-    pub(crate) conduit: Option<Conduit>,
+    pub(crate) pipe: Option<SplicePipe>,
 }
 
 impl Request {
@@ -103,7 +103,7 @@ impl Request {
 
     fn attempt(&mut self, mut file: &File) -> io::Result<u64> {
         let bytes = self.buffer.bytes_mut();
-        let count = match (self.action, &self.conduit) {
+        let count = match (self.action, &self.pipe) {
             (Action::Read(offset), _) => calls::read_at(file, bytes, offset),
             (Action::Write(offset), _) => calls::write_at(file, bytes, offset),
             (Action::Append, _) => file.write(bytes),
@@ -111,7 +111,7 @@ impl Request {
             (Action::SyncData, _) => file.sync_data().map(|()| 0),
             (Action::SetLen(len), _) => file.set_len(len).map(|()| 0),
             (Action::FindEnd, _) => return file.seek(SeekFrom::End(0)),
-            (Action::Splice { offset, len }, Some(conduit)) => conduit.fill(file, offset, len),
+            (Action::Splice { offset, len }, Some(pipe)) => pipe.fill(file, offset, len),
             (Action::Splice { .. }, None) => Err(io::ErrorKind::Unsupported.into()),
         };
         count.map(|count| count as u64)

@@ -9,9 +9,9 @@ pub(crate) fn read_cached(_: &File, _: &mut [u8], _: u64) -> io::Result<usize> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-pub(crate) enum Conduit {}
+pub(crate) enum SplicePipe {}
 
-impl Conduit {
+impl SplicePipe {
     pub(crate) fn new() -> Option<Self> {
         None
     }

@@ -32,13 +32,13 @@ pub(crate) fn read_cached(file: &File, buf: &mut [u8], offset: u64) -> io::Resul
 ///
 /// `sendfile` would wait for the disk whenever a page is missing, and no check beforehand can rule
 /// that out. Here a helper thread does the waiting, and the pipe pins the pages until they are sent.
-pub(crate) struct Conduit {
+pub(crate) struct SplicePipe {
     reader: OwnedFd,
     writer: OwnedFd,
     _share: Share,
 }
 
-impl Conduit {
+impl SplicePipe {
     /// The default of `pipe-max-size`.
     const CAPACITY: usize = 1 << 20;
 

@@ -8,12 +8,12 @@ use std::os::unix::fs::FileExt;
 
 use rustix::fs::{OFlags, fcntl_getfl};
 
-use super::Traits;
+use super::FileProperties;
 
 /// A file without offsets, as something that can be waited on.
 pub(crate) type Device = OwnedFd;
 
-impl Traits {
+impl FileProperties {
     /// Also gives a second descriptor, if the file is to be used by readiness.
     pub(crate) fn of(mut file: &File) -> io::Result<(Self, Option<Device>)> {
         let flags = fcntl_getfl(file)?;

@@ -9,12 +9,12 @@ use std::os::windows::io::{AsRawHandle, IntoRawHandle, OwnedSocket};
 use windows_sys::Win32::Foundation::CloseHandle;
 use windows_sys::Win32::Storage::FileSystem::{FILE_TYPE_PIPE, GetFileType};
 
-use super::Traits;
+use super::FileProperties;
 
 /// Only a socket can be waited on, and no file is one.
 pub(crate) type Device = OwnedSocket;
 
-impl Traits {
+impl FileProperties {
     /// A handle that may only append does so whatever the offset, so that need not be known.
     pub(crate) fn of(mut file: &File) -> io::Result<(Self, Option<Device>)> {
         // SAFETY: the handle is open.

@@ -75,9 +75,9 @@ impl Batcher {
                 ) =>
             {
                 plan.fill(datagrams, 0);
-                plan.send(socket).inspect(|_| {
-                    self.max_stride.fetch_min(stride - 1, Relaxed);
-                })
+                let sent = plan.send(socket)?;
+                self.max_stride.fetch_min(stride - 1, Relaxed);
+                Ok(sent)
             }
             (sent, _) => sent,
         }

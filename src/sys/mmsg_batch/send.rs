@@ -91,12 +91,12 @@ impl<'a> Plan<'a> {
 
     /// Returns how many datagrams were sent.
     pub(super) fn send(&self, socket: &UdpSocket) -> io::Result<usize> {
-        let (mut extras, mut headers) = (PerMessage::new(), PerMessage::new());
-        extras.extend(
+        let (mut ancillary, mut headers) = (PerMessage::new(), PerMessage::new());
+        ancillary.extend(
             self.runs.iter().map(|run| (run.to.map(SockAddr::from), Segment::new(run.stride))),
         );
         let mut rest = &self.datagrams[..];
-        for (run, (to, segment)) in self.runs.iter().zip(&extras) {
+        for (run, (to, segment)) in self.runs.iter().zip(&ancillary) {
             let mut header = empty_header();
             // `IoSlice` is guaranteed to be an `iovec`.
             header.msg_hdr.msg_iov = rest.as_ptr().cast_mut().cast();

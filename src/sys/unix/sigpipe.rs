@@ -10,7 +10,7 @@ pub(crate) fn without_sigpipe<R>(
     target: BorrowedFd<'_>,
     write: impl FnOnce() -> io::Result<R>,
 ) -> io::Result<R> {
-    let _silence = silence::Silence::begin(target)?;
+    let _silence = silence::SigpipeGuard::begin(target)?;
     write()
 }
 
@@ -32,14 +32,14 @@ mod silence {
         Ok(())
     }
 
-    pub(super) struct Silence {
+    pub(super) struct SigpipeGuard {
         sigpipe: sigset_t,
         was_blocked: bool,
         /// The program's own signal, which must stay. Another would merge with it.
         was_pending: bool,
     }
 
-    impl Silence {
+    impl SigpipeGuard {
         pub(super) fn begin(_: BorrowedFd<'_>) -> io::Result<Self> {
             // SAFETY: zeroes are a valid `sigset_t`, and every pointer is to one that is live.
             unsafe {
@@ -56,7 +56,7 @@ mod silence {
         }
     }
 
-    impl Drop for Silence {
+    impl Drop for SigpipeGuard {
         /// A call that wrote something may have raised the signal too, so this always looks.
         fn drop(&mut self) {
             // SAFETY: zeroes are a valid `timespec`, the set is live, and the outputs may be null.
@@ -92,9 +92,9 @@ mod silence {
     /// processes may share it. The last write to a descriptor does that.
     static WRITES: Mutex<Vec<RawFd>> = Mutex::new(Vec::new());
 
-    pub(super) struct Silence<'a>(Option<BorrowedFd<'a>>);
+    pub(super) struct SigpipeGuard<'a>(Option<BorrowedFd<'a>>);
 
-    impl<'a> Silence<'a> {
+    impl<'a> SigpipeGuard<'a> {
         pub(super) fn begin(target: BorrowedFd<'a>) -> io::Result<Self> {
             let mut writes = WRITES.lock().unwrap_or_else(PoisonError::into_inner);
             if !writes.contains(&target.as_raw_fd()) {
@@ -108,7 +108,7 @@ mod silence {
         }
     }
 
-    impl Drop for Silence<'_> {
+    impl Drop for SigpipeGuard<'_> {
         fn drop(&mut self) {
             let Some(target) = self.0 else { return };
             let mut writes = WRITES.lock().unwrap_or_else(PoisonError::into_inner);

@@ -1,6 +1,6 @@
 //! Precise timeouts on Windows. A completion port's timeout goes by the system's tick, which is
 //! 15.6 ms unless a program shortens it. A high-resolution timer does not, but mio keeps its port
-//! to itself, so a thread waits for the timer and rings the doorbell.
+//! to itself, so a thread waits for the timer and wakes the unparker.
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
@@ -25,16 +25,16 @@ const LONGEST_WAIT: Duration = Duration::from_secs(24 * 86_400);
 
 pub(crate) struct Alarm {
     timer: Arc<Timer>,
-    has_ringer: bool,
+    has_thread: bool,
     is_set: bool,
 }
 
 impl Alarm {
-    pub(crate) fn new(_: &Registry, _: Token, doorbell: &Waker) -> io::Result<Self> {
+    pub(crate) fn new(_: &Registry, _: Token, unparker: &Waker) -> io::Result<Self> {
         // Before Windows 10 version 1803, there are only timers that go by the tick.
-        let timer = Timer::new(CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, doorbell)
-            .or_else(|_| Timer::new(0, doorbell))?;
-        Ok(Self { timer: Arc::new(timer), has_ringer: false, is_set: false })
+        let timer = Timer::new(CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, unparker)
+            .or_else(|_| Timer::new(0, unparker))?;
+        Ok(Self { timer: Arc::new(timer), has_thread: false, is_set: false })
     }
 
     /// Arranges for the next poll to end by `until`, which is `delay` from now, and returns the
@@ -43,25 +43,26 @@ impl Alarm {
         let delay = wake.map(|(_until, delay)| delay.min(LONGEST_WAIT));
         match delay {
             Some(delay) => {
-                self.has_ringer = self.has_ringer || self.start_ringer();
+                self.has_thread = self.has_thread || self.start_thread();
                 self.timer.start(delay)?;
             }
             None if self.is_set => self.timer.cancel(),
             None => {}
         }
         self.is_set = delay.is_some();
-        Ok(delay.filter(|_| !self.has_ringer))
+        Ok(delay.filter(|_| !self.has_thread))
     }
 
-    /// The doorbell has a token of its own, so this is never called.
+    /// The unparker has a token of its own, so this is never called.
     pub(crate) fn rang(&mut self) {}
 
     /// Not through `std`, which would allocate, at a moment that no warm-up can be sure to reach.
-    fn start_ringer(&self) -> bool {
+    fn start_thread(&self) -> bool {
         let timer = Arc::into_raw(Arc::clone(&self.timer));
         // SAFETY: the thread takes over the reference. If there is no thread, it is taken back.
         unsafe {
-            let thread = CreateThread(ptr::null(), 0, Some(ring), timer.cast(), 0, ptr::null_mut());
+            let thread =
+                CreateThread(ptr::null(), 0, Some(thread_main), timer.cast(), 0, ptr::null_mut());
             let thread = OwnedHandle::try_from(HandleOrNull::from_raw_handle(thread));
             thread.inspect_err(|_| drop(Arc::from_raw(timer))).is_ok()
         }
@@ -71,13 +72,13 @@ impl Alarm {
 /// # Safety
 ///
 /// `timer` is from `Arc::<Timer>::into_raw`, and is given up.
-unsafe extern "system" fn ring(timer: *mut c_void) -> u32 {
+unsafe extern "system" fn thread_main(timer: *mut c_void) -> u32 {
     // SAFETY: the caller's promise.
     let timer = unsafe { Arc::<Timer>::from_raw(timer.cast()) };
     // SAFETY: this touches no memory. The loop must not wait for a thread that it outranks.
     unsafe { SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_TIME_CRITICAL) };
     while timer.wait() {
-        timer.doorbell.wake_by_ref();
+        timer.unparker.wake_by_ref();
     }
     0
 }
@@ -92,19 +93,19 @@ impl Drop for Alarm {
 /// Each expiry ends one wait.
 struct Timer {
     handle: OwnedHandle,
-    doorbell: Waker,
+    unparker: Waker,
     is_retired: AtomicBool,
 }
 
 impl Timer {
-    fn new(flags: u32, doorbell: &Waker) -> io::Result<Self> {
+    fn new(flags: u32, unparker: &Waker) -> io::Result<Self> {
         // SAFETY: the attributes and the name may be null. The result is null, or a handle of ours.
         let handle = unsafe {
             let created = CreateWaitableTimerExW(ptr::null(), ptr::null(), flags, TIMER_ALL_ACCESS);
             HandleOrNull::from_raw_handle(created)
         };
         let handle = handle.try_into().map_err(|_| io::Error::last_os_error())?;
-        Ok(Self { handle, doorbell: doorbell.clone(), is_retired: AtomicBool::new(false) })
+        Ok(Self { handle, unparker: unparker.clone(), is_retired: AtomicBool::new(false) })
     }
 
     fn start(&self, delay: Duration) -> io::Result<()> {

@@ -45,40 +45,41 @@ macro_rules! named_signals {
 }
 pub(crate) use named_signals;
 
-pub(crate) fn objection(signal: c_int) -> Option<&'static str> {
+pub(crate) fn why_uncatchable(signal: c_int) -> Option<&'static str> {
     EVENTS.iter().all(|&(_, known)| known != signal).then_some("is not a console event")
 }
 
-struct Mailbox {
+struct Subscriber {
     signals: Vec<c_int>,
     counts: [AtomicUsize; SIGBREAK as usize + 1],
     /// Connected to itself, as only sockets can be waited on.
-    bell: UdpSocket,
+    socket: UdpSocket,
 }
 
-impl Mailbox {
+impl Subscriber {
     fn count(&self, signal: c_int) -> &AtomicUsize {
         &self.counts[signal as usize]
     }
 
-    fn ring(&self) {
-        let _ringing_already = self.bell.send(&[0]);
+    fn notify(&self) {
+        let _full = self.socket.send(&[0]);
     }
 }
 
-fn mailboxes() -> MutexGuard<'static, Vec<Arc<Mailbox>>> {
-    static MAILBOXES: Mutex<Vec<Arc<Mailbox>>> = Mutex::new(Vec::new());
-    MAILBOXES.lock().unwrap_or_else(PoisonError::into_inner)
+fn subscribers() -> MutexGuard<'static, Vec<Arc<Subscriber>>> {
+    static SUBSCRIBERS: Mutex<Vec<Arc<Subscriber>>> = Mutex::new(Vec::new());
+    SUBSCRIBERS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// An event that nobody wants goes on to the earlier handlers, so this one is never removed.
 extern "system" fn on_event(event: u32) -> BOOL {
     let Some(&(_, signal)) = EVENTS.iter().find(|&&(known, _)| known == event) else { return 0 };
     let mut is_handled = false;
-    for mailbox in mailboxes().iter().filter(|mailbox| mailbox.signals.contains(&signal)) {
+    for subscriber in subscribers().iter().filter(|subscriber| subscriber.signals.contains(&signal))
+    {
         is_handled = true;
-        if mailbox.count(signal).fetch_add(1, SeqCst) == 0 {
-            mailbox.ring();
+        if subscriber.count(signal).fetch_add(1, SeqCst) == 0 {
+            subscriber.notify();
         }
     }
     if is_handled && matches!(signal, SIGHUP | SIGTERM) {
@@ -90,7 +91,7 @@ extern "system" fn on_event(event: u32) -> BOOL {
     is_handled.into()
 }
 
-pub(crate) struct Subscription(Arc<Mailbox>);
+pub(crate) struct Subscription(Arc<Subscriber>);
 
 impl Subscription {
     pub(crate) fn new(signals: &[c_int]) -> io::Result<Self> {
@@ -103,22 +104,22 @@ impl Subscription {
             }
             INSTALLED.get_or_init(|| ());
         }
-        let bell = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?;
-        bell.connect(bell.local_addr()?)?;
-        bell.set_nonblocking(true)?;
-        let mailbox =
-            Arc::new(Mailbox { signals: signals.into(), counts: Default::default(), bell });
-        mailboxes().push(Arc::clone(&mailbox));
-        Ok(Self(mailbox))
+        let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?;
+        socket.connect(socket.local_addr()?)?;
+        socket.set_nonblocking(true)?;
+        let subscriber =
+            Arc::new(Subscriber { signals: signals.into(), counts: Default::default(), socket });
+        subscribers().push(Arc::clone(&subscriber));
+        Ok(Self(subscriber))
     }
 
-    pub(crate) fn hush(&self) -> io::Result<()> {
-        while self.0.bell.recv(&mut [0]).is_ok() {}
+    pub(crate) fn drain(&self) -> io::Result<()> {
+        while self.0.socket.recv(&mut [0]).is_ok() {}
         Ok(())
     }
 
-    pub(crate) fn ring(&self) {
-        self.0.ring();
+    pub(crate) fn notify(&self) {
+        self.0.notify();
     }
 
     pub(crate) fn count(&self, signal: c_int) -> &AtomicUsize {
@@ -128,11 +129,11 @@ impl Subscription {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        mailboxes().retain(|mailbox| !Arc::ptr_eq(mailbox, &self.0));
+        subscribers().retain(|subscriber| !Arc::ptr_eq(subscriber, &self.0));
     }
 }
 
-super::impl_descriptor!(for Subscription, |this| this.0.bell);
+super::impl_descriptor!(for Subscription, |this| this.0.socket);
 
 /// Threads have no signal mask here.
 #[derive(Clone, Copy)]

@@ -157,11 +157,14 @@ impl StoredWaker {
         Self(ManuallyDrop::new(copy.unwrap_or_else(|| waker.clone())))
     }
 
-    /// Starts to fetch what waking it will touch, which for a task is its header.
+    /// Starts to fetch what waking the waker in `cell` will touch, which for a task is its header.
     #[inline]
-    pub(in crate::sched) fn prefetch(&self) {
-        crate::sys::prefetch(self.0.data());
-        crate::sys::prefetch(self.0.data().wrapping_byte_add(size_of::<Header>() - 1));
+    pub(in crate::sched) fn prefetch(cell: &Cell<Option<Self>>) {
+        if let Some(waker) = cell.take() {
+            crate::sys::prefetch(waker.0.data());
+            crate::sys::prefetch(waker.0.data().wrapping_byte_add(size_of::<Header>() - 1));
+            cell.set(Some(waker));
+        }
     }
 
     #[inline]

@@ -12,7 +12,7 @@ use std::{io, ptr};
 
 use rustix::process::Pid;
 
-use super::{Mask, mailbox};
+use super::{Mask, subscribers};
 
 static TABLE: Mutex<Table> = Mutex::new(Table { caught: Vec::new(), follows_forks: false });
 
@@ -151,7 +151,7 @@ fn handler() -> libc::sighandler_t {
 
 extern "C" fn on_signal(signal: c_int) {
     let interrupted = errno::errno();
-    mailbox::deliver(signal);
+    subscribers::deliver(signal);
     errno::set_errno(interrupted);
 }
 
@@ -164,7 +164,7 @@ extern "C" fn before_fork() {
 extern "C" fn in_child() {
     if let Some(mut held) = FORKING.take() {
         held.0.caught.clear();
-        mailbox::disown_all();
+        subscribers::disown_all();
         GENERATION.fetch_add(1, Relaxed);
         FORKING.set(Some(held));
     }

@@ -1,8 +1,9 @@
-//! Catching signals. The handler counts a delivery for each subscriber, and rings its bell.
+//! Catching signals, by the self-pipe trick: the handler counts a delivery for each subscriber, and
+//! writes a byte to its socket.
 
 mod actions;
-mod mailbox;
 mod mask;
+mod subscribers;
 
 use std::ffi::c_int;
 use std::io;
@@ -10,8 +11,8 @@ use std::os::unix::net::UnixDatagram;
 use std::sync::atomic::AtomicUsize;
 
 pub(crate) use actions::send;
-use mailbox::Claim;
 pub(crate) use mask::Mask;
+use subscribers::SubscriberRef;
 
 /// One more than the highest signal number of any system.
 const SIGNAL_LIMIT: usize = 129;
@@ -54,7 +55,7 @@ macro_rules! named_signals {
 pub(crate) use named_signals;
 
 /// Why `signal` cannot be subscribed to, as the rest of a sentence that begins with its name.
-pub(crate) fn objection(signal: c_int) -> Option<&'static str> {
+pub(crate) fn why_uncatchable(signal: c_int) -> Option<&'static str> {
     match signal {
         libc::SIGKILL | libc::SIGSTOP => Some("cannot be caught"),
         libc::SIGSEGV | libc::SIGBUS | libc::SIGFPE | libc::SIGILL => {
@@ -71,41 +72,41 @@ pub(crate) fn objection(signal: c_int) -> Option<&'static str> {
 pub(crate) struct Subscription {
     /// First, so that the earlier actions are back before deliveries stop being counted.
     catch: actions::Catch,
-    mailbox: Claim,
-    bell: UnixDatagram,
+    subscriber: SubscriberRef,
+    read_end: UnixDatagram,
 }
 
 impl Subscription {
-    /// There must be no [`objection`] to any of `signals`.
+    /// All of `signals` must be [catchable](why_uncatchable).
     pub(crate) fn new(signals: &[c_int]) -> io::Result<Self> {
         super::stdio::fill_closed();
         // Unlike a pipe, a datagram socket can outlive its peer without raising `SIGPIPE`.
-        let (bell, clapper) = UnixDatagram::pair()?;
-        bell.set_nonblocking(true)?;
-        clapper.set_nonblocking(true)?;
-        let mailbox = Claim::new(signals, clapper.into());
-        Ok(Self { catch: actions::Catch::new(signals)?, mailbox, bell })
+        let (read_end, write_end) = UnixDatagram::pair()?;
+        read_end.set_nonblocking(true)?;
+        write_end.set_nonblocking(true)?;
+        let subscriber = SubscriberRef::new(signals, write_end.into());
+        Ok(Self { catch: actions::Catch::new(signals)?, subscriber, read_end })
     }
 
-    /// Makes the descriptor unreadable until the next delivery or [`ring`](Self::ring).
-    pub(crate) fn hush(&self) -> io::Result<()> {
+    /// Makes the descriptor unreadable until the next delivery or [`notify`](Self::notify).
+    pub(crate) fn drain(&self) -> io::Result<()> {
         if self.catch.is_inherited() {
             return Err(io::Error::other(
                 "this signal listener was made before `fork`, and belongs to the parent process",
             ));
         }
-        while self.bell.recv(&mut [0]).is_ok() {}
+        while self.read_end.recv(&mut [0]).is_ok() {}
         Ok(())
     }
 
-    pub(crate) fn ring(&self) {
-        self.mailbox.ring();
+    pub(crate) fn notify(&self) {
+        self.subscriber.notify();
     }
 
     /// The deliveries of `signal` that nobody has taken.
     pub(crate) fn count(&self, signal: c_int) -> &AtomicUsize {
-        self.mailbox.count(signal)
+        self.subscriber.count(signal)
     }
 }
 
-super::impl_descriptor!(for Subscription, |this| this.bell);
+super::impl_descriptor!(for Subscription, |this| this.read_end);

@@ -6,9 +6,9 @@ use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::accounts::Accounts;
+use super::collector::Collector;
 use super::recorder::{Event, Recorder};
-use super::watchdog::{Alarm, Watchdog};
+use super::watchdog::{Callback, Watchdog};
 use super::{DeadlineMiss, LongPoll, TaskInfo};
 use crate::sched::{Deadline, Observer, Scheduler, SchedulerConfig, Task, Time};
 
@@ -22,7 +22,7 @@ pub(crate) struct Settings {
     pub(crate) recorded_events: Option<usize>,
     pub(crate) on_long_poll: Option<(Duration, Hook<LongPoll>)>,
     pub(crate) on_deadline_miss: Option<Hook<DeadlineMiss>>,
-    pub(crate) watchdog: Option<(Duration, Alarm)>,
+    pub(crate) watchdog: Option<(Duration, Callback)>,
 }
 
 impl Settings {
@@ -36,8 +36,8 @@ impl Settings {
             || self.watchdog.is_some()
             || sched.shuffle_seed.is_some();
         if is_wanted {
-            let probe = Probe {
-                accounts: self.metrics.then(|| Accounts::new(is_fixed).into()),
+            let observer = Instrumentation {
+                collector: self.metrics.then(|| Collector::new(is_fixed).into()),
                 recorder: self.recorded_events.map(Recorder::new).transpose()?,
                 watchdog: self
                     .watchdog
@@ -45,17 +45,17 @@ impl Settings {
                     .transpose()?,
                 on_long_poll: self.on_long_poll,
                 on_deadline_miss: self.on_deadline_miss,
-                ..Probe::default()
+                ..Instrumentation::default()
             };
-            sched.observer = Some(Rc::new(probe));
+            sched.observer = Some(Rc::new(observer));
         }
         Ok(())
     }
 }
 
 #[derive(Default)]
-pub(super) struct Probe {
-    pub(super) accounts: Option<RefCell<Accounts>>,
+pub(super) struct Instrumentation {
+    pub(super) collector: Option<RefCell<Collector>>,
     pub(super) recorder: Option<Recorder>,
     watchdog: Option<Watchdog>,
     on_long_poll: Option<(Duration, Hook<LongPoll>)>,
@@ -69,14 +69,14 @@ pub(super) struct Probe {
     miss: Cell<Option<DeadlineMiss>>,
 }
 
-impl Probe {
+impl Instrumentation {
     pub(super) fn of(sched: &Scheduler) -> Option<Rc<Self>> {
         (sched.observer()? as Rc<dyn Any>).downcast().ok()
     }
 
-    fn account(&self, entry: impl FnOnce(&mut Accounts)) {
-        if let Some(accounts) = &self.accounts {
-            entry(&mut accounts.borrow_mut());
+    fn collect(&self, update: impl FnOnce(&mut Collector)) {
+        if let Some(collector) = &self.collector {
+            update(&mut collector.borrow_mut());
         }
     }
 
@@ -87,20 +87,20 @@ impl Probe {
     }
 }
 
-impl Observer for Probe {
+impl Observer for Instrumentation {
     fn spawned(&self, task: Task<'_>) {
-        self.account(|accounts| accounts.spawned(task));
+        self.collect(|collector| collector.spawned(task));
     }
 
     fn queued(&self, task: Task<'_>) {
-        self.account(|accounts| accounts.queued(task));
+        self.collect(|collector| collector.queued(task));
     }
 
     fn poll_begins(&self, task: Task<'_>, now: Time) {
         self.poll_began.set(now);
         self.stretch_began.set(now);
         self.longest_stretch.set(Duration::ZERO);
-        self.account(|accounts| accounts.poll_begins(task, now - task.details().ready_at.get()));
+        self.collect(|collector| collector.poll_begins(task, now - task.details().ready_at.get()));
         if let Some(recorder) = &self.recorder {
             recorder.poll_begins(task, now);
         }
@@ -120,7 +120,7 @@ impl Observer for Probe {
         if let Some(watchdog) = &self.watchdog {
             watchdog.poll_ends();
         }
-        self.account(|accounts| accounts.poll_ends(task, now - self.poll_began.get()));
+        self.collect(|collector| collector.poll_ends(task, now - self.poll_began.get()));
         if let Some(recorder) = &self.recorder {
             recorder.poll_ends(task, now, is_last);
         }
@@ -133,7 +133,7 @@ impl Observer for Probe {
 
     fn missed(&self, task: Task<'_>, job: Deadline, jobs: u64, now: Time) {
         let (released, due) = (job.release(), job.due());
-        self.account(|accounts| accounts.missed(task, jobs));
+        self.collect(|collector| collector.missed(task, jobs));
         if let Some(recorder) = &self.recorder {
             recorder.push(Event::Miss { number: task.number(), due, noticed: now, jobs });
         }
@@ -151,7 +151,7 @@ impl Observer for Probe {
     }
 
     fn ended(&self, task: Task<'_>) {
-        self.account(|accounts| accounts.leave_queue(task));
+        self.collect(|collector| collector.leave_queue(task));
         if let Some(recorder) = &self.recorder {
             recorder.ended(task);
         }

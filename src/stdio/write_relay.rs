@@ -4,15 +4,15 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll};
 use std::{io, mem};
 
-use super::relay::{CAPACITY, Desk, Relay};
+use super::relay::{CAPACITY, Relay, Shared};
 use crate::io::Monitor;
 use crate::sys::stdio::Output;
 use crate::util::Unpoison;
 
-pub(super) struct Outlet(Relay<Outbound>);
+pub(super) struct WriteRelay(Relay<WriteState>);
 
 #[derive(Default)]
-struct Outbound {
+struct WriteState {
     queue: Batch,
     /// How many bytes were ever queued, and how many of those have been written or have failed.
     queued: u64,
@@ -29,8 +29,8 @@ struct Batch {
     runs: Vec<(Output, usize)>,
 }
 
-/// The failed writes of one output. Every handle that was in use hears of each, as any may have lost
-/// bytes. So does the next new handle, if nobody else has.
+/// The failed writes of one output. Every handle that was in use is told of each, as any may have lost
+/// bytes. So is the next new handle, if no other has been.
 #[derive(Default)]
 struct Failures {
     count: u64,
@@ -38,11 +38,11 @@ struct Failures {
     is_unreported: bool,
 }
 
-impl Outlet {
+impl WriteRelay {
     pub(super) fn new(
         write_all: impl Fn(Output, &[u8]) -> io::Result<()> + Send + Sync + 'static,
     ) -> Self {
-        Self(Relay::new("onbeat-write", move |desk| serve(desk, &write_all)))
+        Self(Relay::new("onbeat-write", move |shared| thread_main(shared, &write_all)))
     }
 
     /// Whether bytes for `output` have yet to be written.
@@ -50,18 +50,18 @@ impl Outlet {
         self.0.has(|work| work.finished < work.ends[output as usize])
     }
 
-    /// BlockPool until what is queued now has been written.
+    /// Blocks until what is queued now has been written.
     pub(super) fn block_until_written(&self) {
-        let mut goal = None;
-        let Some(desk) = self.0.if_started() else { return };
-        desk.block_until(|desk| desk.work.has_reached(&mut goal).then_some(()));
+        let mut target = None;
+        let Some(shared) = self.0.if_started() else { return };
+        shared.block_until(|shared| shared.work.has_reached(&mut target).then_some(()));
     }
 }
 
-impl Outbound {
-    /// The goal is fixed at the first call, so that later writes cannot put it off for ever.
-    fn has_reached(&self, goal: &mut Option<u64>) -> bool {
-        self.finished >= self.queued.min(*goal.get_or_insert(self.queued))
+impl WriteState {
+    /// Whether a flush is done. Its target is fixed at the first call, so that later writes cannot put it off for ever.
+    fn has_reached(&self, target: &mut Option<u64>) -> bool {
+        self.finished >= self.queued.min(*target.get_or_insert(self.queued))
     }
 }
 
@@ -76,27 +76,30 @@ impl Batch {
 }
 
 impl Failures {
-    /// Gives the last error, unless a handle that has `heard` of so many knows of it.
-    fn report(&mut self, heard: &mut Option<u64>) -> io::Result<()> {
-        let is_news = heard.replace(self.count).map_or(self.is_unreported, |it| it < self.count);
-        let Some(error) = self.last.as_ref().filter(|_| is_news) else { return Ok(()) };
+    /// Returns the last error, unless the handle has `seen` it. That is its count of failures so far.
+    fn report(&mut self, seen: &mut Option<u64>) -> io::Result<()> {
+        let is_new = seen.replace(self.count).map_or(self.is_unreported, |it| it < self.count);
+        let Some(error) = self.last.as_ref().filter(|_| is_new) else { return Ok(()) };
         self.is_unreported = false;
         Err(error.raw_os_error().map_or(error.kind().into(), io::Error::from_raw_os_error))
     }
 }
 
-fn serve(desk: &Monitor<Desk<Outbound>>, write_all: impl Fn(Output, &[u8]) -> io::Result<()>) {
+fn thread_main(
+    shared: &Monitor<Shared<WriteState>>,
+    write_all: impl Fn(Output, &[u8]) -> io::Result<()>,
+) {
     let mut batch = Batch::default();
-    while desk.block_until(|desk| match desk.work.queue.runs[..] {
-        [] => desk.is_closed.then_some(false),
+    while shared.block_until(|shared| match shared.work.queue.runs[..] {
+        [] => shared.is_closed.then_some(false),
         _ => Some(true),
     }) {
-        desk.update(|desk| mem::swap(&mut desk.work.queue, &mut batch));
+        shared.update(|shared| mem::swap(&mut shared.work.queue, &mut batch));
         let mut rest = &batch.bytes[..];
         for (output, len) in batch.runs.drain(..) {
             let result = write_all(output, &rest[..len]);
             rest = &rest[len..];
-            desk.update(|Desk { work, .. }| {
+            shared.update(|Shared { work, .. }| {
                 work.finished += len as u64;
                 if let Err(error) = result {
                     let failures = &mut work.failures[output as usize];
@@ -109,60 +112,60 @@ fn serve(desk: &Monitor<Desk<Outbound>>, write_all: impl Fn(Output, &[u8]) -> io
     }
 }
 
-/// One handle's way into an outlet.
-pub(super) struct Tap {
-    outlet: Arc<Outlet>,
+/// One `Writer`'s end of a relay.
+pub(super) struct WriteHandle {
+    relay: Arc<WriteRelay>,
     output: Output,
-    memory: Mutex<Memory>,
+    state: Mutex<HandleState>,
 }
 
 #[derive(Default)]
-struct Memory {
-    failures_heard: Option<u64>,
-    /// Of a flush that has no future to keep it in.
-    goal: Option<u64>,
+struct HandleState {
+    failures_seen: Option<u64>,
+    /// The flush target of `AsyncWrite::poll_flush`, which has no future to keep it in.
+    target: Option<u64>,
 }
 
-impl Tap {
-    pub(super) fn new(outlet: Arc<Outlet>, output: Output) -> Self {
-        Self { outlet, output, memory: Mutex::default() }
+impl WriteHandle {
+    pub(super) fn new(relay: Arc<WriteRelay>, output: Output) -> Self {
+        Self { relay, output, state: Mutex::default() }
     }
 
     /// Up to the capacity, `buf` is queued whole, so that tasks do not cut each other's lines.
     pub(super) fn poll_write(&self, cx: &Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
         let buf = &buf[..buf.len().min(CAPACITY)];
-        self.outlet.0.start()?.poll(cx, |Desk { work, .. }| {
-            let mut memory = self.memory();
-            work.failures[self.output as usize].report(&mut memory.failures_heard)?;
+        self.relay.0.start()?.poll(cx, |Shared { work, .. }| {
+            let mut state = self.state();
+            work.failures[self.output as usize].report(&mut state.failures_seen)?;
             if work.queue.bytes.len() + buf.len() > CAPACITY {
                 return Poll::Pending;
             }
             work.queue.push(self.output, buf);
             work.queued += buf.len() as u64;
             work.ends[self.output as usize] = work.queued;
-            memory.goal = None;
+            state.target = None;
             Poll::Ready(Ok(buf.len()))
         })
     }
 
-    /// A future passes a `goal` of its own, which starts as `None`.
+    /// A future passes a `target` of its own, which starts as `None`.
     pub(super) fn poll_flush(
         &self,
         cx: &Context<'_>,
-        goal: Option<&mut Option<u64>>,
+        target: Option<&mut Option<u64>>,
     ) -> Poll<io::Result<()>> {
-        self.outlet.0.start()?.poll(cx, |Desk { work, .. }| {
-            let memory = &mut *self.memory();
-            let goal = goal.unwrap_or(&mut memory.goal);
-            if !work.has_reached(goal) {
+        self.relay.0.start()?.poll(cx, |Shared { work, .. }| {
+            let state = &mut *self.state();
+            let target = target.unwrap_or(&mut state.target);
+            if !work.has_reached(target) {
                 return Poll::Pending;
             }
-            *goal = None;
-            Poll::Ready(work.failures[self.output as usize].report(&mut memory.failures_heard))
+            *target = None;
+            Poll::Ready(work.failures[self.output as usize].report(&mut state.failures_seen))
         })
     }
 
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unpoison()
+    fn state(&self) -> MutexGuard<'_, HandleState> {
+        self.state.lock().unpoison()
     }
 }

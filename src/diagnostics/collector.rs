@@ -1,4 +1,4 @@
-//! The running totals behind the metrics: one account for each priority and each name.
+//! The running totals behind the metrics: one `Stats` for each priority and each name.
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -9,10 +9,10 @@ use super::{Metrics, Stats};
 use crate::capacity::UsageReport;
 use crate::sched::{Priority, Task};
 
-/// Names may come from outside and never repeat, so only this many get an account of their own.
+/// Names may come from outside and never repeat, so only this many get `Stats` of their own.
 const NAMES: usize = 256;
 
-pub(super) struct Accounts {
+pub(super) struct Collector {
     by_priority: [Stats; Priority::LEVELS],
     /// In the order in which the names first came. The one after [`NAMES`] is for all later names.
     by_name: Vec<Stats>,
@@ -24,11 +24,11 @@ pub(super) struct Accounts {
     polled_at: Priority,
 }
 
-impl Accounts {
-    /// If `is_fixed`, makes and touches every account now.
+impl Collector {
+    /// If `is_fixed`, allocates and touches all its memory now.
     pub(super) fn new(is_fixed: bool) -> Self {
         let made = if is_fixed { NAMES + 1 } else { 0 };
-        let mut accounts = Self {
+        let mut collector = Self {
             by_priority: std::array::from_fn(|_| Stats::new()),
             by_name: (0..made).map(|_| Stats::new()).collect(),
             names: FxHashMap::with_capacity_and_hasher(made, Default::default()),
@@ -36,42 +36,42 @@ impl Accounts {
             priorities_used: 0,
             polled_at: Priority::NORMAL,
         };
-        accounts.reset();
-        accounts
+        collector.reset();
+        collector
     }
 
     pub(super) fn reset(&mut self) {
-        self.by_priority.iter_mut().chain(&mut self.by_name).for_each(Stats::reset);
+        for stats in self.by_priority.iter_mut().chain(&mut self.by_name) {
+            stats.reset();
+        }
     }
 
     pub(super) fn spawned(&mut self, task: Task<'_>) {
-        task.details()
-            .name_index
-            .set(task.with_name(|name| name.map(|name| self.account_of(name))));
-        self.post(task, task.priority(), |stats| stats.spawned += 1);
+        task.details().name_index.set(task.with_name(|name| name.map(|name| self.index_of(name))));
+        self.update(task, task.priority(), |stats| stats.spawned += 1);
     }
 
     #[expect(clippy::ptr_arg, reason = "a borrowed name is kept without a copy")]
-    fn account_of(&mut self, name: &Cow<'static, str>) -> u16 {
-        if let Some(&account) = self.names.get(name) {
-            return account;
+    fn index_of(&mut self, name: &Cow<'static, str>) -> u16 {
+        if let Some(&index) = self.names.get(name) {
+            return index;
         }
-        let account = self.names.len();
-        if account < NAMES {
-            self.names.insert(name.clone(), account as u16);
+        let index = self.names.len();
+        if index < NAMES {
+            self.names.insert(name.clone(), index as u16);
         } else {
             self.has_other_names = true;
         }
-        if account == self.by_name.len() {
+        if index == self.by_name.len() {
             self.by_name.push(Stats::new());
         }
-        account as u16
+        index as u16
     }
 
     pub(super) fn queued(&mut self, task: Task<'_>) {
         self.leave_queue(task);
         task.details().counted_in.set(Some(task.priority()));
-        self.post(task, task.priority(), |stats| {
+        self.update(task, task.priority(), |stats| {
             stats.ready += 1;
             stats.peak_ready = stats.peak_ready.max(stats.ready);
         });
@@ -79,38 +79,37 @@ impl Accounts {
 
     pub(super) fn leave_queue(&mut self, task: Task<'_>) {
         if let Some(priority) = task.details().counted_in.take() {
-            self.post(task, priority, |stats| stats.ready -= 1);
+            self.update(task, priority, |stats| stats.ready -= 1);
         }
     }
 
     pub(super) fn poll_begins(&mut self, task: Task<'_>, latency: Duration) {
         self.leave_queue(task);
         self.polled_at = task.priority();
-        self.post(task, self.polled_at, |stats| stats.latency.record(latency));
+        self.update(task, self.polled_at, |stats| stats.latency.record(latency));
     }
 
     pub(super) fn poll_ends(&mut self, task: Task<'_>, took: Duration) {
-        self.post(task, self.polled_at, |stats| stats.poll_time.record(took));
+        self.update(task, self.polled_at, |stats| stats.poll_time.record(took));
     }
 
     pub(super) fn missed(&mut self, task: Task<'_>, jobs: u64) {
-        self.post(task, self.polled_at, |stats| stats.deadline_misses += jobs);
+        self.update(task, self.polled_at, |stats| stats.deadline_misses += jobs);
     }
 
-    /// Makes an entry under `priority`, and under the task's name.
-    fn post(&mut self, task: Task<'_>, priority: Priority, entry: impl Fn(&mut Stats)) {
+    /// Changes the `Stats` of `priority`, and those of the task's name.
+    fn update(&mut self, task: Task<'_>, priority: Priority, change: impl Fn(&mut Stats)) {
         self.priorities_used |= 1 << priority.level();
-        entry(&mut self.by_priority[usize::from(priority.level())]);
-        task.details()
-            .name_index
-            .get()
-            .inspect(|&named| entry(&mut self.by_name[usize::from(named)]));
+        change(&mut self.by_priority[usize::from(priority.level())]);
+        if let Some(index) = task.details().name_index.get() {
+            change(&mut self.by_name[usize::from(index)]);
+        }
     }
 
     pub(super) fn snapshot(&self, usage: UsageReport) -> Metrics {
         let used = Priority::all().filter(|it| self.priorities_used & 1 << it.level() != 0);
-        let named = |(name, &account): (&Cow<'static, str>, &u16)| {
-            (name.clone(), self.by_name[usize::from(account)].clone())
+        let named = |(name, &index): (&Cow<'static, str>, &u16)| {
+            (name.clone(), self.by_name[usize::from(index)].clone())
         };
         Metrics {
             priorities: used

@@ -1,4 +1,5 @@
-//! What is known of one direction of a descriptor, between edges.
+//! The cached readiness of one direction of a descriptor. Its edge number does the job of tokio's
+//! readiness tick: clearing readiness never erases a later event.
 
 /// How a call showed that a descriptor had nothing more to give or take.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,9 +16,9 @@ pub(crate) enum Drained {
 /// Edges have process-wide unique numbers, so such a statement never turns false. Threads that race
 /// to store one can only make it stale, which costs a system call and loses no wake-up.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Cache(pub(super) u64);
+pub(crate) struct Readiness(pub(super) u64);
 
-impl Cache {
+impl Readiness {
     #[inline]
     pub(super) fn after(edge: u64) -> Self {
         Self(edge << 2)

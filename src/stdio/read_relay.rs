@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::task::{Context, Poll};
 
-use super::relay::{CAPACITY, Desk, Relay};
+use super::relay::{CAPACITY, Relay, Shared};
 use crate::io::Monitor;
 
-pub(super) struct Inlet(Relay<Inbound>);
+pub(super) struct ReadRelay(Relay<ReadState>);
 
 #[derive(Default)]
-struct Inbound {
+struct ReadState {
     /// The size of the read that the thread is asked for, until it has made it.
     wanted: Option<usize>,
     bytes: VecDeque<u8>,
@@ -18,11 +18,11 @@ struct Inbound {
     end: Option<io::Result<usize>>,
 }
 
-impl Inlet {
+impl ReadRelay {
     pub(super) fn new(
         read: impl Fn(&mut [u8]) -> io::Result<usize> + Send + Sync + 'static,
     ) -> Self {
-        Self(Relay::new("onbeat-read", move |desk| serve(desk, &read)))
+        Self(Relay::new("onbeat-read", move |shared| thread_main(shared, &read)))
     }
 
     /// Whether a read is under way, or its outcome has not been taken.
@@ -32,7 +32,7 @@ impl Inlet {
 
     /// `buf` must not be empty.
     pub(super) fn poll_read(&self, cx: &Context<'_>, buf: &mut [u8]) -> Poll<io::Result<usize>> {
-        self.0.start()?.poll(cx, |Desk { work, .. }| {
+        self.0.start()?.poll(cx, |Shared { work, .. }| {
             if !work.bytes.is_empty() {
                 return Poll::Ready(work.bytes.read(buf));
             }
@@ -45,13 +45,15 @@ impl Inlet {
     }
 }
 
-fn serve(desk: &Monitor<Desk<Inbound>>, read: impl Fn(&mut [u8]) -> io::Result<usize>) {
+fn thread_main(shared: &Monitor<Shared<ReadState>>, read: impl Fn(&mut [u8]) -> io::Result<usize>) {
     let mut buf = vec![0; CAPACITY];
-    while let Some(wanted) = desk
-        .block_until(|desk| if desk.is_closed { Some(None) } else { desk.work.wanted.map(Some) })
+    while let Some(wanted) =
+        shared.block_until(
+            |shared| if shared.is_closed { Some(None) } else { shared.work.wanted.map(Some) },
+        )
     {
         let result = read(&mut buf[..wanted]);
-        desk.update(|Desk { work, .. }| {
+        shared.update(|Shared { work, .. }| {
             work.wanted = None;
             match result {
                 Ok(count @ 1..) => work.bytes.extend(&buf[..count]),
