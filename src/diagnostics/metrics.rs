@@ -28,15 +28,15 @@ pub struct Metrics {
 pub struct Stats {
     /// How many were spawned.
     pub spawned: u64,
-    /// From when a task was spawned, woken or gave way, to when it ran.
+    /// From when a task was spawned, woken or yielded, to when it ran.
     pub latency: Histogram,
     /// How long each poll took.
     pub poll_time: Histogram,
     /// How many jobs missed their deadline.
     pub deadline_misses: u64,
-    /// How many wait for their poll now.
+    /// How many wait for their turn now.
     pub ready: usize,
-    /// The most that have waited for their poll at once.
+    /// The most that have waited for their turn at once.
     pub peak_ready: usize,
 }
 

@@ -18,7 +18,7 @@ impl Wake for Unpark {
     }
 }
 
-/// BlockPool the thread until `future` is ready. It is also polled after each `recheck`, if that gives
+/// Blocks the thread until `future` is ready. It is also polled after each `recheck`, if that gives
 /// a time. `what` names the public call.
 #[track_caller]
 pub(crate) fn block_thread_on<F: Future>(

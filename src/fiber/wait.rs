@@ -83,7 +83,7 @@ fn wait_within_limits(poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>) -> Res
     })
 }
 
-/// TaskDetails that the time is up, or else arms `timer` for then.
+/// Notes that the time is up, or else arms `timer` for then.
 fn has_timed_out(driver: &Driver, fiber: &Running, timer: Pin<&mut Timer>) -> bool {
     if timer.due() == Time::NEVER {
         return false;

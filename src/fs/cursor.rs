@@ -1,7 +1,7 @@
 //! A file's position, and the operations there that are under way.
 //!
 //! The position is ours and not the kernel's, so a read that is given up has moved nothing. The
-//! `futures-io` properties never say that a call was given up, so each operation is kept here until the
+//! `futures-io` traits never say that a call was given up, so each operation is kept here until the
 //! next call shows whether it is still wanted.
 
 use std::io::{self, Seek, SeekFrom};

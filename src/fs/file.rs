@@ -20,7 +20,7 @@ use crate::sys::file::{Action, Device, FileProperties, impl_file_descriptor};
 /// An open file.
 ///
 /// Methods that take an offset need only `&self`, so many tasks can use them at once. Those that
-/// use the position take `&mut self`, and are also there as the `futures-io` properties. Nothing is
+/// use the position take `&mut self`, and are also there as the `futures-io` traits. Nothing is
 /// buffered: a write that has returned has reached the system. One call moves at most 1 MiB, and
 /// less if a more urgent task wants the thread, so use the `exact` and `all` forms.
 ///
@@ -28,7 +28,7 @@ use crate::sys::file::{Action, Device, FileProperties, impl_file_descriptor};
 ///
 /// # Cancelled changes
 ///
-/// A write, sync or `set_len` that is cancelled either never starts or runs to its end. WouldBlock
+/// A write, sync or `set_len` that is cancelled either never starts or runs to its end. Later
 /// operations on this file wait for it. If it fails, the next write, sync, `flush` or `close`
 /// returns its error.
 ///

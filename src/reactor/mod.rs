@@ -3,7 +3,7 @@
 //! Tasks make their own system calls, straight into their own buffers. The reactor only says when a
 //! call is worth trying. Events are edge-triggered; [`Readiness`] turns them into levels.
 //!
-//! Everything is in one [`Table`](table::Table) under one lock, because a socket may be used or
+//! Everything is in one [`Table`] under one lock, because a socket may be used or
 //! dropped on any thread. On its home thread the lock is never contended. Wakers are user code, so
 //! they are woken and dropped only after every lock is released.
 

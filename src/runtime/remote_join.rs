@@ -8,7 +8,7 @@ use crate::sched::{Body, Outcome, RemoteJoinHandle, Task};
 use crate::task::{self, JoinError, JoinHandle, SpawnError, Spawnable, no_resources};
 
 impl<T> RemoteJoinHandle<T> {
-    /// BlockPool a plain thread until the task has ended.
+    /// Blocks a plain thread until the task has ended.
     ///
     /// # Panics
     ///

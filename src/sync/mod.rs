@@ -9,7 +9,7 @@
 //! task awaits them, a fiber uses [`fiber::wait`](crate::fiber::wait), and a step task
 //! [`wait_on`](crate::step::Context::wait_on).
 //!
-//! A future that has been polled once holds its place in line until it is dropped. If it is never
+//! A future that has been polled once holds its place in the queue until it is dropped. If it is never
 //! polled again, what it is handed stays with it, and those behind it wait.
 
 mod channel;

@@ -169,7 +169,7 @@ impl<T> Sender<T> {
     /// Turns this into a sender that never locks, allocates or makes a system call.
     ///
     /// Without a system call nobody can be woken. So while such a sender exists, a waiting receiver
-    /// looks for messages by itself, every `period`, and so does a waiting sender. That takes a
+    /// polls for messages by itself, every `period`, and so does a waiting sender. That takes a
     /// timer: awaiting the channel outside an onbeat runtime then panics. The blocking calls work.
     /// A period under 1 µs counts as that.
     pub fn into_realtime(self, period: Duration) -> RealtimeSender<T> {

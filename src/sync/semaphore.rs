@@ -28,7 +28,7 @@ use crate::sched::RawSemaphore;
 ///
 /// # Cancel safety
 ///
-/// A wait that is cancelled has taken nothing, and loses its place in line.
+/// A wait that is cancelled has taken nothing, and loses its place in the queue.
 pub struct Semaphore {
     raw: RawSemaphore,
 }
@@ -150,7 +150,7 @@ impl fmt::Debug for Semaphore {
 macro_rules! permit {
     ($(#[$doc:meta])* $name:ident $(<$life:lifetime>)?, $raw:ty) => {
         $(#[$doc])*
-        #[must_use = "the permits go back as soon as the permit is dropped"]
+        #[must_use = "the permits go back as soon as this is dropped"]
         pub struct $name $(<$life>)? {
             raw: $raw,
             count: usize,

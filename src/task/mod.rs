@@ -28,7 +28,7 @@ pub use crate::sched::{
 
 /// Starts an async task on the current runtime, at the spawning task's priority.
 ///
-/// The future need not be `Send`. It first runs when the spawning task gives way.
+/// The future need not be `Send`. It first runs when the spawning task yields.
 /// [`Builder`] sets options.
 ///
 /// # Errors

@@ -18,7 +18,7 @@ pub fn yield_now() -> impl Future<Output = ()> + Send + Sync + Unpin {
     Yield(Some(|| true))
 }
 
-/// Gives way only if something more urgent is due, or this task has used up its
+/// Yields only if something more urgent is due, or this task has used up its
 /// [time slice](crate::runtime::Builder::time_slice).
 ///
 /// It costs about one reading of the clock. Call it every few microseconds of a long computation:
@@ -33,7 +33,7 @@ pub fn checkpoint() -> impl Future<Output = ()> + Send + Sync + Unpin {
     Yield(Some(|| driver::with(|driver| driver.is_some_and(coop::should_yield))))
 }
 
-/// Gives way once, if its test says so.
+/// Yields once, if its test says so.
 struct Yield<F>(Option<F>);
 
 impl<F: FnOnce() -> bool + Unpin> Future for Yield<F> {

@@ -81,7 +81,7 @@ impl Future for Sleep {
         }
         driver::with_or_panic("a timer", |driver| {
             let due = timer.due();
-            // A task that is out of budget arms even a timer that is due, and so gives way.
+            // A task that is out of budget arms even a timer that is due, and so yields.
             if due <= driver.clock().last() && coop::has_budget(driver) {
                 coop::spend(driver);
                 timer.reset(due);

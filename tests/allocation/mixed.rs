@@ -26,7 +26,7 @@ onbeat::task_local!(static VISITS: Cell<u32> = Cell::new(0));
 /// What allocates when it is made, and so is made first.
 struct Shared {
     channel: (sync::Sender<u32>, sync::Receiver<u32>),
-    units: Semaphore,
+    semaphore: Semaphore,
     lock: Mutex<u32>,
     event: Event,
     working: Counter,
@@ -43,7 +43,7 @@ impl Workload {
     fn new(rounds: usize) -> Self {
         let shared = Box::leak(Box::new(Shared {
             channel: sync::channel(2),
-            units: Semaphore::new(0),
+            semaphore: Semaphore::new(0),
             lock: Mutex::new(0),
             event: Event::auto_reset(),
             working: Counter::new(0),
@@ -69,9 +69,9 @@ impl Workload {
         failures
     }
 
-    /// A pipeline from a fiber through a step task to an urgent future, which lends its priority and fails.
+    /// A pipeline from a fiber through a step task to an urgent future, which donates its priority and fails.
     async fn synchronise(&mut self) -> io::Result<()> {
-        let Shared { channel: (tx, rx), units, lock, event, working, setting } = self.shared;
+        let Shared { channel: (tx, rx), semaphore, lock, event, working, setting } = self.shared;
         let (guard, busy, mut seen) = (lock.lock().await, working.guard(), setting.subscribe());
         self.group.spawn_fiber(|| {
             let produce = || (0..10).try_for_each(|number| Ok(fiber::wait(tx.send(number))??));
@@ -80,7 +80,7 @@ impl Workload {
         let relay = |cx: &mut step::Context<'_>| {
             if let Some(number) = cx.output::<Result<u32, RecvError>>() {
                 VISITS.with(|visits| visits.set(visits.get() + 1));
-                units.signal(1);
+                semaphore.signal(1);
                 if number? == 9 {
                     return Ok(Step::Done);
                 }
@@ -92,7 +92,7 @@ impl Workload {
         self.group.spawn_with(|| {
             urgent.spawn(async move {
                 let _busy = busy;
-                units.consume(10).await;
+                semaphore.consume(10).await;
                 event.set();
                 *lock.lock().await += 1;
                 seen.changed().await?;
@@ -109,17 +109,17 @@ impl Workload {
 
     /// Waiters of each form, which a token cancels.
     async fn cancel(&mut self) -> io::Result<()> {
-        let (units, token) = (&self.shared.units, self.tokens.pop().unwrap());
+        let (semaphore, token) = (&self.shared.semaphore, self.tokens.pop().unwrap());
         let options = || Builder::new().cancel_on(&token);
         let with_clean_up = || {
-            let cancelled = fiber::wait(units.consume(1));
+            let cancelled = fiber::wait(semaphore.consume(1));
             fiber::shield(|| fiber::timeout(MOMENT, || fiber::wait(pending::<()>()))).unwrap_err();
             Ok(cancelled?)
         };
         self.group.spawn_with(|| options().spawn(pending()))?;
         self.group.spawn_with(|| options().spawn_fiber(with_clean_up))?;
         self.group.spawn_with(|| {
-            options().spawn_step(|cx| Ok(cx.wait_semaphore(units, 1).map(|()| Step::Wait)?))
+            options().spawn_step(|cx| Ok(cx.wait_semaphore(semaphore, 1).map(|()| Step::Wait)?))
         })?;
         assert!(time::timeout(MOMENT, token.cancelled()).await.is_err());
         token.cancel();

@@ -6,7 +6,8 @@ use std::sync::{Arc, Barrier, mpsc};
 use std::thread;
 
 use onbeat::step::{self, Step};
-use onbeat::task::SpawnError;
+use onbeat::sync::Mutex;
+use onbeat::task::{self, SpawnError};
 use onbeat::{Priority, Runtime, blocking, fs, time};
 
 use crate::support::*;
@@ -65,6 +66,30 @@ fn queued_jobs_start_by_priority_then_deadline_then_arrival() {
         }
         drop((release, log));
         assert_eq!(Vec::from_iter(started), ["high", "soon", "late", "first", "second", "low"]);
+    });
+}
+
+#[test]
+fn a_job_is_as_urgent_as_the_deadline_that_its_task_inherits() {
+    one_thread().block_on(async {
+        let (release, _) = occupy_blocking_thread();
+        let (log, started) = mpsc::channel();
+        let submit = |name| {
+            let log = log.clone();
+            blocking::spawn(move || log.send(name)).map(drop).unwrap();
+        };
+        submit("plain");
+
+        let lock = leak(Mutex::new(()));
+        let guard = lock.lock().await;
+        let waiter = at(Priority::NORMAL).deadline(HOUR).spawn(async { drop(lock.lock().await) });
+        task::yield_now().await;
+        submit("inherited");
+        drop(guard);
+        waiter.unwrap().await.unwrap();
+
+        drop((release, log));
+        assert_eq!(Vec::from_iter(started), ["inherited", "plain"]);
     });
 }
 

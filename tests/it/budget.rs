@@ -14,7 +14,7 @@ use crate::support::*;
 const TOO_MANY: usize = 10_000;
 
 /// Asserts that a loop of `operation` lets an equal task run, and cannot outrun a timeout.
-async fn assert_gives_way(mut operation: impl AsyncFnMut()) {
+async fn assert_yields(mut operation: impl AsyncFnMut()) {
     let equal = Form::Async.spawn(async {});
     let repeat = async {
         for _ in 0..TOO_MANY {
@@ -33,38 +33,53 @@ fn ended_stream() -> TcpStream {
 }
 
 #[test]
-fn timers_that_are_always_due_give_way() {
+fn ready_operations_complete_in_another_executor_that_cannot_yield() {
     on_virtual_clock(|_| async {
-        assert_gives_way(async || time::sleep(Duration::ZERO).await).await;
-        assert_gives_way(async || _ = time::timeout(Duration::ZERO, hold(())).await).await;
-        let mut beat = time::interval(Duration::ZERO);
-        assert_gives_way(async || _ = beat.tick().await).await;
+        let (semaphore, stream) = (onbeat::sync::Semaphore::new(1), ended_stream());
+        let urgent = at(Priority::HIGH).spawn(async {}).unwrap();
+        futures_lite::future::block_on(async {
+            for _ in 0..300 {
+                drop(semaphore.acquire().await);
+                assert_eq!(stream.read(&mut [0]).await.unwrap(), 0);
+            }
+        });
+        assert!(!urgent.is_finished());
     });
 }
 
 #[test]
-fn io_that_always_ends_or_fails_gives_way() {
+fn timers_that_are_always_due_yield() {
+    on_virtual_clock(|_| async {
+        assert_yields(async || time::sleep(Duration::ZERO).await).await;
+        assert_yields(async || _ = time::timeout(Duration::ZERO, hold(())).await).await;
+        let mut beat = time::interval(Duration::ZERO);
+        assert_yields(async || _ = beat.tick().await).await;
+    });
+}
+
+#[test]
+fn io_that_always_ends_or_fails_yields() {
     on_virtual_clock(|_| async {
         let stream = ended_stream();
-        assert_gives_way(async || _ = stream.read(&mut [0]).await).await;
-        assert_gives_way(async || _ = stream.peek(&mut [0]).await).await;
-        assert_gives_way(async || _ = stream.write(&[0]).await).await;
-        assert_gives_way(async || _ = TcpStream::connect("not an address").await).await;
+        assert_yields(async || _ = stream.read(&mut [0]).await).await;
+        assert_yields(async || _ = stream.peek(&mut [0]).await).await;
+        assert_yields(async || _ = stream.write(&[0]).await).await;
+        assert_yields(async || _ = TcpStream::connect("not an address").await).await;
     });
 }
 
 #[test]
-fn reads_into_a_full_buffer_give_way() {
+fn reads_into_a_full_buffer_yield() {
     on_virtual_clock(|_| async {
         let mut stream = &ended_stream();
-        assert_gives_way(async || _ = stream.read(&mut []).await).await;
-        assert_gives_way(async || _ = stream.peek(&mut []).await).await;
-        assert_gives_way(async || _ = stream.read_vectored(&mut [IoSliceMut::new(&mut [])]).await)
+        assert_yields(async || _ = stream.read(&mut []).await).await;
+        assert_yields(async || _ = stream.peek(&mut []).await).await;
+        assert_yields(async || _ = stream.read_vectored(&mut [IoSliceMut::new(&mut [])]).await)
             .await;
-        assert_gives_way(async || _ = futures_lite::AsyncReadExt::read(&mut stream, &mut []).await)
+        assert_yields(async || _ = futures_lite::AsyncReadExt::read(&mut stream, &mut []).await)
             .await;
         let stdin = onbeat::stdio::stdin();
-        assert_gives_way(async || _ = stdin.read(&mut []).await).await;
+        assert_yields(async || _ = stdin.read(&mut []).await).await;
     });
 }
 
@@ -84,7 +99,7 @@ fn a_greedy_branch_does_not_starve_the_next_branch() {
 }
 
 #[test]
-fn a_cancelled_fiber_that_ignores_its_errors_gives_way() {
+fn a_cancelled_fiber_that_ignores_its_errors_yields() {
     virtual_runtime().block_on(async {
         let stubborn = fiber::spawn(|| {
             task::current().unwrap().cancel().unwrap();
@@ -96,7 +111,7 @@ fn a_cancelled_fiber_that_ignores_its_errors_gives_way() {
 }
 
 #[test]
-fn a_checkpoint_gives_way_to_equals_only_when_the_slice_is_used_up() {
+fn a_checkpoint_yields_to_equals_only_when_the_slice_is_used_up() {
     each_form(|form| {
         let runtime = settings().virtual_clock().time_slice(3 * MS).build().unwrap();
         run_as(form, &runtime, async move {
@@ -116,7 +131,7 @@ fn a_checkpoint_gives_way_to_equals_only_when_the_slice_is_used_up() {
 }
 
 #[test]
-fn a_checkpoint_gives_way_to_an_earlier_deadline_and_not_to_a_later_one() {
+fn a_checkpoint_yields_to_an_earlier_deadline_and_not_to_a_later_one() {
     on_virtual_clock(|form| async move {
         task::set_deadline(Some(time::now() + 2 * MS));
         for (deadline, runs) in [(3 * MS, false), (MS, true)] {

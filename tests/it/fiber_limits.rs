@@ -57,8 +57,8 @@ fn zero_now_and_for_ever_are_ordinary_timeouts() {
 fn operations_that_never_wait_cannot_outrun_a_timeout() {
     let runtime = real_runtime();
     let fiber = runtime.spawn_fiber(|| {
-        let units = Semaphore::new(1);
-        let acquiring = fiber::timeout(MS, || while fiber::wait(units.acquire()).is_ok() {});
+        let semaphore = Semaphore::new(1);
+        let acquiring = fiber::timeout(MS, || while fiber::wait(semaphore.acquire()).is_ok() {});
         let computing = fiber::timeout(MS, || while fiber::checkpoint().is_ok() {});
         (acquiring, computing)
     });

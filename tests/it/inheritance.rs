@@ -1,4 +1,4 @@
-//! A mutex lends the urgency of its waiters to its holder.
+//! A mutex donates the urgency of its waiters to its holder.
 
 use std::time::Duration;
 
@@ -85,7 +85,7 @@ fn a_chain_longer_than_any_stack_is_lifted_and_let_down() {
 }
 
 #[test]
-fn each_unlock_repays_its_own_loan_and_children_inherit_none() {
+fn each_unlock_ends_its_own_donation_and_children_inherit_none() {
     on_virtual_clock(|form| async move {
         let (me, [a, b]) = (task::current().unwrap(), locks());
         let guards = (a.lock().await, b.lock().await);
@@ -242,8 +242,9 @@ struct Modelled {
 fn expected(tasks: &[Modelled], holders: &[Option<usize>], index: usize) -> Priority {
     let is_its_waiter =
         |&other: &usize| tasks[other].wants.is_some_and(|lock| holders[lock] == Some(index));
-    let lent = (0..tasks.len()).filter(is_its_waiter).map(|other| expected(tasks, holders, other));
-    lent.fold(tasks[index].base, Priority::max)
+    let donated =
+        (0..tasks.len()).filter(is_its_waiter).map(|other| expected(tasks, holders, other));
+    donated.fold(tasks[index].base, Priority::max)
 }
 
 #[test]

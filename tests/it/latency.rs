@@ -12,7 +12,7 @@ use crate::support::*;
 async fn delay_of(
     form: Form,
     (options, urgent): (task::Builder, impl Future<Output = ()> + 'static),
-    give_way: GiveWay,
+    point: YieldPoint,
     event: impl FnOnce(task::TaskRef) + 'static,
 ) -> usize {
     let (polls, delay, event) = (shared(0), shared(None), shared(Some(event)));
@@ -31,9 +31,9 @@ async fn delay_of(
                     event(target);
                     polls.set(0);
                 }
-                match give_way {
-                    GiveWay::Yield => task::yield_now().await,
-                    GiveWay::Checkpoint => task::checkpoint().await,
+                match point {
+                    YieldPoint::Yield => task::yield_now().await,
+                    YieldPoint::Checkpoint => task::checkpoint().await,
                 }
             }
         });
@@ -43,20 +43,20 @@ async fn delay_of(
 }
 
 #[derive(Clone, Copy, Debug)]
-enum GiveWay {
+enum YieldPoint {
     Yield,
     Checkpoint,
 }
 
-/// Runs `test` for each form, each way to outrank the load, and each way that the load gives way.
+/// Runs `test` for each form, each way to outrank the load, and each way that the load yields.
 fn assert_no_delay<F: Future<Output = usize> + 'static>(
-    test: fn(Form, task::Builder, GiveWay) -> F,
+    test: fn(Form, task::Builder, YieldPoint) -> F,
 ) {
     for options in [at(Priority::HIGH), task::Builder::new().deadline(MS)] {
-        for give_way in [GiveWay::Yield, GiveWay::Checkpoint] {
+        for point in [YieldPoint::Yield, YieldPoint::Checkpoint] {
             on_virtual_clock(|form| {
-                let (delay, options) = (test(form, options.clone(), give_way), options.clone());
-                async move { assert_eq!(delay.await, 0, "{give_way:?}, {options:?}") }
+                let (delay, options) = (test(form, options.clone(), point), options.clone());
+                async move { assert_eq!(delay.await, 0, "{point:?}, {options:?}") }
             });
         }
     }
@@ -64,15 +64,15 @@ fn assert_no_delay<F: Future<Output = usize> + 'static>(
 
 #[test]
 fn a_due_timer_runs_next() {
-    assert_no_delay(|form, options, give_way| {
+    assert_no_delay(|form, options, point| {
         let urgent = (options, async { time::sleep(MS).await });
-        delay_of(form, urgent, give_way, |_| time::advance(MS))
+        delay_of(form, urgent, point, |_| time::advance(MS))
     });
 }
 
 #[test]
 fn a_wake_from_another_thread_runs_next() {
-    assert_no_delay(|form, options, give_way| {
+    assert_no_delay(|form, options, point| {
         let mut has_waited = false;
         let woken = std::future::poll_fn(move |_| match std::mem::replace(&mut has_waited, true) {
             true => std::task::Poll::Ready(()),
@@ -80,13 +80,13 @@ fn a_wake_from_another_thread_runs_next() {
         });
         let wake =
             |task: task::TaskRef| thread::spawn(move || task.wake()).join().unwrap().unwrap();
-        delay_of(form, (options, woken), give_way, wake)
+        delay_of(form, (options, woken), point, wake)
     });
 }
 
 /// The delay of an urgent read whose byte arrives right after `flood` has run.
 async fn delay_of_read(
-    (form, options, give_way): (Form, task::Builder, GiveWay),
+    (form, options, point): (Form, task::Builder, YieldPoint),
     flood: impl FnOnce() + 'static,
 ) -> usize {
     let (stream, peer) = with_std_peer();
@@ -97,12 +97,12 @@ async fn delay_of_read(
         flood();
         deliver(&peer, &stream, &[7]);
     };
-    delay_of(form, urgent, give_way, event).await
+    delay_of(form, urgent, point, event).await
 }
 
 #[test]
 fn a_readable_socket_runs_next() {
-    assert_no_delay(|form, options, give_way| delay_of_read((form, options, give_way), || ()));
+    assert_no_delay(|form, options, point| delay_of_read((form, options, point), || ()));
 }
 
 #[cfg(unix)]
@@ -116,14 +116,14 @@ fn a_readable_socket_runs_next_behind_thousands_of_others() {
             (0..2000).map(|_| with_std_peer()).collect::<Vec<_>>().leak();
         // Or repeated runs would use up the ports, with connections that linger in `TIME_WAIT`.
         crowd.iter().for_each(|(stream, _)| stream.set_reset_on_close(true).unwrap());
-        for give_way in [GiveWay::Yield, GiveWay::Checkpoint] {
+        for point in [YieldPoint::Yield, YieldPoint::Checkpoint] {
             on_virtual_clock(|form| async move {
                 let readers: Vec<_> = crowd
                     .iter()
                     .map(|(stream, _)| Form::Async.spawn(async { _ = read_byte(stream).await }))
                     .collect();
                 let flood = || crowd.iter().for_each(|pair| (&pair.1).write_all(b"x").unwrap());
-                assert_eq!(delay_of_read((form, at(Priority::HIGH), give_way), flood).await, 0);
+                assert_eq!(delay_of_read((form, at(Priority::HIGH), point), flood).await, 0);
                 join_all(readers).await;
             });
         }
@@ -144,7 +144,7 @@ fn assert_no_delay_behind_timers(options: task::Builder, promote: fn(task::TaskR
                 promote(task);
                 time::advance(2 * MS);
             };
-            assert_eq!(delay_of(form, urgent, GiveWay::Yield, event).await, 0);
+            assert_eq!(delay_of(form, urgent, YieldPoint::Yield, event).await, 0);
         }
     });
 }

@@ -39,37 +39,39 @@ fn a_consumer_waits_until_all_its_units_are_signalled() {
 #[test]
 fn a_large_request_holds_back_its_equals_but_not_its_betters() {
     on_virtual_clock(|form| async move {
-        let units = leak(Semaphore::new(2));
-        let large = form.spawn(units.consume(3));
-        let small = form.spawn(units.consume(1));
+        let semaphore = leak(Semaphore::new(2));
+        let large = form.spawn(semaphore.consume(3));
+        let small = form.spawn(semaphore.consume(1));
         settle().await;
-        assert!(!small.is_finished() && !units.try_consume(1));
-        join(form.spawn_with(at(Priority::HIGH), units.consume(1))).await;
+        assert!(!small.is_finished() && !semaphore.try_consume(1));
+        join(form.spawn_with(at(Priority::HIGH), semaphore.consume(1))).await;
         large.cancel();
         join(small).await;
-        assert_eq!(units.value(), 0);
+        assert_eq!(semaphore.value(), 0);
     });
 }
 
 #[test]
 fn try_forms_take_all_or_nothing_and_a_forgotten_permit_uses_its_units_up() {
-    let units = Semaphore::new(4);
-    assert!(units.try_acquire_many(5).is_none() && units.try_acquire_many_owned(5).is_none());
-    let permits = (units.try_acquire().unwrap(), units.try_acquire_owned().unwrap());
-    let pair = units.try_acquire_many(2).unwrap();
-    assert_eq!((pair.count(), units.value(), units.try_consume(1)), (2, 0, false));
+    let semaphore = Semaphore::new(4);
+    assert!(
+        semaphore.try_acquire_many(5).is_none() && semaphore.try_acquire_many_owned(5).is_none()
+    );
+    let permits = (semaphore.try_acquire().unwrap(), semaphore.try_acquire_owned().unwrap());
+    let pair = semaphore.try_acquire_many(2).unwrap();
+    assert_eq!((pair.count(), semaphore.value(), semaphore.try_consume(1)), (2, 0, false));
     pair.forget();
     drop(permits);
-    assert_eq!(units.value(), 2);
+    assert_eq!(semaphore.value(), 2);
 }
 
 #[test]
 fn an_owned_permit_moves_to_another_task_and_outlives_the_semaphore() {
     on_virtual_clock(|form| async move {
-        let units = Semaphore::new(2);
-        let holder = form.spawn(hold(units.acquire_many_owned(2).await));
-        let next = units.acquire_owned();
-        drop(units);
+        let semaphore = Semaphore::new(2);
+        let holder = form.spawn(hold(semaphore.acquire_many_owned(2).await));
+        let next = semaphore.acquire_owned();
+        drop(semaphore);
         holder.cancel();
         assert_eq!(next.await.count(), 1);
     });
@@ -78,11 +80,11 @@ fn an_owned_permit_moves_to_another_task_and_outlives_the_semaphore() {
 #[test]
 fn zero_units_need_no_wait_even_behind_a_waiter() {
     on_virtual_clock(|form| async move {
-        let units = leak(Semaphore::new(0));
-        let waiter = form.spawn(units.consume(usize::MAX));
+        let semaphore = leak(Semaphore::new(0));
+        let waiter = form.spawn(semaphore.consume(usize::MAX));
         settle().await;
-        assert_eq!(units.acquire_many(0).await.count(), 0);
-        units.signal(usize::MAX);
+        assert_eq!(semaphore.acquire_many(0).await.count(), 0);
+        semaphore.signal(usize::MAX);
         join(waiter).await;
     });
 }

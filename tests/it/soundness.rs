@@ -163,20 +163,20 @@ fn a_value_that_is_being_printed_cannot_lock_its_own_mutex() {
 fn a_change_of_priority_can_wake_a_waker_that_drops_the_runtime() {
     thread_local!(static RUNTIME: Cell<Option<Runtime>> = const { Cell::new(None) });
 
-    let (runtime, lock, units) =
+    let (runtime, lock, semaphore) =
         (virtual_runtime(), leak(sync::Mutex::new(())), leak(sync::Semaphore::new(1)));
     let at = |priority| task::Builder::new().priority(priority);
     let holder = runtime.enter(|| {
         at(Priority::LOW).spawn(async { drop(lock.lock().await) }).unwrap();
         let holder = async {
             mem::forget(lock.lock().await);
-            units.consume(2).await;
+            semaphore.consume(2).await;
         };
         at(Priority::HIGH).spawn(holder).unwrap().task()
     });
     runtime.run_until_idle();
-    // This overtakes the holder, once that has only the priority that it is lent.
-    let mut behind = pin!(units.consume(1));
+    // This overtakes the holder, once that has only the priority that it inherits.
+    let mut behind = pin!(semaphore.consume(1));
     park(behind.as_mut(), waker(|| drop(RUNTIME.take()), || ()));
     RUNTIME.set(Some(runtime));
 
@@ -189,20 +189,20 @@ fn a_change_of_priority_can_wake_a_waker_that_drops_the_runtime() {
 #[allow(unsafe_code)]
 fn a_waker_whose_clone_ends_the_wait_is_woken() {
     thread_local! {
-        static UNITS: sync::Semaphore = sync::Semaphore::new(0);
+        static SEMAPHORE: sync::Semaphore = sync::Semaphore::new(0);
         static IS_WOKEN: Cell<bool> = const { Cell::new(false) };
     }
     static VTABLE: RawWakerVTable = RawWakerVTable::new(clone, wake, wake, |_| ());
     fn clone(data: *const ()) -> RawWaker {
-        UNITS.with(|units| units.signal(1));
+        SEMAPHORE.with(|semaphore| semaphore.signal(1));
         RawWaker::new(data, &VTABLE)
     }
     fn wake(_: *const ()) {
         IS_WOKEN.set(true);
     }
 
-    UNITS.with(|units| {
-        let mut wait = pin!(units.consume(1));
+    SEMAPHORE.with(|semaphore| {
+        let mut wait = pin!(semaphore.consume(1));
         park(wait.as_mut(), Waker::noop().clone());
         // SAFETY: the functions ignore the pointer, and can run on any thread.
         let waker = unsafe { Waker::new(std::ptr::null(), &VTABLE) };

@@ -9,22 +9,22 @@ use crate::support::*;
 #[test]
 fn a_step_is_not_called_until_the_semaphore_has_its_units() {
     virtual_runtime().block_on(async {
-        let (units, calls) = (leak(Semaphore::new(0)), shared(0));
+        let (semaphore, calls) = (leak(Semaphore::new(0)), shared(0));
         let consumer = step::spawn(move |cx| {
             calls.set(calls.get() + 1);
             match cx.permit() {
                 Some(permit) => permit.forget(),
-                None => return Ok(cx.wait_semaphore(units, 3).map(|()| Step::Wait)?),
+                None => return Ok(cx.wait_semaphore(semaphore, 3).map(|()| Step::Wait)?),
             }
             Ok(Step::Done)
         });
         for _ in 0..3 {
             time::sleep(HOUR).await;
             assert_eq!(calls.get(), 1);
-            units.signal(1);
+            semaphore.signal(1);
         }
         join(consumer.unwrap()).await;
-        assert_eq!((calls.get(), units.value()), (2, 0));
+        assert_eq!((calls.get(), semaphore.value()), (2, 0));
     });
 }
 
@@ -32,7 +32,7 @@ fn a_step_is_not_called_until_the_semaphore_has_its_units() {
 fn units_that_a_step_does_not_take_or_is_too_late_for_stay_in_the_semaphore() {
     for signalled in [1, 2] {
         virtual_runtime().block_on(async {
-            let (units, timed_out) = (leak(Semaphore::new(signalled)), shared(None));
+            let (semaphore, timed_out) = (leak(Semaphore::new(signalled)), shared(None));
             let waiter = step::spawn(move |cx| {
                 if cx.resume_point() == 1 {
                     timed_out.set(Some(cx.timed_out()));
@@ -40,10 +40,10 @@ fn units_that_a_step_does_not_take_or_is_too_late_for_stay_in_the_semaphore() {
                 }
                 cx.resume_at(1);
                 cx.wait_for(MS);
-                Ok(cx.wait_semaphore(units, 2).map(|()| Step::Wait)?)
+                Ok(cx.wait_semaphore(semaphore, 2).map(|()| Step::Wait)?)
             });
             join(waiter.unwrap()).await;
-            assert_eq!((timed_out.get(), units.value()), (Some(signalled == 1), signalled));
+            assert_eq!((timed_out.get(), semaphore.value()), (Some(signalled == 1), signalled));
         });
     }
 }

@@ -81,25 +81,25 @@ fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
 #[test]
 fn the_semaphore_matches_its_model() {
     for_all(300, actions(), |actions| {
-        let (runtime, units, log) = (virtual_runtime(), leak(Semaphore::new(0)), Log::new());
+        let (runtime, semaphore, log) = (virtual_runtime(), leak(Semaphore::new(0)), Log::new());
         let (mut line, mut value) = (Line::default(), 0);
         for (id, (action, pick, priority, cancels)) in actions.into_iter().enumerate() {
             let (amount, priority, mut leaving) = (1 + pick % 4, level(priority), None);
             match action {
                 0..9 => line.start(&runtime, (id, amount, Form::nth(pick), priority), async move {
-                    units.consume(amount).await;
+                    semaphore.consume(amount).await;
                     log.push(id);
                 }),
                 9..11 => line.reprioritise(pick, priority),
                 11..13 => {
                     let is_first = line.0.front().is_none_or(|it| it.priority < Priority::NORMAL);
                     let may_take = is_first && amount <= value;
-                    assert_eq!(units.try_consume(amount), may_take);
+                    assert_eq!(semaphore.try_consume(amount), may_take);
                     value -= if may_take { amount } else { 0 };
                 }
                 _ => {
                     let count = usize::from(action - 13);
-                    units.signal(count);
+                    semaphore.signal(count);
                     value += count;
                     leaving = cancels.then(|| line.cancel(pick)).flatten();
                 }
@@ -113,7 +113,7 @@ fn the_semaphore_matches_its_model() {
                     served.push(first.id);
                 }
             }
-            assert_eq!((sorted(log.take()), units.value()), (sorted(served), value));
+            assert_eq!((sorted(log.take()), semaphore.value()), (sorted(served), value));
         }
     });
 }

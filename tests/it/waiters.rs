@@ -29,12 +29,12 @@ fn gate<F: Future + 'static>(pass: impl Fn() -> F + 'static, open: impl Fn() + '
 }
 
 fn gates() -> [(&'static str, Gate); 5] {
-    let (units, event) = (leak(Semaphore::new(0)), leak(Event::auto_reset()));
+    let (semaphore, event) = (leak(Semaphore::new(0)), leak(Event::auto_reset()));
     let (empty, full, lock) = (leak(channel(8)), leak(channel(1)), leak(Mutex::new(())));
     full.0.try_send(()).unwrap();
     let guard = shared(lock.try_lock());
     [
-        ("permit", gate(|| units.consume(1), || units.signal(1))),
+        ("permit", gate(|| semaphore.consume(1), || semaphore.signal(1))),
         ("event", gate(|| event.wait(), || event.set())),
         ("message", gate(|| empty.1.recv(), || empty.0.try_send(()).unwrap())),
         ("place", gate(|| full.0.send(()), || full.1.try_recv().unwrap())),
@@ -231,7 +231,7 @@ fn a_forgotten_wait_outlives_its_primitive() {
 }
 
 /// Repeats an operation that never waits, and expects another task to get a turn meanwhile.
-async fn assert_gives_way(name: &str, mut operation: impl AsyncFnMut()) {
+async fn assert_yields(name: &str, mut operation: impl AsyncFnMut()) {
     let other = onbeat::spawn(async {}).unwrap();
     for _ in 0..1000 {
         operation().await;
@@ -240,38 +240,37 @@ async fn assert_gives_way(name: &str, mut operation: impl AsyncFnMut()) {
 }
 
 #[test]
-fn waits_that_are_always_ready_or_always_fail_give_way() {
+fn waits_that_are_always_ready_or_always_fail_yield() {
     on_virtual_clock(|_| async {
-        let (units, lock, event) = (Semaphore::new(1), Mutex::new(()), Event::manual());
+        let (semaphore, lock, event) = (Semaphore::new(1), Mutex::new(()), Event::manual());
         let ((tx, _), (_, rx), (_, mut seen)) = (channel(1), channel::<()>(1), watch::channel(0));
         let ((mut reply, _), (_, mut answer)) =
             (oneshot::channel::<()>(), oneshot::channel::<()>());
         let mut group = Group::<Result<(), ()>>::new();
         event.set();
-        assert_gives_way("acquire", async || drop(units.acquire().await)).await;
-        assert_gives_way("lock", async || drop(lock.lock().await)).await;
-        assert_gives_way("wait", async || event.wait().await).await;
-        assert_gives_way("wait_zero", async || Counter::new(0).wait_zero().await).await;
-        assert_gives_way("send", async || _ = tx.send(()).await).await;
-        assert_gives_way("recv", async || _ = rx.recv().await).await;
-        assert_gives_way("changed", async || _ = seen.changed().await).await;
-        assert_gives_way("closed", async || reply.closed().await).await;
-        assert_gives_way("oneshot", async || _ = (&mut answer).await).await;
-        assert_gives_way("room", async || group.room().await).await;
-        assert_gives_way("join_next", async || _ = group.join_next().await).await;
-        assert_gives_way("join_all", async || _ = group.join_all().await).await;
-        assert_gives_way("try_join_all", async || _ = group.try_join_all().await).await;
-        assert_gives_way("spawn", async || _ = Builder::new().spawn_when_room(async {}).await)
-            .await;
+        assert_yields("acquire", async || drop(semaphore.acquire().await)).await;
+        assert_yields("lock", async || drop(lock.lock().await)).await;
+        assert_yields("wait", async || event.wait().await).await;
+        assert_yields("wait_zero", async || Counter::new(0).wait_zero().await).await;
+        assert_yields("send", async || _ = tx.send(()).await).await;
+        assert_yields("recv", async || _ = rx.recv().await).await;
+        assert_yields("changed", async || _ = seen.changed().await).await;
+        assert_yields("closed", async || reply.closed().await).await;
+        assert_yields("oneshot", async || _ = (&mut answer).await).await;
+        assert_yields("room", async || group.room().await).await;
+        assert_yields("join_next", async || _ = group.join_next().await).await;
+        assert_yields("join_all", async || _ = group.join_all().await).await;
+        assert_yields("try_join_all", async || _ = group.try_join_all().await).await;
+        assert_yields("spawn", async || _ = Builder::new().spawn_when_room(async {}).await).await;
     });
 }
 
 #[test]
-fn waits_on_a_cancelled_token_give_way() {
+fn waits_on_a_cancelled_token_yield() {
     on_virtual_clock(|_| async {
         let token = CancelToken::new();
         token.cancel();
-        assert_gives_way("cancelled", async || token.cancelled().await).await;
-        assert_gives_way("run", async || _ = token.run_until_cancelled(async {}).await).await;
+        assert_yields("cancelled", async || token.cancelled().await).await;
+        assert_yields("run", async || _ = token.run_until_cancelled(async {}).await).await;
     });
 }

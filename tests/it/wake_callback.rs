@@ -112,7 +112,7 @@ fn an_idle_runtime_makes_no_call_however_often_the_host_turns() {
     for _ in 0..20 {
         assert_eq!(host.runtime.prepare_wait(), HostWait::Idle { timeout: None });
         assert_eq!(host.messages.recv_timeout(MS), Err(RecvTimeoutError::Timeout));
-        // A doorbell that a recall has left ringing is taken by this turn.
+        // An unpark that a recall has left pending is taken by this turn.
         assert_eq!(host.runtime.turn_within(MS), 0);
     }
 }

@@ -1,4 +1,4 @@
-//! An HTTP/1 and HTTP/2 server for any tower service, in permit of `axum::serve`.
+//! An HTTP/1 and HTTP/2 server for any tower service, in place of `axum::serve`.
 //!
 //! ```
 //! use onbeat::compat::serve::serve;

@@ -108,7 +108,7 @@ impl BlockPool {
                 bump.left = bump.left.checked_sub(1)?;
                 bump.peak += 1;
                 let block = Block(bump.next);
-                // SAFETY: the block is in the bump's memory, so its end is too.
+                // SAFETY: the block is in the bump allocator's memory, so its end is too.
                 bump.next = unsafe { bump.next.add(bump.class.bytes()) };
                 Some(block)
             })?;

@@ -1,7 +1,6 @@
 //! What diagnostics can see of tasks.
 
 use std::borrow::Cow;
-use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::state::{State, identity};
@@ -22,38 +21,6 @@ pub struct TaskCounts {
     pub ready: usize,
     /// Tasks that wait to be woken.
     pub blocked: usize,
-}
-
-/// How a task was written.
-// The values are the top bits of a header's flags.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Form {
-    /// A future.
-    Async = 0,
-    /// A closure on its own stack.
-    Fiber = 0x40,
-    /// A step callback.
-    Step = 0x80,
-    /// The future of [`block_on`](crate::Runtime::block_on).
-    Root = 0xc0,
-}
-
-impl Form {
-    pub(crate) fn noun(self) -> &'static str {
-        match self {
-            Self::Async => "async task",
-            Self::Fiber => "fiber",
-            Self::Step => "step task",
-            Self::Root => "block_on",
-        }
-    }
-}
-
-impl fmt::Display for Form {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.noun())
-    }
 }
 
 /// What a task that has not ended is doing.

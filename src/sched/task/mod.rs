@@ -10,6 +10,7 @@
 
 mod body;
 mod error;
+mod form;
 mod inspect;
 mod join;
 mod lifecycle;
@@ -27,8 +28,9 @@ mod trailer;
 
 pub(crate) use body::{Body, Outcome, bytes_of};
 pub use error::{JoinError, SpawnError, TaskError};
+pub use form::Form;
 pub(crate) use inspect::CHILDREN;
-pub use inspect::{Form, TaskCounts, TaskState};
+pub use inspect::{TaskCounts, TaskState};
 pub(crate) use join::JOIN;
 pub use join::JoinHandle;
 pub use locals::AccessError;

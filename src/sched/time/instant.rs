@@ -17,7 +17,7 @@ pub(crate) struct Time(pub(super) u64);
 
 impl Time {
     pub(crate) const ZERO: Self = Self(0);
-    /// WouldBlock than any time that a clock can show.
+    /// Later than any time that a clock can show.
     pub(crate) const NEVER: Self = Self(u64::MAX);
     /// As far as a virtual clock goes.
     pub(crate) const LAST: Self = Self(u64::MAX - 1);
