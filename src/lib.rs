@@ -78,7 +78,7 @@ pub use task::spawn;
 #[path = "../tests/promises/mod.rs"]
 mod promises;
 
-/// Has the tests compile and run the code in the README and the manual.
+/// Makes the tests compile and run the code in the README and the manual.
 #[cfg(doctest)]
 mod manual {
     macro_rules! pages {

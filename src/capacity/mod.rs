@@ -47,9 +47,11 @@ pub struct Capacity {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Footprint {
-    /// Task storage and scratch: how long a [task region](crate::runtime::Builder::task_region) must be.
+    /// Task storage and scratch: how long a [task region](crate::runtime::Builder::task_region) must
+    /// be.
     pub tasks: usize,
-    /// Stacks and their guards: how long a [stack region](crate::runtime::Builder::stack_region) must be.
+    /// Stacks and their guards: how long a [stack region](crate::runtime::Builder::stack_region) must
+    /// be.
     pub stacks: usize,
     /// About how much the runtime's own tables take, always from the global allocator.
     pub tables: usize,
@@ -138,7 +140,8 @@ impl Capacity {
 }
 
 /// What a fixed capacity lacks just now for a task of `bytes`, with a stack of the size that `stack`
-/// gives, and where to wait for it. A task that could never fit lacks nothing, so that it fails at once.
+/// gives, and where to wait for it. A task that could never fit lacks nothing, so that it fails at
+/// once.
 #[inline]
 pub(crate) fn shortage(
     driver: &Driver,

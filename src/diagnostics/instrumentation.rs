@@ -26,7 +26,7 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    /// Has a new scheduler observed, if any setting needs that. `is_fixed` makes all memory now.
+    /// Gives a new scheduler an observer, if any setting needs that. `is_fixed` makes all memory now.
     pub(crate) fn apply(self, sched: &mut SchedulerConfig, is_fixed: bool) -> io::Result<()> {
         let is_wanted = self.task_details
             || self.metrics

@@ -44,7 +44,7 @@ pub(super) fn is_driving() -> bool {
     IS_DRIVING.get()
 }
 
-/// Has [`is_driving`] hold until the result is dropped.
+/// Makes [`is_driving`] true until the result is dropped.
 pub(super) fn begin_driving() -> impl Sized {
     let was_driving = IS_DRIVING.replace(true);
     Finally(move || IS_DRIVING.set(was_driving))

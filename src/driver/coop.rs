@@ -1,8 +1,9 @@
 //! Cooperative scheduling: making a task yield, although everything that it asks for is ready.
 //!
 //! As in tokio, each poll of a task has a budget of operations. Unlike there, an operation also
-//! yields as soon as a more urgent task is ready. Every operation goes through [`poll_proceed`], or
-//! [`poll_proceed_to_io`] if it makes a system call, and calls [`spend`] when it completes.
+//! yields as soon as a more urgent task is ready. An operation goes through [`poll_proceed`], or
+//! [`poll_proceed_to_io`] if it makes a system call, and calls [`spend`] when it completes. Awaiting a
+//! `JoinHandle` spends no budget.
 
 use std::cell::Cell;
 use std::future::poll_fn;
@@ -16,8 +17,8 @@ use crate::sched::Time;
 /// Operations that one poll may complete.
 const OPERATIONS: u32 = 128;
 
-/// A poll in which this many operations were told to yield is evidently inside another executor's
-/// `block_on`, which cannot. It gets a new budget, as it would otherwise spin for ever.
+/// After this many forced yields in one poll, the task must be inside another executor's `block_on`,
+/// which never returns to our loop. Its budget is refilled, as it would otherwise spin for ever.
 const MAX_REFUSALS: u32 = 1 << 14;
 
 #[derive(Default)]
@@ -97,7 +98,7 @@ pub(crate) fn poll_proceed_to_io(
     // Here the flag is the descriptor's, so it is shared, and serves one operation after another.
     let polled = poll_proceed(driver, &mut Deferred(deferred.0.load(Relaxed).into()), cx);
     deferred.0.store(polled.is_pending(), Relaxed);
-    // A refusal is no checkpoint, as a `block_on` inside the task would keep the thread regardless.
+    // Only if the operation proceeds: after `Pending`, a nested `block_on` may keep the thread.
     if polls_events && polled.is_ready() {
         driver.sched.note_checkpoint();
     }

@@ -63,7 +63,7 @@ impl Driver {
         self.reactor.host_is_back();
     }
 
-    /// Has a host that is waiting come back, as code that it ran may have spawned or armed something.
+    /// Wakes a host that is waiting, as code that it ran may have spawned or armed something.
     #[inline]
     pub(super) fn alert_host(&self) {
         if self.host_waits.get() {

@@ -31,7 +31,7 @@ impl EventInterval {
         self.polls_left.replace(self.polls_left.get().wrapping_sub(1)) == 0
     }
 
-    /// Has the loop poll for events before it polls another task.
+    /// Makes the loop poll for events before it polls another task.
     pub(super) fn end_batch(&self) {
         self.polls_left.set(0);
     }

@@ -7,6 +7,7 @@
 //! | [`poll_events`] | when to poll for I/O, timers and remote work while tasks are ready |
 //! | [`park`] | sleeping when none is |
 //! | [`coop`] | making a task yield, although its operations are ready |
+//! | [`acquire`] | the future of every wait on a mutex, a semaphore or a channel |
 //! | [`context`] | the thread's current driver |
 //! | [`embed`] | letting another event loop do the sleeping |
 //! | [`inject`] | spawns from other threads |
@@ -52,13 +53,14 @@ pub(crate) struct Driver {
     injector: inject::Injector,
     config: Config,
     budget: coop::Budget,
-    interval: event_interval::EventInterval,
-    guard: RefCell<StarvationGuard>,
+    event_interval: event_interval::EventInterval,
+    starvation_guard: RefCell<StarvationGuard>,
     /// When descriptors that are backing off are to be tried again.
     backoff_until: Cell<Time>,
     /// A host loop waits on the runtime's behalf, and has not called since.
     host_waits: Cell<bool>,
-    /// The owner drives the runtime while unwinding, so a panic says nothing of the running task.
+    /// The thread was panicking when it began to drive, so `thread::panicking()` does not mean that
+    /// the running task is.
     owner_is_unwinding: Cell<bool>,
 }
 
@@ -75,8 +77,8 @@ impl Driver {
             reactor,
             config,
             budget: coop::Budget::default(),
-            interval: event_interval::EventInterval::default(),
-            guard: RefCell::new(guard),
+            event_interval: event_interval::EventInterval::default(),
+            starvation_guard: RefCell::new(guard),
             backoff_until: Cell::new(Time::NEVER),
             host_waits: Cell::new(false),
             owner_is_unwinding: Cell::new(false),

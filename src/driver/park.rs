@@ -47,7 +47,7 @@ impl Driver {
             self.sched.take_remote_wakes();
             self.poll_injector(false);
             if self.sched.top().is_some() || now >= limit || interrupted.get() {
-                self.interval.begin_batch(now);
+                self.event_interval.begin_batch(now);
                 return;
             }
         }
@@ -77,9 +77,9 @@ impl Driver {
         }
     }
 
-    /// Jumps to `wake_at`, unless there is real I/O to handle first, or a job to wait for.
+    /// Jumps to `wake_at`, unless there is real I/O to handle first, or a helper job to wait for.
     fn advance_virtual_clock(&self, wake_at: Time) {
-        // Asked first, as a job wakes its task before it ends.
+        // Asked first, as a helper job wakes its task before it ends.
         let has_jobs = self.offload.is_busy();
         self.poll_events(self.clock().last(), true);
         match (self.sched.top(), wake_at) {
@@ -101,7 +101,7 @@ impl Driver {
         self.sched.parking().end_park();
     }
 
-    /// Has the next remote wake unpark the loop. False if there is remote work already.
+    /// Asks the next remote wake to unpark the loop. False if there is remote work already.
     #[inline]
     pub(super) fn try_park(&self) -> bool {
         self.sched.parking().try_park() && !self.sched.has_remote_work()

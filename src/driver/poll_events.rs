@@ -24,31 +24,31 @@ impl Driver {
     pub(super) fn between_batches(&self) -> Option<Task<'_>> {
         self.charge_guard();
         let now = self.clock().now();
-        let follows_starved_task = self.interval.begin_next_batch(now);
+        let follows_starved_task = self.event_interval.begin_next_batch(now);
         self.poll_events(now, now >= self.io_due(ROUTINE_IO_GAP));
         self.poll_injector(true);
         if follows_starved_task {
             return None;
         }
-        let starved = self.guard.borrow_mut().sample(&self.sched, now)?;
-        self.interval.give_batch_to_starved();
+        let starved = self.starvation_guard.borrow_mut().sample(&self.sched, now)?;
+        self.event_interval.give_batch_to_starved();
         Some(starved)
     }
 
     /// Charges the starvation guard for the last poll, if that was a starved task's.
     #[inline]
     pub(super) fn charge_guard(&self) {
-        if let Some(start) = self.interval.take_uncharged() {
-            self.guard.borrow_mut().charge(start, self.clock().now());
+        if let Some(start) = self.event_interval.take_uncharged() {
+            self.starvation_guard.borrow_mut().charge(start, self.clock().now());
         }
     }
 
-    /// Polls for a task that would outrank the `top` class, and returns the class to run after all.
+    /// Polls for events that could wake a task above `top`, and returns the top class afterwards.
     #[inline(never)]
     pub(super) fn poll_events_before(&self, top: QueueClass) -> Option<QueueClass> {
         self.poll_urgent_events(top);
         let top = self.sched.top()?;
-        self.guard.borrow_mut().on_poll_of(top);
+        self.starvation_guard.borrow_mut().on_poll_of(top);
         Some(top)
     }
 
@@ -83,12 +83,12 @@ impl Driver {
         self.sched.top().is_some()
     }
 
-    /// Has the loop poll for events before it polls another task.
+    /// Makes the loop poll for events before it polls another task.
     pub(crate) fn end_batch(&self) {
-        self.interval.end_batch();
+        self.event_interval.end_batch();
     }
 
-    /// Has a descriptor whose calls fail although it is ready count as not ready for a moment.
+    /// Treats a descriptor as not ready for a moment, as its calls fail although it is.
     pub(crate) fn back_off(&self, registration: &Registration, interest: Interest) {
         registration.pause(&self.reactor, interest);
         self.backoff_until.update(|until| until.min(self.clock().now() + BACKOFF));
@@ -97,7 +97,11 @@ impl Driver {
     /// When the reactor may next be polled, if polls are to be `gap` apart.
     #[inline]
     pub(super) fn io_due(&self, gap: Duration) -> Time {
-        if self.clock().is_virtual() { Time::ZERO } else { self.interval.io_polled_at() + gap }
+        if self.clock().is_virtual() {
+            Time::ZERO
+        } else {
+            self.event_interval.io_polled_at() + gap
+        }
     }
 
     /// Collects events in bounded portions, for as long as one that is left behind could be more
@@ -145,7 +149,7 @@ impl Driver {
             }
         });
         self.offload.poll_ring();
-        self.interval.set_io_polled_at(self.clock().last());
+        self.event_interval.set_io_polled_at(self.clock().last());
     }
 
     /// Takes in what other threads have sent: wakes, and spawns.

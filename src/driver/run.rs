@@ -10,10 +10,10 @@ use super::{Driver, context};
 use crate::sched::{Phase, QueueClass, Site, Task, Time};
 use crate::util::unwind::Finally;
 
-/// How often a fiber is resumed at shutdown before it is abandoned.
+/// How many times a fiber is resumed at shutdown before it is abandoned.
 const SHUTDOWN_ROUNDS: usize = 100;
 
-/// How often `run_until_idle` serves timers, once they alone make work.
+/// How many times `run_until_idle` serves timers, once they alone make work.
 const TIMER_ROUNDS: usize = 16;
 
 impl Driver {
@@ -21,7 +21,7 @@ impl Driver {
     #[inline(always)]
     fn next_task(&self) -> Option<Task<'_>> {
         self.budget.refill();
-        if self.interval.batch_is_over()
+        if self.event_interval.batch_is_over()
             && let Some(starved) = self.between_batches()
         {
             return Some(starved);
@@ -41,7 +41,7 @@ impl Driver {
     /// Asks the injector for work, and returns the class of any.
     #[inline]
     fn before_parking(&self) -> Option<QueueClass> {
-        self.guard.borrow_mut().on_idle();
+        self.starvation_guard.borrow_mut().on_idle();
         self.poll_injector(false);
         self.sched.top()
     }
@@ -78,7 +78,7 @@ impl Driver {
         }
     }
 
-    // `Runtime` documents the methods from here on. It calls each inside `drive`.
+    // `Runtime` documents the methods from here to `cancel_and_drain`, and calls each inside `drive`.
 
     #[inline]
     pub(crate) fn block_on<F: IntoFuture>(&self, future: F, site: Site) -> F::Output {
@@ -176,7 +176,8 @@ impl Driver {
         self.run_round();
     }
 
-    /// Ends every task. A fiber cannot be unwound from outside, so it gets some polls in which to return.
+    /// Ends every task. A fiber cannot be unwound from outside, so it gets some polls in which to
+    /// return.
     pub(crate) fn shut_down(self: &Rc<Self>) {
         self.sched.set_phase(Phase::Closing);
         self.drive_unchecked(|| {
@@ -223,7 +224,7 @@ impl Driver {
             let _stop = Finally(|| {
                 self.charge_guard();
                 if self.sched.top().is_none() {
-                    self.guard.borrow_mut().on_idle();
+                    self.starvation_guard.borrow_mut().on_idle();
                 }
                 self.sched.remove_root();
             });

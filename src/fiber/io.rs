@@ -40,7 +40,7 @@ impl<S> Io<S> {
         Self { stream, read_timeout: None, write_timeout: None }
     }
 
-    /// Has each read fail with `TimedOut` if it waits longer than `timeout`. Nothing is lost, and
+    /// Makes each read fail with `TimedOut` if it waits longer than `timeout`. Nothing is lost, and
     /// the stream can be read again.
     pub fn set_read_timeout(&mut self, timeout: Option<Duration>) {
         self.read_timeout = timeout;

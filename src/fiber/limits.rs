@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 use super::switch::Running;
-use super::wait_limits::Limits;
+use super::wait_rules::WaitRules;
 use crate::sched::{TaskRef, Time};
 
 /// Runs `work`, whose waits fail with [`WaitError::TimedOut`](super::WaitError::TimedOut) once
@@ -41,12 +41,11 @@ pub fn timeout_at<T>(deadline: Instant, work: impl FnOnce() -> T) -> Result<T, T
 }
 
 fn within<T>(deadline: Time, work: impl FnOnce() -> T) -> Result<T, TimedOut<T>> {
-    let Some(scope) = LimitsGuard::new(|limits| limits.deadline = limits.deadline.min(deadline))
-    else {
+    let Some(scope) = RulesGuard::new(|rules| rules.deadline = rules.deadline.min(deadline)) else {
         return Ok(work());
     };
     let output = work();
-    match scope.fiber.limits().timed_out_at {
+    match scope.fiber.rules().timed_out_at {
         Some(failed_at) if failed_at >= deadline => Err(TimedOut(output)),
         _ => Ok(output),
     }
@@ -58,38 +57,37 @@ fn within<T>(deadline: Time, work: impl FnOnce() -> T) -> Result<T, TimedOut<T>>
 /// A [`timeout`] inside it works, and is wise. Dropping the runtime, or the end of its
 /// [grace](crate::Runtime::shutdown), overrides every shield.
 pub fn shield<T>(work: impl FnOnce() -> T) -> T {
-    let _scope = LimitsGuard::new(|limits| {
-        *limits = Limits { is_shielded: true, forbidden: limits.forbidden, ..Limits::NONE }
+    let _scope = RulesGuard::new(|rules| {
+        *rules = WaitRules { is_shielded: true, forbidden: rules.forbidden, ..WaitRules::NONE }
     });
     work()
 }
 
-/// Puts the outer limits back when it is dropped.
-struct LimitsGuard {
+/// Puts the outer rules back when it is dropped.
+struct RulesGuard {
     fiber: Running,
-    outer: Limits,
+    outer: WaitRules,
 }
 
-impl LimitsGuard {
+impl RulesGuard {
     /// `None` outside a fiber, where every wait fails anyway.
-    fn new(edit: impl FnOnce(&mut Limits)) -> Option<Self> {
+    fn new(edit: impl FnOnce(&mut WaitRules)) -> Option<Self> {
         let fiber = Running::get().ok()?;
-        let outer = fiber.limits();
-        fiber.edit_limits(edit);
+        let outer = fiber.rules();
+        fiber.edit_rules(edit);
         Some(Self { fiber, outer })
     }
 }
 
-impl Drop for LimitsGuard {
+impl Drop for RulesGuard {
     fn drop(&mut self) {
         let outer = self.outer;
-        self.fiber.edit_limits(|limits| {
+        self.fiber.edit_rules(|rules| {
             // A failure counts for the outer timeout if that had passed too.
-            let inner_failure =
-                limits.timed_out_at.filter(|&failed_at| failed_at >= outer.deadline);
-            *limits = Limits {
+            let inner_failure = rules.timed_out_at.filter(|&failed_at| failed_at >= outer.deadline);
+            *rules = WaitRules {
                 timed_out_at: outer.timed_out_at.or(inner_failure),
-                forbidden: limits.forbidden,
+                forbidden: rules.forbidden,
                 ..outer
             };
         });
@@ -122,7 +120,7 @@ impl<T> From<TimedOut<T>> for io::Error {
 pub fn no_suspend() -> NoSuspend {
     let fiber = Running::get().ok();
     if let Some(fiber) = &fiber {
-        fiber.edit_limits(|limits| limits.forbidden += 1);
+        fiber.edit_rules(|rules| rules.forbidden += 1);
     }
     NoSuspend { fiber: fiber.map(|fiber| TaskRef::new(fiber.task())), stays_on_thread: PhantomData }
 }
@@ -140,7 +138,7 @@ impl Drop for NoSuspend {
         if let Ok(fiber) = Running::get()
             && self.fiber == Some(TaskRef::new(fiber.task()))
         {
-            fiber.edit_limits(|limits| limits.forbidden -= 1);
+            fiber.edit_rules(|rules| rules.forbidden -= 1);
         }
     }
 }

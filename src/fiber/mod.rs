@@ -43,7 +43,7 @@ mod scope;
 mod scoped_spawn;
 mod switch;
 mod wait;
-mod wait_limits;
+mod wait_rules;
 
 pub use error::WaitError;
 pub use io::Io;

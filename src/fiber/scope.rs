@@ -73,7 +73,7 @@ pub fn scope<'env, R>(
     body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
 ) -> Result<R, WaitError> {
     let fiber = Running::get()?;
-    if fiber.limits().forbidden > 0 {
+    if fiber.rules().forbidden > 0 {
         return Err(WaitError::Forbidden);
     } else if is_unwinding() {
         return Err(WaitError::Panicking);

@@ -27,7 +27,7 @@ pub struct Scope<'scope, 'env: 'scope> {
     count: Cell<usize>,
     started: RefCell<PinnedList<Cell<Option<TaskRef>>>>,
     is_cancelled: Cell<bool>,
-    /// Neither may shrink or grow.
+    /// Makes both lifetimes invariant.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
 

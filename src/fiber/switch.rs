@@ -9,7 +9,7 @@ use std::task::Poll;
 use std::{fmt, io::Write as _, ptr, thread};
 
 use super::WaitError;
-use super::wait_limits::Limits;
+use super::wait_rules::WaitRules;
 use crate::driver::{self, Driver};
 use crate::sched::{Body, Form, JoinError, Outcome, SpawnError, Task, Time};
 use crate::stack::{PooledStack, StackId, StackReservation};
@@ -24,7 +24,8 @@ thread_local! {
 
 /// What the running fiber, and the fault handler, need to know of it.
 struct Frame {
-    /// The frame is in this task's body, so it cannot outlive the task. Shorten the lifetime before use.
+    /// The frame is in this task's body, so it cannot outlive the task. Shorten the lifetime before
+    /// use.
     task: Task<'static>,
     /// Lives at the base of the fiber's stack. Null until the fiber has begun.
     yielder: Cell<*const Yielder>,
@@ -33,7 +34,7 @@ struct Frame {
     size: usize,
     id: StackId,
     /// On the fiber's stack, like the yielder, so that a fiber's body stays small.
-    limits: Cell<*const Cell<Limits>>,
+    rules: Cell<*const Cell<WaitRules>>,
 }
 
 pub(crate) struct Fiber<F, T> {
@@ -95,7 +96,7 @@ impl<F: FnOnce() -> T, T> Body for Fiber<F, T> {
                 // copy on the fiber's stack is used only during a poll.
                 task: unsafe { mem::transmute::<Task<'_>, Task<'static>>(task) },
                 yielder: Cell::new(ptr::null()),
-                limits: Cell::new(ptr::null()),
+                rules: Cell::new(ptr::null()),
                 addresses: stack.limit().get()..stack.base().get(),
                 size: self.stack.size(),
                 id,
@@ -104,9 +105,9 @@ impl<F: FnOnce() -> T, T> Body for Fiber<F, T> {
             let entry = move |yielder: &Yielder, ()| {
                 // SAFETY: this runs during the first `resume`, below, while both are alive.
                 let (frame, work) = unsafe { (&*RUNNING.get(), &*work) };
-                let limits = Cell::new(Limits::NONE);
+                let rules = Cell::new(WaitRules::NONE);
                 frame.yielder.set(yielder);
-                frame.limits.set(&limits);
+                frame.rules.set(&rules);
                 unwind::catch(|| work.take().expect("set just before")())
             };
             // SAFETY: the coroutine is resumed only through `self`, whose type keeps the borrows of
@@ -160,7 +161,7 @@ impl<F, T> Drop for Fiber<F, T> {
 pub(super) struct Running {
     task: Task<'static>,
     yielder: *const Yielder,
-    limits: *const Cell<Limits>,
+    rules: *const Cell<WaitRules>,
 }
 
 impl Running {
@@ -173,7 +174,7 @@ impl Running {
             driver::with(|driver| driver.and_then(Driver::current_task) == Some(frame.task))
         };
         let frame = frame.filter(is_current).ok_or(WaitError::NotInFiber)?;
-        Ok(Self { task: frame.task, yielder: frame.yielder.get(), limits: frame.limits.get() })
+        Ok(Self { task: frame.task, yielder: frame.yielder.get(), rules: frame.rules.get() })
     }
 
     #[inline]
@@ -182,26 +183,26 @@ impl Running {
     }
 
     #[inline]
-    fn limits_cell(&self) -> &Cell<Limits> {
+    fn rules_cell(&self) -> &Cell<WaitRules> {
         // SAFETY: we are on the fiber's stack, at whose base the cell lives.
-        unsafe { &*self.limits }
+        unsafe { &*self.rules }
     }
 
     #[inline]
-    pub(super) fn limits(&self) -> Limits {
-        self.limits_cell().get()
+    pub(super) fn rules(&self) -> WaitRules {
+        self.rules_cell().get()
     }
 
     #[inline]
-    pub(super) fn has_limits(&self) -> bool {
-        let limits = self.limits();
-        limits.deadline != Time::NEVER || limits.is_shielded || limits.forbidden > 0
+    pub(super) fn has_rules(&self) -> bool {
+        let rules = self.rules();
+        rules.deadline != Time::NEVER || rules.is_shielded || rules.forbidden > 0
     }
 
-    pub(super) fn edit_limits(&self, edit: impl FnOnce(&mut Limits)) {
-        let mut limits = self.limits();
-        edit(&mut limits);
-        self.limits_cell().set(limits);
+    pub(super) fn edit_rules(&self, edit: impl FnOnce(&mut WaitRules)) {
+        let mut rules = self.rules();
+        edit(&mut rules);
+        self.rules_cell().set(rules);
     }
 
     /// Returns to the loop, until the task is polled again.

@@ -19,13 +19,13 @@ use crate::{task, time};
 ///
 /// If the fiber is cancelled, has [timed out](super::timeout), [may not suspend](super::no_suspend)
 /// or is unwinding from a panic, or if the caller is not a fiber. The future is then dropped.
-// Inlined, a switch leaves the processor's return stack in step, and so costs no misprediction.
+// Inlined, so that the stack switch does not unbalance the processor's return address predictor.
 #[inline(always)]
 pub fn wait<F: IntoFuture>(future: F) -> Result<F::Output, WaitError> {
     let mut future = pin!(future.into_future());
     let fiber = Running::get()?;
     // The common case, with no limit to keep.
-    if !fiber.has_limits() && !fiber.task().is_cancelled() {
+    if !fiber.has_rules() && !fiber.task().is_cancelled() {
         loop {
             match future.as_mut().poll(&mut Context::from_waker(&fiber.task().waker())) {
                 Poll::Ready(output) => return Ok(output),
@@ -48,17 +48,17 @@ fn wait_slowly<F: Future>(mut future: Pin<&mut F>) -> Result<F::Output, WaitErro
 fn wait_within_limits(poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>) -> Result<(), WaitError> {
     let fiber = &Running::get()?;
     driver::with_or_panic("a fiber", |driver| {
-        let limits = fiber.limits();
+        let rules = fiber.rules();
         let is_cancelled = || {
             fiber.task().is_cancelled()
-                && (!limits.is_shielded || driver.scheduler().phase() != Phase::Open)
+                && (!rules.is_shielded || driver.scheduler().phase() != Phase::Open)
         };
-        let mut timer = pin!(Timer::new(limits.deadline));
-        let error = if limits.forbidden > 0 {
+        let mut timer = pin!(Timer::new(rules.deadline));
+        let error = if rules.forbidden > 0 {
             return Err(WaitError::Forbidden);
         } else if is_cancelled() {
             WaitError::Cancelled
-        } else if limits.timed_out_at.is_some() {
+        } else if rules.timed_out_at.is_some() {
             WaitError::TimedOut
         } else {
             loop {
@@ -91,7 +91,7 @@ fn has_timed_out(driver: &Driver, fiber: &Running, timer: Pin<&mut Timer>) -> bo
     let clock = driver.clock();
     let is_up = clock.now_or_later() >= timer.due() && clock.now() >= timer.due();
     if is_up {
-        fiber.edit_limits(|limits| limits.timed_out_at = Some(clock.last()));
+        fiber.edit_rules(|rules| rules.timed_out_at = Some(clock.last()));
     } else {
         driver.scheduler().arm(timer, &fiber.task().waker());
     }

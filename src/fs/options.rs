@@ -32,7 +32,7 @@ impl OpenOptions {
         read,
         /// Allows writing.
         write,
-        /// Has every write go to the end of the file.
+        /// Makes every write go to the end of the file.
         append,
         /// Empties a file that exists.
         truncate,

@@ -30,8 +30,9 @@ macro_rules! listener_methods {
 
                 /// Waits for a connection, and returns it with the peer's address.
                 ///
-                /// When the process is out of descriptors, that is the error, and the next call rests for up to
-                /// 10 ms first. So a loop that ignores errors does not spin, and recovers by itself.
+                /// When the process is out of descriptors, that is the error, and the next call rests
+                /// for up to 10 ms first. So a loop that ignores errors does not spin, and recovers
+                /// by itself.
                 ///
                 /// # Cancel safety
                 ///

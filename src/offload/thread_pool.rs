@@ -106,8 +106,8 @@ impl ThreadPool {
         }
     }
 
-    /// Has each thread end once the queue is empty. Waits for the idle ones, and if `waits_for_busy` for
-    /// the busy ones too, but never past `limit`.
+    /// Tells each thread to end once the queue is empty. Waits for the idle ones, and if
+    /// `waits_for_busy` for the busy ones too, but never past `limit`.
     pub(super) fn close(&self, waits_for_busy: bool, limit: Instant) {
         let threads = self.threads.take();
         let mut state = self.shared.lock();

@@ -1,6 +1,7 @@
 //! When a worker spawns what is in its local queue.
 //!
-//! Work is spawned only to be polled next, so until then any idle worker can steal it.
+//! Work is spawned only when it would be polled next, or has waited long enough for the starvation
+//! guard. Until then any idle worker can steal it.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -66,7 +67,7 @@ impl Admission {
 
     /// For a worker that has tasks to run, of which the most urgent has the priority `best`.
     fn spawn_while_busy(&self, driver: &Driver, best: Priority, is_between_batches: bool) {
-        let has_unstarted = |priority| driver.injector().has_unstarted(priority);
+        let has_unpolled = |priority| driver.injector().has_unpolled(priority);
         let top = self.queue().top();
         if let Some(top) = top.filter(|&top| top > best) {
             if let Some(command) = self.take(driver, top, Pick::Next) {
@@ -77,12 +78,12 @@ impl Admission {
             && let Some(command) = self.take_fairly(driver, best)
         {
             // It must not pass older work that is waiting for its first poll.
-            spawn(driver, command, best, !has_unstarted(best));
+            spawn(driver, command, best, !has_unpolled(best));
         }
 
         if is_between_batches && let Some(bottom) = self.starved(driver, best) {
             for priority in Priority::all().filter(|priority| (bottom..best).contains(priority)) {
-                if !has_unstarted(priority)
+                if !has_unpolled(priority)
                     && let Some(command) = self.take_fairly(driver, priority)
                 {
                     spawn(driver, command, priority, false);
@@ -111,7 +112,7 @@ impl WorkSource for Admission {
             return false;
         }
         let stealer = &self.shared.stealer;
-        let has_all_started = || !Priority::all().any(|it| driver.injector().has_unstarted(it));
+        let has_all_started = || !Priority::all().any(|it| driver.injector().has_unpolled(it));
         self.fairness.observe(self.queue().len(), has_all_started);
         let mut is_idle = false;
         if let Some(best) = best_priority(driver) {
@@ -123,7 +124,8 @@ impl WorkSource for Admission {
             is_idle = true;
         }
         stealer.workers[self.index].tasks.store(driver.scheduler().live_count(), Relaxed);
-        // After a spawn that failed, nothing is ready, and the loop must not park on the rest.
+        // If the spawn failed, no task is ready. Ask to be polled again, or the loop would park with
+        // work still queued.
         !is_idle && (self.queue().top().is_some() || best_priority(driver).is_none())
     }
 

@@ -56,7 +56,7 @@ impl Builder {
         self
     }
 
-    /// Has `settings` called on each worker's thread, with its index, for its runtime's settings:
+    /// Calls `settings` on each worker's thread, with its index, for its runtime's settings:
     /// a CPU to pin it to, say, or a fixed capacity.
     ///
     /// A worker holds as much unstarted work of each priority as its runtime has room for

@@ -4,8 +4,9 @@
 //! gets a fairness tick, much as tokio's does for its global queue. The oldest work may be a large
 //! subtree, though, and to open one at every tick would walk the tree breadth first and fill the
 //! queue. So another is opened only once the queue is back to the length that it had before the last.
-//! A chain of spawns that forks never gets back, so that wait has a limit. The limit is multiplied by
-//! how much the queue has grown, so it grows only with the logarithm of time.
+//! If tasks keep spawning several more, it never shrinks that far, so the wait has a limit. Each time
+//! that is reached it is multiplied by the queue's growth, so the queue grows only with the logarithm
+//! of time.
 
 use std::cell::Cell;
 

@@ -78,7 +78,7 @@ impl Destination for ThisWorker {
         let stealer = &self.shared.stealer;
         let waker = self.shared.runtimes[self.index].queues.loop_waker();
         let origin = driver::with(|driver| match driver.map(driver::Driver::scheduler) {
-            // This does at no cost what waking the loop would.
+            // On the worker's own thread, setting its flag saves a remote wake.
             Some(sched) if waker.belongs_to(sched) => {
                 sched.set_has_remote_work(true);
                 Origin::Local

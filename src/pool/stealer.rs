@@ -27,7 +27,7 @@ pub(super) struct Stealer<T, B> {
 
 pub(super) struct WorkerState<T, B> {
     pub(super) local_queue: LocalQueue<T>,
-    /// Has the worker search for work.
+    /// Wakes the worker, to search for work.
     unparker: B,
     /// How many live tasks it had when it last searched.
     pub(super) tasks: AtomicUsize,
@@ -95,7 +95,7 @@ impl<T, B: Fn()> Stealer<T, B> {
         let (is_wanted, waiters) = &self.room[usize::from(priority.level())];
         if is_wanted.load(Relaxed) && is_wanted.swap(false, Relaxed) {
             waiters.notify_one();
-            // The next must not depend on how soon that one runs.
+            // If more senders wait, the next take must wake one even if this one has not run yet.
             is_wanted.fetch_or(waiters.has_waiters(), Relaxed);
         }
         Some(work)
@@ -196,7 +196,7 @@ impl<T, B: Fn()> Stealer<T, B> {
         &self.room[usize::from(priority.level())].1
     }
 
-    /// Has the [`room`](Self::room) notified at the next take. False if there is room now.
+    /// Asks for [`room`](Self::room) to be notified at the next take. False if there is room now.
     pub(super) fn subscribe_to_room(&self, priority: Priority) -> bool {
         self.room[usize::from(priority.level())].0.store(true, Relaxed);
         self.workers.iter().all(|worker| worker.local_queue.is_full(priority))

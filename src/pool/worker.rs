@@ -161,7 +161,8 @@ where
 
         let state = unwind::catch(|| runtime.enter(|| (setup.init)(index)));
         let state = tell(&tell_initialised, heard(state).map(|state| (Rc::new(state), ())));
-        // One that failed stays open until then, or another's spawn would fail and take the blame.
+        // A worker whose `init` failed keeps its runtime open until the pool has decided. Otherwise
+        // another worker's `init` could fail to spawn on it, and that error would be the one reported.
         let state = hear_go.recv().ok().and(state)?;
         STATE.set(Some(Rc::clone(&state) as Rc<dyn Any>));
 

@@ -92,7 +92,7 @@ impl Command {
         self
     }
 
-    /// Has a thread wait for the child even where the loop can, which is with a pidfd on Linux 5.4
+    /// Makes a thread wait for the child even where the loop can, which is with a pidfd on Linux 5.4
     /// and later. Elsewhere that is how it is always done.
     pub fn wait_on_thread(&mut self, on_thread: bool) -> &mut Self {
         self.options.wait_on_thread = on_thread;

@@ -6,7 +6,8 @@ use std::io;
 use super::{CLOSED_BY_OTHERS, POLLER_IS_HERE, PollerThread, Reactor, Timeout};
 
 impl Reactor {
-    /// Has a poller thread call `call_host` whenever a host's wait is to end. There must be no wait now.
+    /// Starts a poller thread, which calls `call_host` whenever a host's wait is to end. There must
+    /// be no wait now.
     pub(crate) fn start_poller_thread(
         &self,
         call_host: impl Fn() + Send + 'static,
@@ -17,8 +18,8 @@ impl Reactor {
         Ok(())
     }
 
-    /// Has the poller's descriptor become readable, or the poller thread call, by the end of `timeout`.
-    /// [`end_host_wait`](Self::end_host_wait) must come before the next poll.
+    /// Makes sure that the poller's descriptor becomes readable, or the poller thread calls, within
+    /// `timeout`. [`end_host_wait`](Self::end_host_wait) must come before the next poll.
     pub(crate) fn begin_host_wait(&self, timeout: Timeout) {
         self.is_hosted.set(true);
         let timeout = timeout.arm(&self.alarm).expect(CLOSED_BY_OTHERS);
@@ -29,7 +30,8 @@ impl Reactor {
         }
     }
 
-    /// Takes the poller back if the poller thread has it, and wakes the waiters of the events that it took.
+    /// Takes the poller back if the poller thread has it, and wakes the waiters of the events that it
+    /// took.
     pub(crate) fn end_host_wait(&self) {
         let poller = self.poller.borrow_mut();
         if poller.is_none() {
@@ -45,7 +47,7 @@ impl Reactor {
         }
     }
 
-    /// Has the poller thread call at once, if it was recalled while the host went on waiting.
+    /// Makes the poller thread call at once, if it was recalled while the host went on waiting.
     pub(crate) fn call_host_if_owed(&self) {
         let is_owed = self
             .poller_thread

@@ -4,7 +4,7 @@
 //! call is worth trying. Events are edge-triggered; [`Readiness`] turns them into levels.
 //!
 //! Everything is in one [`Table`] under one lock, because a socket may be used or
-//! dropped on any thread. On its home thread the lock is never contended. Wakers are user code, so
+//! dropped on any thread. The lock is contended only when that happens. Wakers are user code, so
 //! they are woken and dropped only after every lock is released.
 
 mod borrowed;
@@ -68,7 +68,7 @@ impl Interest {
 #[derive(Clone, Copy)]
 pub(crate) enum Timeout {
     Zero,
-    /// `until` names the end of the wait, on any scale that rises, and is `delay` from now.
+    /// `until` is the deadline, on any monotonic clock. `delay` is the time that is left until then.
     Until {
         until: u64,
         delay: Duration,
@@ -145,7 +145,7 @@ impl SharedTable {
 pub(crate) struct WakeSources(Arc<mio::Registry>);
 
 impl WakeSources {
-    /// Has [`Reactor::poll`] return whenever `descriptor` becomes readable, until it is closed.
+    /// Makes [`Reactor::poll`] return whenever `descriptor` becomes readable, until it is closed.
     pub(crate) fn add(&self, descriptor: RawDescriptor) -> io::Result<()> {
         Watch::start(&self.0, descriptor, UNPARK, mio::Interest::READABLE).map(drop)
     }

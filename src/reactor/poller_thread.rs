@@ -1,7 +1,7 @@
 //! A thread that waits on the poller, for a host loop that cannot.
 //!
-//! Only taking its events says whether a completion port has any. So the poller itself goes to the
-//! poller thread while the host waits, and comes back with what was taken.
+//! A Windows completion port cannot be checked for events without dequeuing them. So the poller
+//! itself goes to the poller thread while the host waits, and comes back with what was taken.
 //!
 //! ```text
 //! Idle ─hand_over─▶ Requested ─▶ Polling ─event─▶ Returned, and the host is called
@@ -57,14 +57,14 @@ impl PollerThread {
         Ok(Self { shared, unparker, thread: Some(thread), owes_call: Cell::new(false) })
     }
 
-    /// Has the host called once `poller` has an event, or after `timeout`.
+    /// Gives `poller` to the thread, which calls the host once there is an event, or after `timeout`.
     pub(super) fn hand_over(&self, poller: Poller, timeout: Option<Duration>) {
         self.owes_call.set(true);
         self.shared.change_to(State::Requested(poller, timeout));
     }
 
-    /// Takes back the poller that was [handed over](Self::hand_over), with the events that the poller thread took.
-    /// It never waits for the host's callback.
+    /// Takes back the poller that was [handed over](Self::hand_over), with the events that the poller
+    /// thread took. It never waits for the host's callback.
     pub(super) fn recall(&self) -> Poller {
         let mut state = self.shared.lock();
         match *state {

@@ -28,7 +28,8 @@ pub(crate) struct Registration {
 pub(crate) enum Waiter<'a> {
     /// A future, which will [`cancel`](Registration::cancel) it.
     Keyed(&'a mut Option<WaitKey>),
-    /// Nobody: it stays until the next event. The function tells wakers that hold no resource.
+    /// A `poll_*` caller, which cannot cancel: the waker stays until the next event. The function is
+    /// true for a task's waker, which holds no resource and so need not be evicted.
     Keyless(fn(&Waker) -> bool),
 }
 
@@ -119,7 +120,7 @@ impl Registration {
     #[inline]
     pub(crate) fn reserve(&self, here: &Reactor) -> io::Result<()> {
         if here.is_fixed && self.with_io(Some(here), Interest::Read, |_, _, _| Ok(())).is_err() {
-            // Any other refusal is for a wait to report: this one may never read.
+            // Fail only if the table is full. Other errors are left to the first wait, if there is one.
             here.check_room()?;
         }
         Ok(())
@@ -133,7 +134,7 @@ impl Registration {
     /// Records that a call has just drained the descriptor, which saves the next wait a system call.
     pub(crate) fn publish(&self, here: &Reactor, interest: Interest, drained: Drained) {
         let _saves_nothing = self.with_io(Some(here), interest, |home, table, key| {
-            // Only the home's thread adds edges, so there none can have come since the call.
+            // Only the home's thread records events, so on that thread none has come since the call.
             if Arc::ptr_eq(home, &here.home) {
                 self.set_readiness(interest, table.io_unchecked(key).publish(interest, drained));
             }

@@ -6,8 +6,8 @@ use super::{Drained, Interest, Readiness};
 use crate::sys::{RawDescriptor, Watch};
 use crate::util::WakerList;
 
-/// A token is a slot's index below the low bits of its serial number, so an event for a closed
-/// descriptor does not reach the slot's next one.
+/// A token is `serial << INDEX_BITS | index`. The serial number is a generation count, so an event
+/// for a closed descriptor does not reach the slot's next one.
 pub(super) const INDEX_BITS: u32 = if usize::BITS == 64 { 32 } else { 22 };
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

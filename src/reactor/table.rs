@@ -145,8 +145,9 @@ impl Table {
         Ok(key)
     }
 
-    /// Makes sure of an event for `interest` on a slot that exists. Unless the direction `awaits_edge`, one
-    /// comes at once if it is ready. False if the slot's descriptor may have been replaced.
+    /// Makes sure of an event for `interest` on a slot that exists. Unless the direction
+    /// `awaits_edge`, one comes at once if it is ready. False if the slot's descriptor may have been
+    /// replaced.
     #[inline]
     pub(super) fn renew(
         &mut self,
@@ -165,12 +166,13 @@ impl Table {
         let (Some(registry), Some(watch)) = (&self.registry, &mut slot.watch) else {
             return Ok(slot.is_owned);
         };
-        // Where renewing is routine, a direction that nobody waits on would be reported every time.
-        let keeps_idle_sides = slot.is_owned && !Watch::ONE_SHOT;
+        // One-shot and borrowed descriptors are re-registered often, and each time report whatever is
+        // ready. So they drop the interests that have no waiter.
+        let keeps_idle_interests = slot.is_owned && !Watch::ONE_SHOT;
         let wanted = Interest::ALL.map(|other| {
             let direction = &slot.directions[other as usize];
             other == interest
-                || direction.is_watched && (keeps_idle_sides || !direction.waiters.is_empty())
+                || direction.is_watched && (keeps_idle_interests || !direction.waiters.is_empty())
         });
         let others = Interest::ALL.into_iter().filter(|&other| wanted[other as usize]);
         let interests = others.flat_map(to_mio).fold(to_mio(interest)?, mio::Interest::add);

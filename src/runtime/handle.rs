@@ -43,7 +43,7 @@ impl Handle {
         driver::with(|driver| driver.map(Self::new))
     }
 
-    /// Has [`Runtime::run`] or [`Runtime::run_until_stopped`] return after at most one more poll,
+    /// Makes [`Runtime::run`] or [`Runtime::run_until_stopped`] return after at most one more poll,
     /// or the next of them at once. Tasks stay as they are. This needs no place in any queue.
     pub fn stop(&self) {
         self.queues.stop();

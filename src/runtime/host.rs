@@ -43,7 +43,7 @@ impl Runtime {
         self.driver.drive("prepare_wait", Driver::prepare_wait)
     }
 
-    /// Has `wake` called in place of the descriptor becoming readable, on every platform. This suits
+    /// Calls `wake` in place of the descriptor becoming readable, on every platform. This suits
     /// Windows, and any host that can be sent a message but cannot wait on a descriptor.
     ///
     /// After each [`prepare_wait`](Self::prepare_wait) that says to wait, a thread of the runtime

@@ -103,7 +103,7 @@ impl CancelToken {
         .await;
     }
 
-    /// Has `task` cancelled with the token, for as long as `entry` stays.
+    /// Makes the token cancel `task`, for as long as `entry` stays.
     pub(super) fn bind(&self, task: TaskRef, entry: Pin<&WaitListEntry<Member>>) {
         if !entry.insert(&self.0.members, Member::Task(task)) {
             let _ = task.cancel();

@@ -52,7 +52,7 @@ pub(crate) use task::{
 };
 use time::Timers;
 pub(crate) use time::{Clock, TIMER, Time, Timer};
-use wait::FastPathLock;
+use wait::LoneWaiterMutex;
 pub(crate) use wait::{Acquire, CAPACITY, CapacityWaiters, MUTEX, RawSemaphore};
 pub(crate) use wait_reason::{Subject, WaitKind, WaitReason};
 
@@ -92,7 +92,7 @@ pub(crate) struct Scheduler {
     timers: Timers,
     allocator: Allocator,
     observer: ObserverSlot,
-    fast_path_lock: FastPathLock,
+    lone_waiter_mutex: LoneWaiterMutex,
     /// The task being polled.
     current: TaskLink,
     /// The task that stands for the future of `block_on`.
@@ -120,7 +120,7 @@ impl OwnedScheduler {
             timers: Timers::new(timers),
             allocator: Allocator::new(),
             observer: ObserverSlot::new(config.observer),
-            fast_path_lock: FastPathLock::default(),
+            lone_waiter_mutex: LoneWaiterMutex::default(),
             current: TaskLink::default(),
             root: TaskLink::default(),
             fast_class: Cell::new(QueueClass::NORMAL),
@@ -226,7 +226,7 @@ impl Scheduler {
         self.current().is_some_and(|task| self.run_queue.outranks(task))
     }
 
-    /// Has `timer` wake `waker`, from the wheel of the running task's class.
+    /// Arms `timer` to wake `waker`, in the wheel of the running task's class.
     #[inline]
     pub(crate) fn arm(&self, timer: Pin<&mut Timer>, waker: &Waker) {
         self.note_wait(|| TIMER.on(Subject::Time(timer.due())));

@@ -12,8 +12,9 @@ use crate::sys::{self, OverflowCheck};
 const MIN_STACK: usize = 16 * 1024;
 const DEFAULT_STACK: usize = 256 * 1024;
 
-/// How long a stack must go unused before its memory is given back, and about how long that takes.
+/// How long a stack must go unused before its memory is given back.
 const IDLE_TIME: Duration = Duration::from_millis(200);
+/// About how long that takes for one stack. It is put off if a timer is due sooner.
 const TRIM_TIME: Duration = Duration::from_micros(20);
 
 /// How much of one fiber stack has been used.

@@ -59,7 +59,8 @@ impl WriteRelay {
 }
 
 impl WriteState {
-    /// Whether a flush is done. Its target is fixed at the first call, so that later writes cannot put it off for ever.
+    /// Whether a flush is done. Its target is fixed at the first call, so that later writes cannot
+    /// put it off for ever.
     fn has_reached(&self, target: &mut Option<u64>) -> bool {
         self.finished >= self.queued.min(*target.get_or_insert(self.queued))
     }

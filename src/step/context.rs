@@ -129,7 +129,7 @@ impl<'a> Context<'a> {
         self.waits.until = self.waits.until.min(self.time() + duration);
     }
 
-    /// Has the step called every `period` from now, without drift, whatever else it waits for.
+    /// Calls the step every `period` from now, without drift, whatever else it waits for.
     /// Ticks that an overrun leaves behind are skipped and [counted](Tick::missed).
     ///
     /// This lasts until [`stop_recurring`](Self::stop_recurring). Asking again for the same period

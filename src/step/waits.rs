@@ -43,7 +43,7 @@ impl Waits {
     }
 }
 
-/// The descriptor waits of one call. Tasks are dropped inside their runtime, so this is too.
+/// The descriptor waits of one call. It is dropped with its task, and so inside its runtime.
 #[derive(Default)]
 pub(super) struct Descriptors(Borrows);
 

@@ -16,7 +16,8 @@ pub(crate) fn spawn_helper(
     unpinned(|| with_signals_blocked(|| builder.spawn(work)))
 }
 
-/// Starts a helper that nothing waits for. It may sit in one call for ever, so it cannot be a pool thread.
+/// Starts a helper that nothing waits for. It may sit in one call for ever, so it cannot be a pool
+/// thread.
 pub(crate) fn start_helper(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let builder = thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES);
     spawn_helper(builder, work).map(drop).map_err(|error| refusal(name, error))

@@ -92,7 +92,7 @@ impl Builder {
         self
     }
 
-    /// Has the task cancelled when `token` is. If that has happened, the task never starts.
+    /// Cancels the task when `token` is cancelled. If that has happened, the task never starts.
     #[inline]
     pub fn cancel_on(mut self, token: &CancelToken) -> Self {
         self.options.rare().token = Some(token.clone());

@@ -5,7 +5,8 @@ use std::{fmt, ptr};
 use super::AccessError;
 use crate::driver;
 
-/// Declares task-locals, as [`thread_local!`] declares thread-locals. See [`LocalKey`](crate::task::LocalKey).
+/// Declares task-locals, as [`thread_local!`] declares thread-locals. See
+/// [`LocalKey`](crate::task::LocalKey).
 #[macro_export]
 macro_rules! task_local {
     ($($(#[$attribute:meta])* $visibility:vis static $name:ident: $type:ty = $init:expr);+ $(;)?) => {$(

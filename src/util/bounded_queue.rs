@@ -47,7 +47,7 @@ impl Subscribers {
 
 /// Why a queue did not take or give a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-// A byte would split a value that shares its `Result` at an odd offset, and each copy would stall.
+// A word, so that the `T` of a `Result<T, QueueError>` is not copied from an odd offset, which stalls.
 #[repr(usize)]
 pub(crate) enum QueueError {
     /// It is full, or empty, for now.
@@ -64,7 +64,8 @@ struct Slot<T> {
 pub(crate) struct BoundedQueue<T> {
     head: CachePadded<AtomicU64>,
     tail: CachePadded<AtomicU64>,
-    /// Set before the tail is closed, so that a consumer with nothing to do need not read the tail's cache line.
+    /// Set before the tail is closed, so that a consumer with nothing to do need not read the tail's
+    /// cache line.
     is_closing: AtomicBool,
     /// A power of two above the capacity.
     lap: u64,

@@ -10,8 +10,8 @@ use super::unwind::{Finally, wake};
 
 /// An async condition variable. Unlike tokio's `Notify`, it stores no permit.
 ///
-/// Wake-ups are chained: a change wakes only the first waiter, and each waiter wakes the next as it
-/// leaves. So a change costs one wake however many wait, and a cancelled waiter loses no wake-up.
+/// Wake-ups are chained: `notify_one` wakes only the first waiter, and each waiter wakes the next as it
+/// leaves. So it costs one wake however many wait, and a cancelled waiter loses no wake-up.
 #[derive(Default)]
 pub(crate) struct Notify(Arc<SharedWaitList<Waker>>);
 

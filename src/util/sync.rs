@@ -18,7 +18,7 @@ impl<T> UnsafeCell<T> {
     }
 }
 
-/// A sleep, as a yield gives nothing to the threads that a real-time one has preempted.
+/// Sleeps, because under real-time scheduling a yield does not let threads of lower priority run.
 pub(crate) fn let_others_run() {
     std::thread::sleep(std::time::Duration::from_micros(50));
 }

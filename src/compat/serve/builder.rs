@@ -116,7 +116,7 @@ impl Serve {
         self
     }
 
-    /// Has `configure` set hyper's own options, for each connection.
+    /// Calls `configure` to set hyper's own options, for each connection.
     pub fn http(mut self, configure: impl Fn(&mut HttpOptions) + 'static) -> Self {
         self.settings.configure = Box::new(configure);
         self

@@ -20,7 +20,7 @@ pub(crate) trait SpawnCommand: Send {
     fn work(&mut self) -> &mut dyn Any;
 }
 
-/// One of up to eight words travels inside its queue's slot, with no allocation.
+/// A command of up to eight words is stored inline, in its queue's slot. A larger one is boxed.
 pub(crate) type Command = SmallBox<dyn SpawnCommand, S8>;
 
 #[inline]
@@ -43,7 +43,8 @@ pub(crate) trait Destination: Send + Sync {
     /// Where senders wait for room.
     fn room(&self, priority: Priority) -> &Notify;
 
-    /// Has [`room`](Self::room) notified when there is some. False if there is now, or never will be.
+    /// Asks for [`room`](Self::room) to be notified when there is some. False if there is now, or
+    /// never will be.
     fn subscribe_to_room(&self, priority: Priority) -> bool;
 
     /// Whether a fixed capacity can keep commands waiting.

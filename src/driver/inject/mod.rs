@@ -35,13 +35,13 @@ pub(crate) struct Injector {
     commands: CommandReceiver,
     pool: OnceCell<Box<dyn WorkSource>>,
     /// For each priority, the commands that have been spawned and not yet polled.
-    unstarted: [Cell<u32>; Priority::LEVELS],
+    unpolled: [Cell<u32>; Priority::LEVELS],
 }
 
 impl Injector {
     pub(super) fn new(sched: OwnedScheduler, capacity: usize) -> Self {
-        let (pool, unstarted) = Default::default();
-        Self { commands: CommandReceiver::new(sched, capacity), pool, unstarted }
+        let (pool, unpolled) = Default::default();
+        Self { commands: CommandReceiver::new(sched, capacity), pool, unpolled }
     }
 
     /// Allocates and touches a queue of `capacity` for each priority.
@@ -98,36 +98,37 @@ impl Injector {
 
     /// Whether a command of this priority has been spawned and still waits for its first poll.
     #[inline]
-    pub(crate) fn has_unstarted(&self, priority: Priority) -> bool {
-        self.unstarted[usize::from(priority.level())].get() > 0
+    pub(crate) fn has_unpolled(&self, priority: Priority) -> bool {
+        self.unpolled[usize::from(priority.level())].get() > 0
     }
 }
 
 pin_project_lite::pin_project! {
-    /// The body of a command's task, which is counted as unstarted until its first poll.
+    /// The body of a command's task, which is counted as unpolled until its first poll.
     pub(crate) struct Injected<B> {
         #[pin]
         body: B,
-        unstarted: Option<Unstarted>,
+        unpolled: Option<Unpolled>,
     }
 }
 
-/// Tasks are polled and dropped inside their runtime, so this is too.
-struct Unstarted(Priority);
+/// Counts a task as unpolled until it is dropped. That is always inside its runtime, so there is a
+/// current driver.
+struct Unpolled(Priority);
 
 impl<B> Injected<B> {
     #[inline]
     pub(crate) fn new(driver: &Driver, priority: Priority, body: B) -> Self {
-        driver.injector.unstarted[usize::from(priority.level())].update(|count| count + 1);
-        Self { body, unstarted: Some(Unstarted(priority)) }
+        driver.injector.unpolled[usize::from(priority.level())].update(|count| count + 1);
+        Self { body, unpolled: Some(Unpolled(priority)) }
     }
 }
 
-impl Drop for Unstarted {
+impl Drop for Unpolled {
     #[inline]
     fn drop(&mut self) {
         super::with_or_panic("a task", |driver| {
-            let count = &driver.injector.unstarted[usize::from(self.0.level())];
+            let count = &driver.injector.unpolled[usize::from(self.0.level())];
             if count.replace(count.get() - 1) == 1 {
                 driver.sched.set_has_remote_work(true);
             }
@@ -143,7 +144,7 @@ impl<B: Body> Body for Injected<B> {
     #[inline]
     fn poll(self: Pin<&mut Self>, task: Task<'_>) -> Poll<Outcome<B::Output>> {
         let this = self.project();
-        *this.unstarted = None;
+        *this.unpolled = None;
         this.body.poll(task)
     }
 

@@ -25,7 +25,7 @@ pub(crate) struct CommandQueues {
     is_fixed: bool,
     /// A bit for each queue that the loop has to check again, and [`STOP`].
     signals: AtomicU32,
-    /// How often all tasks have been cancelled.
+    /// How many times all tasks have been cancelled.
     cancel_epoch: AtomicU64,
     waker: LoopWaker,
 }

@@ -96,7 +96,7 @@ impl CommandReceiver {
         }
         for priority in Priority::all().rev() {
             if self.pending.get() & 1 << priority.level() != 0
-                && !driver.injector.has_unstarted(priority)
+                && !driver.injector.has_unpolled(priority)
             {
                 self.spawn_batch(driver, queues, priority);
             }
@@ -112,7 +112,7 @@ impl CommandReceiver {
 
     fn spawn_batch(&self, driver: &Driver, queues: &CommandQueues, priority: Priority) {
         let (channel, held) = (queues.channel(priority), &self.held[usize::from(priority.level())]);
-        let has_unstarted = || driver.injector.has_unstarted(priority);
+        let has_unpolled = || driver.injector.has_unpolled(priority);
         // To take the queue's length every time would take a cache line from its senders.
         if channel.queue.holds_more_than(self.peak.get()) {
             self.peak.update(|peak| peak.max(channel.queue.len()));
@@ -121,8 +121,9 @@ impl CommandReceiver {
         while spawned < BATCH {
             let (mut command, epoch) = match held.take().map_or_else(|| channel.pop(), Ok) {
                 Ok(message) => message,
-                // The last task to start brings the loop back here, so it need not subscribe.
-                Err(QueueError::WouldBlock) if spawned > 0 && has_unstarted() => return,
+                // No need to subscribe: the first poll of the last of those tasks sets
+                // `has_remote_work`, so this queue is checked again.
+                Err(QueueError::WouldBlock) if spawned > 0 && has_unpolled() => return,
                 Err(QueueError::WouldBlock) if !channel.queue.subscribe_consumer() => continue,
                 Err(_) => return self.pending.update(|pending| pending & !(1 << priority.level())),
             };
@@ -135,7 +136,7 @@ impl CommandReceiver {
             spawned += 1;
         }
         // If every spawn failed, no task will bring the loop back.
-        if !has_unstarted() {
+        if !has_unpolled() {
             self.sched.set_has_remote_work(true);
         }
     }

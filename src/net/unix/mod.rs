@@ -15,7 +15,7 @@ pub use stream::UnixStream;
 const FIRST_REST: Duration = Duration::from_micros(50);
 const LONGEST_REST: Duration = Duration::from_millis(10);
 
-/// Has an error say "cannot `verb` `path`".
+/// Makes an error say "cannot `verb` `path`".
 fn naming(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> io::Error {
     move |cause| crate::io::failed_to(format!("{verb} {path:?}"), cause)
 }

@@ -44,7 +44,7 @@ pub(crate) struct FileEngine {
     sched: OwnedScheduler,
     wakes: WakeSources,
     ring: OnceCell<io::Result<RefCell<Ring<InFlightOp>>>>,
-    /// The ring has requests. Otherwise this is all that the loop reads.
+    /// The ring has requests. While this is false, the loop does not touch the ring.
     is_busy: Cell<bool>,
     cache: OnceCell<Arc<OpCache>>,
 }

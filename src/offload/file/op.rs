@@ -73,7 +73,7 @@ impl FileOp {
         Poll::Ready(result)
     }
 
-    /// Has the file itself keep track of the operation, for a caller that may never come back. If it
+    /// Makes the file itself keep track of the operation, for a caller that may never come back. If it
     /// fails, the file has the error, and [`poll`](Self::poll) only says that there was one.
     pub(crate) fn detach(&self) {
         if let Some(started) = &self.started {

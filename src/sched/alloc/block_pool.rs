@@ -47,8 +47,8 @@ struct Bump {
     peak: usize,
 }
 
-/// It is a field of a scheduler, and whatever has a block also has a hold on that. So no block is in
-/// use when the pool is dropped.
+/// It is a field of a scheduler, and whatever has a block also has a strong reference to that. So no
+/// block is in use when the pool is dropped.
 pub(in crate::sched) struct BlockPool {
     /// For each class, a chain through the first word of its free blocks.
     free: [Cell<Option<Block>>; 1 << u8::BITS],

@@ -71,7 +71,7 @@ impl<T: Copy> EdfHeap<T> {
         }
     }
 
-    /// Has `tie`, and not its arrival, place an item among those of the same deadline.
+    /// Lets `tie`, and not its arrival, place an item among those of the same deadline.
     pub(super) fn break_ties_by(&mut self, key: usize, tie: u64) {
         let (_, index) = self.items[key];
         let rank = self.entries[index].rank & !TIE | u128::from(tie) & TIE;

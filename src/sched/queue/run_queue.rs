@@ -11,7 +11,7 @@ use fastrand::Rng;
 
 use super::class::{ClassSet, Order, QueueClass};
 use super::edf_heap::EdfHeap;
-use crate::sched::task::{RemoteTask, State, TaskLink};
+use crate::sched::task::{State, TaskLink, TaskPtr};
 use crate::sched::time::STAMP_BITS;
 use crate::sched::{Task, Time};
 use crate::util::{Link, LinkedList};
@@ -26,7 +26,7 @@ pub(in crate::sched) struct RunQueue {
     /// The length is their difference. One counter would make each push wait for the last pop's store.
     pushes: Cell<usize>,
     pops: Cell<usize>,
-    edf: RefCell<EdfHeap<RemoteTask>>,
+    edf: RefCell<EdfHeap<TaskPtr>>,
     shuffle: RefCell<Option<Rng>>,
 }
 
@@ -73,7 +73,7 @@ fn heap_key(task: Task<'_>) -> &Cell<usize> {
 }
 
 impl RunQueue {
-    pub(in crate::sched) const BYTES_PER_TASK: usize = EdfHeap::<RemoteTask>::BYTES_PER_ITEM;
+    pub(in crate::sched) const BYTES_PER_TASK: usize = EdfHeap::<TaskPtr>::BYTES_PER_ITEM;
 
     /// The classes that have a ready task.
     #[inline]

@@ -67,7 +67,8 @@ impl StarvationGuard {
         (top <= victim && is_due && sched.run_queue.remove(starved)).then_some(starved)
     }
 
-    /// Holds back the next starved task until the poll from `start` to `end` is within the guard's share.
+    /// Holds back the next starved task until the poll from `start` to `end` is within the guard's
+    /// share.
     pub(crate) fn charge(&mut self, start: Time, end: Time) {
         let percent = u32::from(self.percent);
         self.next_grant = end + (end - start).saturating_mul(100 - percent) / percent;

@@ -88,7 +88,7 @@ impl OwnedScheduler {
     /// Each task that has not ended. The caller must not run user code meanwhile.
     pub(crate) fn inspect(&self) -> impl Iterator<Item = Task<'_>> {
         self.take_remote_wakes();
-        self.fast_path_lock.leave_fast_path();
+        self.lone_waiter_mutex.leave_fast_path();
         self.live_tasks()
     }
 

@@ -72,7 +72,7 @@ impl<T> JoinHandle<T> {
         self.0.peek()
     }
 
-    /// Has the outcome of a task that has not ended go to `forwarder`.
+    /// Sends the outcome of a task that has not ended to `forwarder`.
     #[inline]
     pub(super) fn forward_to(self, forwarder: Arc<Forwarder<impl Receiver<Output = T> + 'static>>) {
         self.0.forward_to(forwarder);

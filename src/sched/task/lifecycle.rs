@@ -204,7 +204,7 @@ impl Scheduler {
         }
     }
 
-    /// Has every wake and spawn take the slow path, which records whether it goes back to a timer.
+    /// Makes every wake and spawn take the slow path, which records whether it goes back to a timer.
     /// The tasks that are ready already count as other work.
     pub(crate) fn track_timer_wakes(&self, on: bool) {
         let is_slow = on || self.is_observed();

@@ -36,7 +36,7 @@ pub use join::JoinHandle;
 pub use locals::AccessError;
 pub(crate) use options::{Options, Site};
 pub(crate) use parent_link::FinishedMembers;
-pub(super) use raw::{BYTES_PER_TASK, RemoteTask, TaskLink};
+pub(super) use raw::{BYTES_PER_TASK, TaskLink, TaskPtr};
 pub(crate) use raw::{LoopWaker, OwnedScheduler, StoredWaker, Task, is_task_waker, with_current};
 pub use remote_join::RemoteJoinHandle;
 pub(crate) use remote_join::{Promise, REMOTE_JOIN};

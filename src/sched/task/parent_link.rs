@@ -28,7 +28,7 @@ pub(super) struct ParentLink {
 }
 
 impl TaskRef {
-    /// Has `member` added to `finished` when the task ends, which may be now.
+    /// Adds `member` to `finished` when the task ends, which may be now.
     pub(crate) fn report_end_to(&self, finished: &Rc<FinishedMembers>, member: usize) {
         let linked =
             self.with(|task| task.parent_link().group.set(Some((finished.clone(), member))));

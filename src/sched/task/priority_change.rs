@@ -25,7 +25,7 @@ impl Task<'_> {
     /// That can let another waiter take permits, so this may run wakers.
     pub(in crate::sched) fn update_priority(self) {
         let (sched, same_task) = (self.scheduler(), super::TaskRef::new(self));
-        sched.fast_path_lock.leave_fast_path();
+        sched.lone_waiter_mutex.leave_fast_path();
         // A foreign waker may have ended the task.
         if !same_task.is_alive() {
             return;

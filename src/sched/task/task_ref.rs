@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use super::state::identity::{CANCELLED, ENDED, ROOT, SERIAL, WOKEN_BY_REF};
-use super::{OwnedScheduler, RemoteTask, Task, TaskError};
+use super::{OwnedScheduler, Task, TaskError, TaskPtr};
 use crate::sched::{Deadline, Priority};
 
 /// Refers to a task of any form, without owning it.
@@ -18,7 +18,7 @@ use crate::sched::{Deadline, Priority};
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[doc(alias("AbortHandle", "Id"))]
 pub struct TaskRef {
-    header: Option<RemoteTask>,
+    header: Option<TaskPtr>,
     serial: u64,
 }
 
@@ -80,12 +80,13 @@ impl TaskRef {
         self.with(|task| task.deadline().misses())
     }
 
-    /// Has the task's jobs follow its wakes again, now that its interval is gone.
+    /// Makes the task's jobs follow its wakes again, now that its interval is gone.
     pub(crate) fn leave_ticks(&self) {
         let _has_ended = self.with(|task| task.edit_job(Deadline::leave_ticks));
     }
 
-    /// Wakes the task as its waker would, so that a step task does not take it for [`wake`](Self::wake).
+    /// Wakes the task as its waker would, so that a step task does not take it for
+    /// [`wake`](Self::wake).
     pub(crate) fn wake_spuriously(&self) {
         if let Ok((task, _)) = self.alive() {
             task.wake();
@@ -103,7 +104,7 @@ impl TaskRef {
     }
 
     #[inline]
-    fn alive(&self) -> Result<(RemoteTask, u64), TaskError> {
+    fn alive(&self) -> Result<(TaskPtr, u64), TaskError> {
         let found = self.header.map(|header| (header, header.identity().load(Acquire)));
         found.filter(|&(_, identity)| self.is_task_of(identity)).ok_or(TaskError::NotFound)
     }

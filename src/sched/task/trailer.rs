@@ -46,7 +46,7 @@ impl Trailer {
         self.details.get_or_init(Box::default)
     }
 
-    /// Has `task`, whose trailer this is, cancelled with `token`.
+    /// Binds `task`, whose trailer this is, to `token`.
     pub(super) fn cancel_on(self: Pin<&Self>, task: TaskRef, token: CancelToken) {
         token.bind(task, self.project_ref().token_entry);
         self.token.set(Some(token));

@@ -96,7 +96,7 @@ impl Timer {
         has_fired
     }
 
-    /// Has `queue` wake `waker` when the time comes, in place of any earlier waker.
+    /// Arms the timer in `queue`, to wake `waker`, in place of any earlier waker.
     #[inline]
     pub(super) fn arm(
         mut self: Pin<&mut Self>,

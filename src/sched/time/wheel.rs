@@ -197,7 +197,8 @@ impl Wheels {
         Some((wheel.cursor, wheel.next_list(class, slot)))
     }
 
-    /// Any list that has a timer. If there is none, rewinds the wheels for a clock that is further back.
+    /// Any list that has a timer. If there is none, rewinds the wheels for a clock that is further
+    /// back.
     pub(super) fn any_list_or_rewind(&mut self) -> Option<Position> {
         (0..).zip(&mut self.by_class).find_map(|(class, wheel)| {
             let slot = wheel.first_slot();

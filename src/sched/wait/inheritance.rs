@@ -23,7 +23,7 @@ fn base_class(holder: Task<'_>) -> QueueClass {
 }
 
 impl RawSemaphore {
-    /// If this is a mutex, has its holder run as urgently as its first waiter. This may run wakers.
+    /// If this is a mutex, makes its holder run as urgently as its first waiter. This may run wakers.
     #[inline]
     pub(super) fn update_donation(&self) {
         let Some(mutex) = &self.0.permits.mutex else { return };
@@ -72,7 +72,7 @@ impl RawSemaphore {
             .and_then(|holder| holder.beside(task))
             .is_some_and(|holder| task.class() <= base_class(holder));
         if donates_nothing {
-            let FastPathLock(current) = &task.scheduler().fast_path_lock;
+            let LoneWaiterMutex(current) = &task.scheduler().lone_waiter_mutex;
             if let Some(other) = current.take()
                 && !Rc::ptr_eq(&other.0, &self.0)
             {
@@ -90,9 +90,9 @@ impl RawSemaphore {
 /// Any change of priority can make that waiter matter, and nothing links it to its task. So a
 /// scheduler allows one such mutex at a time, and takes it off the fast path before every change.
 #[derive(Default)]
-pub(in crate::sched) struct FastPathLock(Cell<Option<RawSemaphore>>);
+pub(in crate::sched) struct LoneWaiterMutex(Cell<Option<RawSemaphore>>);
 
-impl FastPathLock {
+impl LoneWaiterMutex {
     /// This may run wakers.
     pub(in crate::sched) fn leave_fast_path(&self) {
         if let Some(mutex) = self.0.take() {
@@ -129,7 +129,7 @@ pub(in crate::sched) fn reorder_waiters(task: Task<'_>) {
         let reordered = task.with(|task| {
             let trailer = task.trailer_or_init();
             TO_REORDER.set(trailer.reorder_link.0.take().flatten());
-            for semaphore in trailer.waiters.queues(Some(task.urgency())).map(RawSemaphore) {
+            for semaphore in trailer.waiters.reposition(task.urgency()).map(RawSemaphore) {
                 semaphore.update_donation();
                 if semaphore.can_grant() {
                     let link = &semaphore.0.next_to_grant;

@@ -1,7 +1,7 @@
 //! Waiting in order of urgency, and priority inheritance.
 //!
-//! Every local synchronisation type (mutex, semaphore, channel, event, counter, watch) is one or two
-//! [`RawSemaphore`]s.
+//! Every local synchronisation type but `oneshot` is one or two [`RawSemaphore`]s.
+//! The future that waits on one is in `driver::acquire`, as it needs the running task and its budget.
 //!
 //! | file | job |
 //! |---|---|
@@ -21,7 +21,7 @@ mod tests;
 
 pub(crate) use capacity_waiters::{CAPACITY, CapacityWaiters};
 pub(super) use donations::Donations;
-pub(super) use inheritance::{FastPathLock, ReorderLink, reorder_waiters};
+pub(super) use inheritance::{LoneWaiterMutex, ReorderLink, reorder_waiters};
 pub(crate) use queue::RawSemaphore;
 pub(super) use queue::TaskWaiters;
 pub(super) use semaphore::for_each_queue;

@@ -16,7 +16,7 @@ pub(super) struct Permits {
 
 #[derive(Default)]
 pub(super) struct MutexState {
-    /// The task that was last granted the permit.
+    /// The task that was last granted the permit. This stays set after an unlock.
     pub(super) holder: Cell<Option<TaskRef>>,
     /// The holder has polled its `lock` future since the grant.
     pub(super) has_guard: Cell<bool>,

@@ -40,7 +40,7 @@ pub(super) enum Status {
     /// It has left the queue with its permits, and has not been polled since.
     Granted,
     /// As `Granted`, without permits.
-    Notified,
+    EndedWithoutPermits,
 }
 
 /// What a waiter asks for.
@@ -66,7 +66,8 @@ struct WaitNode {
     /// Keeps the queue alive for the task's sake, even if the future is leaked.
     queue: Rc<WaitQueue>,
     in_task: Node<NonNull<Record>>,
-    /// The list that `in_task` is in, which is in a trailer, and a hold that keeps that alive.
+    /// The list that `in_task` is in, which is in a trailer, and a strong reference that keeps that
+    /// alive.
     task_list: Cell<Option<(NonNull<TaskWaiters>, OwnedScheduler)>>,
 }
 
@@ -100,25 +101,26 @@ impl WaitNode {
         unsafe { self.in_task.value.as_ref() }
     }
 
-    /// Returns the hold, whose drop could run user code.
+    /// Returns the strong reference, whose drop could run user code.
     #[inline]
     fn leave_task(&self) -> Option<OwnedScheduler> {
-        let (list, hold) = self.task_list.take()?;
-        // SAFETY: the hold keeps the list alive, and `task_list` said that the node is in it.
+        let (list, scheduler) = self.task_list.take()?;
+        // SAFETY: the strong reference keeps the list alive, and `task_list` said that the node is in
+        // it.
         unsafe { list.as_ref().0.borrow_mut().remove(NonNull::from(&self.in_task)) };
-        Some(hold)
+        Some(scheduler)
     }
 }
 
 /// The queued nodes.
-struct Order {
+struct SortedNodes {
     lists: [PinnedList<WaitNode>; Priority::LEVELS],
     /// A bit for each list that is not empty.
     occupied: u8,
     edf: RBTree<ByUrgency>,
 }
 
-impl Order {
+impl SortedNodes {
     /// The most urgent node, and of those the oldest.
     #[inline]
     fn first(&self) -> Option<&WaitNode> {
@@ -199,7 +201,7 @@ pub(super) struct WaitQueue {
     /// `Some` only while no waiter is queued.
     lone: Cell<Option<NonNull<Record>>>,
     queued: Cell<usize>,
-    order: RefCell<Order>,
+    order: RefCell<SortedNodes>,
     // These belong to the safe code that owns the queue.
     pub(super) permits: Permits,
     pub(super) donation_link: RBTreeLink,
@@ -210,7 +212,8 @@ impl WaitQueue {
     pub(super) fn new(permits: Permits) -> Self {
         let (lone, queued, donation_link, next_to_grant) = Default::default();
         let lists = [PinnedList::EMPTY; Priority::LEVELS];
-        let order = RefCell::new(Order { lists, occupied: 0, edf: RBTree::new(ByUrgency::new()) });
+        let order =
+            RefCell::new(SortedNodes { lists, occupied: 0, edf: RBTree::new(ByUrgency::new()) });
         Self { lone, queued, order, permits, donation_link, next_to_grant }
     }
 
@@ -246,12 +249,12 @@ impl WaitQueue {
         listed.into_iter().chain(order.edf.iter().find(is_other)).map(|it| it.urgency.get()).max()
     }
 
-    /// Ends the lone waiter's wait as `Granted` or `Notified`, and returns its waker.
+    /// Ends the lone waiter's wait as `Granted` or `EndedWithoutPermits`, and returns its waker.
     #[inline]
     pub(super) fn pop_lone(&self, is_granted: bool) -> Option<StoredWaker> {
         // SAFETY: a lone waiter is alive.
         let record = unsafe { self.lone.take()?.as_ref() };
-        record.status.set(if is_granted { Status::Granted } else { Status::Notified });
+        record.status.set(if is_granted { Status::Granted } else { Status::EndedWithoutPermits });
         record.waker.take()
     }
 
@@ -262,7 +265,10 @@ impl WaitQueue {
         // SAFETY: the waiter is queued here, and so is alive.
         unsafe {
             let waker = record.as_ref().waker.take();
-            self.dequeue(record, if is_granted { Status::Granted } else { Status::Notified });
+            self.dequeue(
+                record,
+                if is_granted { Status::Granted } else { Status::EndedWithoutPermits },
+            );
             if self.queued.get() > FITS_IN_CACHE {
                 self.order.borrow().prefetch();
             }
@@ -294,7 +300,7 @@ impl WaitQueue {
             tree_link: RBTreeLink::new(),
             queue: Rc::clone(self),
             in_task: Node::new(record.into()),
-            task_list: Cell::new(waiters.map(NonNull::from).zip(task.map(Task::hold_scheduler))),
+            task_list: Cell::new(waiters.map(NonNull::from).zip(task.map(Task::scheduler_rc))),
         };
         record.status.set(Status::Queued);
         self.queued.update(|queued| queued + 1);
@@ -317,13 +323,13 @@ impl WaitQueue {
         self.queued.update(|queued| queued - 1);
         // SAFETY: the caller's promise. Once it is in neither list, nothing refers to the node. Its
         // `Rc` is not the last, as `self` is borrowed from another.
-        let _hold = unsafe {
+        let _scheduler = unsafe {
             let record = record.as_ref();
             self.order.borrow_mut().remove(record.node());
-            let hold = record.node().value.leave_task();
+            let scheduler = record.node().value.leave_task();
             record.status.set(status);
             *record.node.get() = None;
-            hold
+            scheduler
         };
     }
 }
@@ -399,7 +405,7 @@ impl<'a> Waiter<'a> {
     /// If the wait is over, makes the waiter idle, and says whether it was granted its permits.
     #[inline]
     pub(super) fn take_result(&self) -> Option<bool> {
-        matches!(self.status(), Status::Granted | Status::Notified)
+        matches!(self.status(), Status::Granted | Status::EndedWithoutPermits)
             .then(|| self.record.status.replace(Status::Idle) == Status::Granted)
     }
 
@@ -413,7 +419,7 @@ impl<'a> Waiter<'a> {
             Status::Queued => unsafe {
                 self.semaphore.0.dequeue((&*self.record).into(), Status::Idle)
             },
-            Status::Idle | Status::Granted | Status::Notified => {}
+            Status::Idle | Status::Granted | Status::EndedWithoutPermits => {}
         }
         status
     }
@@ -442,11 +448,18 @@ impl TaskWaiters {
         self.0.borrow().first().is_none()
     }
 
-    /// The queue of each waiter. With an `urgency`, moves each waiter to where that belongs, and gives
-    /// only the queues in which one has moved.
-    ///
-    /// It rotates the list rather than borrowing it, so the caller may do anything between two items.
-    pub(super) fn queues(&self, urgency: Option<Urgency>) -> impl Iterator<Item = Rc<WaitQueue>> {
+    /// The queue of each waiter.
+    pub(super) fn queues(&self) -> impl Iterator<Item = Rc<WaitQueue>> {
+        self.rotate(None)
+    }
+
+    /// Moves each waiter to where `urgency` belongs, and gives the queues in which one has moved.
+    pub(super) fn reposition(&self, urgency: Urgency) -> impl Iterator<Item = Rc<WaitQueue>> {
+        self.rotate(Some(urgency))
+    }
+
+    /// Rotates the list rather than borrowing it, so the caller may do anything between two items.
+    fn rotate(&self, urgency: Option<Urgency>) -> impl Iterator<Item = Rc<WaitQueue>> {
         let len = self.0.borrow().iter().count();
         (0..len).filter_map(move |_| {
             let mut list = self.0.borrow_mut();

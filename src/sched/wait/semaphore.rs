@@ -17,7 +17,7 @@ use crate::sched::{StoredWaker, Task, TaskRef, Urgency};
 pub(crate) static MUTEX: WaitKind = WaitKind::new("a mutex");
 
 impl RawSemaphore {
-    /// Has `available` permits, and drops any that would take it past `limit`.
+    /// A semaphore with `available` permits, which drops any that would take it past `limit`.
     pub(crate) fn new(available: usize, limit: usize, kind: &'static WaitKind) -> Self {
         Self::of(Permits { available: Cell::new(available), limit, kind, mutex: None })
     }
@@ -167,7 +167,7 @@ impl RawSemaphore {
 
 /// Visits what `task` waits for in each queue that it is in.
 pub(in crate::sched) fn for_each_queue(task: Task<'_>, mut visit: impl FnMut(WaitReason)) {
-    for queue in task.trailer().into_iter().flat_map(|trailer| trailer.waiters.queues(None)) {
+    for queue in task.trailer().into_iter().flat_map(|trailer| trailer.waiters.queues()) {
         let Permits { kind, mutex, .. } = &queue.permits;
         visit(kind.on(mutex.as_ref().map_or(Subject::None, |mutex| Subject::Holder {
             task: mutex.holder.get().unwrap_or(TaskRef::ENDED),
@@ -267,7 +267,7 @@ impl<'a> Acquire<'a> {
                 self.semaphore().grant();
             }
             Status::Granted => self.semaphore().release(self.waiter.request().amount),
-            Status::Idle | Status::Lone | Status::Notified => {}
+            Status::Idle | Status::Lone | Status::EndedWithoutPermits => {}
         }
     }
 }

@@ -68,7 +68,7 @@ impl<T: ?Sized> Mutex<T> {
     ///
     /// # Cancel safety
     ///
-    /// If it is cancelled, it does not hold the lock, and the holder loses its urgency.
+    /// If it is cancelled, it does not hold the lock, and the holder stops inheriting its urgency.
     #[inline]
     pub fn lock(&self) -> impl Future<Output = MutexGuard<'_, T>> {
         acquire(&self.lock, 1, || false, |_| self.guard())

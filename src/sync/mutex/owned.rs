@@ -54,7 +54,8 @@ impl<T: ?Sized> OwnedMutexGuard<T> {
     /// The caller has just taken the lock.
     fn new(mutex: Rc<Mutex<T>>) -> Self {
         mutex.lock.note_guard();
-        // The mutex's `Debug` borrows the value without the lock, and runs user code. So this can panic.
+        // The mutex's `Debug` borrows the value without the lock, and runs user code. So this can
+        // panic.
         let unlock = Unlock(&mutex.lock);
         // A box of nothing allocates nothing.
         let borrow = RefMut::map(mutex.value.borrow_mut(), |_| Box::leak(Box::new(())));

@@ -23,7 +23,7 @@ thread_local! {
     static SIGNAL_STACK: RefCell<Option<SignalStack>> = const { RefCell::new(None) };
 }
 
-/// Has `check` see the faults of the calling thread. Other faults go where they went before.
+/// Lets `check` see the faults of the calling thread. Other faults go where they went before.
 pub(crate) fn catch_overflows(check: OverflowCheck) -> io::Result<()> {
     HANDLER.get_or_init(|| (check, SIGNALS.map(install)));
     // The handler cannot run on the stack that overflowed. Rust's own threads have another already.

@@ -14,7 +14,7 @@ use crate::sys::OverflowCheck;
 
 static CHECK: OnceLock<OverflowCheck> = OnceLock::new();
 
-/// Has `check` see stack overflows before `std` does, which would blame the thread.
+/// Lets `check` see stack overflows before `std` does, which would blame the thread.
 pub(crate) fn catch_overflows(check: OverflowCheck) -> io::Result<()> {
     CHECK.get_or_init(|| {
         // SAFETY: the handler has the right type, and is never removed.

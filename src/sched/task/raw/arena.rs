@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{io, iter};
 
-use super::header::{Header, RemoteTask, Task, TaskLink};
+use super::header::{Header, Task, TaskLink, TaskPtr};
 use super::remote_wakes::RemoteWakeQueue;
 use super::trailer_ptr::TrailerPool;
 use crate::sched::Scheduler;
@@ -23,19 +23,20 @@ static UNOWNED: Mutex<Vec<Unowned>> = Mutex::new(Vec::new());
 
 struct Unowned(&'static Arena);
 
-// SAFETY: it has no occupant and no hold, so no thread can reach its cells, and they hold no user value.
+// SAFETY: it has no occupant and no strong reference, so no thread can reach its cells, and they hold
+// no user value.
 unsafe impl Send for Unowned {}
 
 pub(super) struct Arena {
     // Any thread.
-    pub(super) remote_wakes: RemoteWakeQueue<RemoteTask>,
+    pub(super) remote_wakes: RemoteWakeQueue<TaskPtr>,
     timers: TimerQueue,
     /// The owner's [`thread_id`], or zero.
     owner: AtomicU64,
 
     // The owner thread.
-    holds: Cell<usize>,
-    /// Initialised exactly while there are holds.
+    strong_count: Cell<usize>,
+    /// Initialised exactly while `strong_count` is not zero.
     occupant: UnsafeCell<MaybeUninit<Occupant>>,
     headers: RefCell<Vec<&'static [Header]>>,
     free_headers: TaskLink,
@@ -68,20 +69,21 @@ impl Arena {
 
     #[inline]
     pub(super) fn try_hold(&'static self) -> Option<OwnedScheduler> {
-        self.is_owned_by_this_thread().then(|| OwnedScheduler::hold(self))
+        self.is_owned_by_this_thread().then(|| OwnedScheduler::add_ref(self))
     }
 
     /// # Safety
     ///
-    /// The calling thread has a hold for as long as it uses the result.
+    /// The calling thread has a strong reference for as long as it uses the result.
     #[inline]
     pub(super) unsafe fn occupant(&self) -> &Occupant {
-        // SAFETY: it is written before the first hold, and not touched again until the last is gone.
+        // SAFETY: it is written before the first strong reference, and not touched again until the
+        // last is gone.
         unsafe { (*self.occupant.get()).assume_init_ref() }
     }
 }
 
-/// A counted hold on a scheduler, like an `Rc<Scheduler>`. It makes this thread the owner.
+/// A strong reference to a scheduler, like an `Rc<Scheduler>`. It makes this thread the owner.
 pub(crate) struct OwnedScheduler(pub(super) &'static Arena);
 
 impl OwnedScheduler {
@@ -96,7 +98,7 @@ impl OwnedScheduler {
                 remote_wakes: RemoteWakeQueue::new(),
                 timers: TimerQueue::new(),
                 owner: AtomicU64::new(0),
-                holds: Cell::new(0),
+                strong_count: Cell::new(0),
                 occupant: UnsafeCell::new(MaybeUninit::uninit()),
                 headers: RefCell::default(),
                 free_headers: TaskLink::default(),
@@ -106,20 +108,21 @@ impl OwnedScheduler {
         });
         let scheduler = make(&arena.timers, arena.serial.get());
         let occupant = Occupant { scheduler, trailers: TrailerPool::default() };
-        // SAFETY: the arena has no hold, so nothing refers to its occupant.
+        // SAFETY: the arena has no strong reference, so nothing refers to its occupant.
         unsafe { (*arena.occupant.get()).write(occupant) };
         arena.owner.store(thread_id(), Relaxed);
-        Self::hold(arena)
+        Self::add_ref(arena)
     }
 
     /// Private, as this thread must be the owner.
     #[inline]
-    fn hold(arena: &'static Arena) -> Self {
-        arena.holds.set(arena.holds.get() + 1);
+    fn add_ref(arena: &'static Arena) -> Self {
+        arena.strong_count.set(arena.strong_count.get() + 1);
         Self(arena)
     }
 
-    /// Takes a free header, which counts as a hold, and a serial number that is never used again.
+    /// Takes a free header, which counts as a strong reference, and a serial number that is never
+    /// used again.
     #[inline]
     pub(super) fn take_header(&self, stage: u8) -> (Task<'_>, u64) {
         let task = self.0.free_headers.get().unwrap_or_else(|| self.grow());
@@ -131,7 +134,7 @@ impl OwnedScheduler {
         (task, self.0.serial.get())
     }
 
-    /// Frees a header, and returns the hold that it was.
+    /// Frees a header, and returns the strong reference that it was.
     ///
     /// # Safety
     ///
@@ -168,7 +171,7 @@ impl OwnedScheduler {
             reserve_touched(&mut chunk, missing)?;
             self.add_headers(chunk, missing);
         }
-        // SAFETY: `self` is a hold.
+        // SAFETY: `self` is a strong reference.
         unsafe { self.0.occupant() }.trailers.grow(tasks, self.is_observed())
     }
 
@@ -184,25 +187,25 @@ impl OwnedScheduler {
     #[cold]
     fn vacate(&mut self) {
         self.0.owner.store(0, Relaxed);
-        // SAFETY: that was the last hold, so nothing refers to the occupant. It is dropped last, as
-        // its hooks have destructors.
+        // SAFETY: that was the last strong reference, so nothing refers to the occupant. It is
+        // dropped last, as its hooks have destructors.
         let _occupant = unsafe { (*self.0.occupant.get()).assume_init_read() };
         UNOWNED.lock().unpoison().push(Unowned(self.0));
     }
 }
 
 impl Task<'_> {
-    /// A hold on the task's scheduler.
+    /// A strong reference to the task's scheduler.
     #[inline]
-    pub(in crate::sched) fn hold_scheduler(self) -> OwnedScheduler {
-        OwnedScheduler::hold(self.0.arena)
+    pub(in crate::sched) fn scheduler_rc(self) -> OwnedScheduler {
+        OwnedScheduler::add_ref(self.0.arena)
     }
 }
 
 impl Clone for OwnedScheduler {
     #[inline]
     fn clone(&self) -> Self {
-        Self::hold(self.0)
+        Self::add_ref(self.0)
     }
 }
 
@@ -211,7 +214,7 @@ impl Deref for OwnedScheduler {
 
     #[inline]
     fn deref(&self) -> &Scheduler {
-        // SAFETY: `self` is a hold.
+        // SAFETY: `self` is a strong reference.
         unsafe { &self.0.occupant().scheduler }
     }
 }
@@ -219,7 +222,7 @@ impl Deref for OwnedScheduler {
 impl Drop for OwnedScheduler {
     #[inline]
     fn drop(&mut self) {
-        if self.0.holds.replace(self.0.holds.get() - 1) == 1 {
+        if self.0.strong_count.replace(self.0.strong_count.get() - 1) == 1 {
             self.vacate();
         }
     }

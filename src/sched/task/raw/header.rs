@@ -65,7 +65,8 @@ impl Header {
     }
 }
 
-/// A task, as its owner thread sees it. That thread has a hold on the arena throughout `'a`.
+/// A task, as its owner thread sees it. That thread has a strong reference to the arena throughout
+/// `'a`.
 #[derive(Clone, Copy)]
 pub(crate) struct Task<'a>(pub(super) &'a Header);
 
@@ -77,13 +78,13 @@ impl<'a> Task<'a> {
 
     #[inline]
     pub(crate) fn scheduler(self) -> &'a Scheduler {
-        // SAFETY: this thread has a hold throughout `'a`.
+        // SAFETY: this thread has a strong reference throughout `'a`.
         unsafe { &self.0.arena.occupant().scheduler }
     }
 
     #[inline]
-    pub(in crate::sched) fn remote(self) -> RemoteTask {
-        RemoteTask(self.0.into())
+    pub(in crate::sched) fn remote(self) -> TaskPtr {
+        TaskPtr(self.0.into())
     }
 }
 
@@ -101,8 +102,8 @@ pub(in crate::sched) struct TaskLink(Cell<Option<NonNull<Header>>>);
 impl TaskLink {
     #[inline]
     pub(in crate::sched) fn get(&self) -> Option<Task<'_>> {
-        // SAFETY: `self` is in the task's arena, so its borrow comes from a hold on that.
-        let task = unsafe { RemoteTask(self.0.get()?).assume_owned() };
+        // SAFETY: `self` is in the task's arena, so its borrow comes from a strong reference to that.
+        let task = unsafe { TaskPtr(self.0.get()?).assume_owned() };
         Some(task)
     }
 
@@ -112,17 +113,17 @@ impl TaskLink {
     }
 }
 
-/// A task, as any thread sees it. This is a pointer and not a reference, or clippy would tell users
+/// A pointer to a task, which any thread may have. It is not a reference, or clippy would tell users
 /// that a `TaskRef` is a mutable key.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(in crate::sched) struct RemoteTask(NonNull<Header>);
+pub(in crate::sched) struct TaskPtr(NonNull<Header>);
 
 // SAFETY: its methods reach only the atomic and locked fields, unless they have checked the thread.
-unsafe impl Send for RemoteTask {}
+unsafe impl Send for TaskPtr {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for RemoteTask {}
+unsafe impl Sync for TaskPtr {}
 
-impl RemoteTask {
+impl TaskPtr {
     #[inline]
     fn header(self) -> &'static Header {
         // SAFETY: it was made from a header, and those are never freed.
@@ -143,7 +144,7 @@ impl RemoteTask {
     /// The owner's view, if this task has the scheduler of `other`. That needs no thread-local.
     #[inline]
     pub(in crate::sched) fn beside<'a>(self, other: Task<'a>) -> Option<Task<'a>> {
-        // SAFETY: `other` shows that this thread has a hold on the arena throughout `'a`.
+        // SAFETY: `other` shows that this thread has a strong reference to the arena throughout `'a`.
         ptr::eq(self.arena(), other.0.arena).then(|| unsafe { self.assume_owned() })
     }
 
@@ -153,14 +154,14 @@ impl RemoteTask {
         self,
         work: impl FnOnce(Task<'_>) -> R,
     ) -> Option<R> {
-        let _hold = self.arena().try_hold()?;
-        // SAFETY: `work` cannot keep the task, and the hold outlives the call.
+        let _scheduler = self.arena().try_hold()?;
+        // SAFETY: `work` cannot keep the task, and the strong reference outlives the call.
         Some(work(unsafe { self.assume_owned() }))
     }
 
     /// # Safety
     ///
-    /// The calling thread has a hold on this task's arena throughout `'a`.
+    /// The calling thread has a strong reference to this task's arena throughout `'a`.
     #[inline]
     pub(super) unsafe fn assume_owned<'a>(self) -> Task<'a> {
         debug_assert!(self.arena().is_owned_by_this_thread());
@@ -168,7 +169,7 @@ impl RemoteTask {
     }
 }
 
-impl Linked for RemoteTask {
+impl Linked for TaskPtr {
     type Target = Header;
 
     fn link(self) -> (&'static AtomicBool, &'static AtomicPtr<Header>) {

@@ -21,14 +21,14 @@
 //! | a header's `arena`, `identity` and remote wake link | any thread: they are immutable or atomic |
 //! | everything else, which is plain `Cell`s | the arena's owner thread |
 //!
-//! A thread owns an arena for as long as it has a *hold* on it. Holds are counted, as by an `Rc`:
-//! each [`OwnedScheduler`] is one, and so is each header in use. When the last goes, the scheduler,
-//! the blocks and the trailers are dropped on that thread, and the empty arena passes to the next
-//! runtime through a mutex.
+//! A thread owns an arena for as long as it has a *strong reference* to it. These are counted, as by
+//! an `Rc`: each [`OwnedScheduler`] is one, and so is each header in use. When the last goes, the
+//! scheduler, the blocks and the trailers are dropped on that thread, and the empty arena passes to
+//! the next runtime through a mutex.
 //!
 //! The types carry this rule. A [`Task`] and a `&Scheduler` are `!Send`, and their lifetime borrows
-//! from a hold. A [`RemoteTask`] can go anywhere, shows only the first two rows, and becomes a `Task`
-//! only after a check of the thread.
+//! from a strong reference. A [`TaskPtr`] can go anywhere, shows only the first two rows, and becomes
+//! a `Task` only after a check of the thread.
 //!
 //! # A header's stage
 //!
@@ -73,7 +73,7 @@ mod waker;
 
 pub(crate) use arena::OwnedScheduler;
 pub(crate) use header::Task;
-pub(in crate::sched) use header::{RemoteTask, TaskLink};
+pub(in crate::sched) use header::{TaskLink, TaskPtr};
 pub(super) use storage::{Forwarder, RawJoinHandle, Receiver};
 pub(crate) use waker::{LoopWaker, StoredWaker, is_task_waker, with_current};
 

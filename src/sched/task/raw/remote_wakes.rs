@@ -51,7 +51,7 @@ impl Parking {
         }
     }
 
-    /// Has the next push unpark the loop. False if there is an item already. Either way,
+    /// Asks the next push to unpark the loop. False if there is an item already. Either way,
     /// [`end_park`](Self::end_park) must follow.
     #[inline]
     pub(crate) fn try_park(&self) -> bool {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use super::arena::OwnedScheduler;
-use super::header::{RemoteTask, Task};
+use super::header::{Task, TaskPtr};
 use super::trailer_ptr::Joiner;
 use super::waker::StoredWaker;
 use crate::sched::task::body::{self, Body, Outcome};
@@ -128,15 +128,16 @@ unsafe fn poll<B: Body>(task: Task<'_>) -> Poll<()> {
     Poll::Ready(())
 }
 
-/// Frees a task's memory, and gives up its hold. That may be the last, so this takes no `Task`.
+/// Frees a task's memory, and gives up its strong reference. That may be the last, so this takes no
+/// `Task`.
 ///
 /// # Safety
 ///
 /// This thread owns the task. Its block is empty, and neither the scheduler nor a handle has it.
 #[inline(always)]
-unsafe fn free(task: RemoteTask) {
-    // SAFETY: the header is a hold until it is freed, and `sched` is from then on. `spawn` took the
-    // block from this pool, with this class.
+unsafe fn free(task: TaskPtr) {
+    // SAFETY: the header is a strong reference until it is freed, and `sched` is from then on.
+    // `spawn` took the block from this pool, with this class.
     let sched = unsafe {
         let task = task.assume_owned();
         if let Some(block) = task.0.block.take() {
@@ -148,10 +149,10 @@ unsafe fn free(task: RemoteTask) {
     sched.allocator.notify_waiter();
 }
 
-/// The unique right to a task's outcome. Its task has the `HANDLE` bit, and so is a hold.
+/// The unique right to a task's outcome. Its task has the `HANDLE` bit, and so is a strong reference.
 pub(in crate::sched::task) struct RawJoinHandle<T> {
     /// `None` once the outcome has been taken.
-    task: Option<RemoteTask>,
+    task: Option<TaskPtr>,
     /// It owns a `T`, and stays on its thread.
     output: PhantomData<(T, Task<'static>)>,
 }
@@ -159,7 +160,7 @@ pub(in crate::sched::task) struct RawJoinHandle<T> {
 impl<T> RawJoinHandle<T> {
     #[inline]
     pub(in crate::sched::task) fn task(&self) -> Option<Task<'_>> {
-        // SAFETY: the handle keeps its header, which is a hold, and cannot change thread.
+        // SAFETY: the handle keeps its header, which is a strong reference, and cannot change thread.
         self.task.map(|task| unsafe { task.assume_owned() })
     }
 
@@ -188,11 +189,11 @@ impl<T> RawJoinHandle<T> {
         task.0.block.get().expect("a task with a handle has a block").place()
     }
 
-    /// Has `waker` woken when the task is retired, in place of any earlier one.
+    /// Stores `waker`, to be woken when the task is retired, in place of any earlier one.
     #[inline]
     pub(in crate::sched::task) fn set_waker(&self, waker: &Waker) {
-        let joiner = RemoteTask::of(waker)
-            .map_or_else(|| Joiner::Waker(StoredWaker::new(waker)), Joiner::Task);
+        let joiner =
+            TaskPtr::of(waker).map_or_else(|| Joiner::Waker(StoredWaker::new(waker)), Joiner::Task);
         if let Some(task) = self.task() {
             task.set_joiner(joiner);
         }
@@ -213,8 +214,9 @@ impl<T> RawJoinHandle<T> {
     }
 
     #[inline(never)]
-    fn detach(task: RemoteTask) {
-        // SAFETY: the `HANDLE` bit keeps the header, which is a hold, until it is cleared below.
+    fn detach(task: TaskPtr) {
+        // SAFETY: the `HANDLE` bit keeps the header, which is a strong reference, until it is cleared
+        // below.
         let owned = unsafe { task.assume_owned() };
         let stage = &owned.0.stage;
         // User values, which are dropped last.

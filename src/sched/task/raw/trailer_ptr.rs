@@ -9,7 +9,7 @@ use std::io;
 use std::pin::Pin;
 use std::ptr::NonNull;
 
-use super::header::{RemoteTask, Task};
+use super::header::{Task, TaskPtr};
 use super::remote_wakes::Linked;
 use super::waker::StoredWaker;
 use crate::sched::task::trailer::Trailer;
@@ -26,7 +26,7 @@ const CHUNK: usize = 32;
 
 /// Who is notified when a task ends.
 pub(super) enum Joiner {
-    Task(RemoteTask),
+    Task(TaskPtr),
     /// Points at a `Forwarder`, which `storage` alone makes and follows.
     Forwarder(NonNull<()>),
     Waker(StoredWaker),
@@ -39,7 +39,8 @@ pub(super) struct Slot {
     next_free: Cell<Option<NonNull<Slot>>>,
 }
 
-/// A scheduler's trailers. None moves or is freed before the pool is, with the arena's last hold.
+/// A scheduler's trailers. None moves or is freed before the pool is, with the arena's last strong
+/// reference.
 #[derive(Default)]
 pub(super) struct TrailerPool {
     chunks: RefCell<Vec<Vec<Slot>>>,
@@ -82,7 +83,8 @@ impl TrailerPtr {
 impl<'a> Task<'a> {
     #[inline]
     fn slot(self) -> Option<&'a Slot> {
-        // SAFETY: it points into the pool, which this thread's hold keeps alive throughout `'a`.
+        // SAFETY: it points into the pool, which this thread's strong reference keeps alive
+        // throughout `'a`.
         self.0.trailer.get(TRAILER).map(|slot| unsafe { slot.as_ref() })
     }
 
@@ -90,7 +92,7 @@ impl<'a> Task<'a> {
     fn attach_slot(self) -> &'a Slot {
         // A free header outlives the pool, so it must not point there.
         assert!(self.0.stage.get() != 0, "a task was used after its end");
-        // SAFETY: this thread has a hold throughout `'a`.
+        // SAFETY: this thread has a strong reference throughout `'a`.
         let pool = unsafe { &self.0.arena.occupant().trailers };
         if pool.free.get().is_none() {
             pool.grow(CHUNK, false).expect("no memory for a task's trailer");
@@ -121,7 +123,7 @@ impl<'a> Task<'a> {
         if let Some(slot) = self.slot() {
             self.0.trailer.0.set(None);
             if slot.trailer.reset() {
-                // SAFETY: this thread has a hold.
+                // SAFETY: this thread has a strong reference.
                 let pool = unsafe { &self.0.arena.occupant().trailers };
                 slot.next_free.set(pool.free.replace(Some(slot.into())));
             }
@@ -134,7 +136,7 @@ impl<'a> Task<'a> {
         word.0.get()?;
         let joiner = if let Some(header) = word.get(TASK) {
             // SAFETY: `set_joiner` got the pointer from `into_raw`.
-            Joiner::Task(unsafe { RemoteTask::from_raw(header) })
+            Joiner::Task(unsafe { TaskPtr::from_raw(header) })
         } else if let Some(forwarder) = word.get(FORWARDER) {
             Joiner::Forwarder(forwarder)
         } else {

@@ -1,6 +1,6 @@
 //! Wakers: bare header pointers, whose wake makes no atomic write on the runtime's own thread.
 //!
-//! Every wake goes through [`RemoteTask::wake`]. Inside the task's runtime that queues the task at
+//! Every `Waker` calls [`TaskPtr::wake`]. Inside the task's runtime that queues the task at
 //! once. From anywhere else it goes through the remote wake queue.
 #![allow(unsafe_code)]
 
@@ -10,13 +10,14 @@ use std::ptr::{self, NonNull};
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
 use super::arena::{Arena, OwnedScheduler};
-use super::header::{Header, RemoteTask, Task};
+use super::header::{Header, Task, TaskPtr};
 use super::remote_wakes::{Linked, Parking};
 use crate::sched::Scheduler;
 use crate::util::unwind::{self, Finally};
 
 thread_local! {
-    /// The arena that this thread is inside. [`OwnedScheduler::enter`] borrows a hold on it.
+    /// The arena that this thread is inside. [`OwnedScheduler::enter`] borrows a strong reference to
+    /// it.
     static ENTERED: Cell<*const Arena> = const { Cell::new(ptr::null()) };
 }
 
@@ -29,7 +30,7 @@ static VTABLE: RawWakerVTable =
 #[inline]
 unsafe fn wake(header: *const ()) {
     // SAFETY: `Task::waker` got the pointer from `into_raw`.
-    unsafe { RemoteTask::from_raw(NonNull::new_unchecked(header.cast_mut().cast())) }.wake();
+    unsafe { TaskPtr::from_raw(NonNull::new_unchecked(header.cast_mut().cast())) }.wake();
 }
 
 /// Whether `waker` belongs to a task, and so holds no resource.
@@ -41,8 +42,8 @@ pub(crate) fn is_task_waker(waker: &Waker) -> bool {
 /// Calls `work` with the scheduler that this thread is inside, if any.
 #[inline]
 pub(crate) fn with_current<R>(work: impl FnOnce(Option<&Scheduler>) -> R) -> R {
-    // SAFETY: `enter` borrows a hold, further up this stack or the stack that resumed this fiber.
-    // If `work` suspends the fiber, only that same runtime resumes it.
+    // SAFETY: `enter` borrows a strong reference, further up this stack or the stack that resumed
+    // this fiber. If `work` suspends the fiber, only that same runtime resumes it.
     work(unsafe { ENTERED.get().as_ref().map(|arena| &arena.occupant().scheduler) })
 }
 
@@ -51,7 +52,7 @@ impl Task<'_> {
     #[inline]
     pub(crate) fn waker(self) -> ManuallyDrop<Waker> {
         let header = self.remote().into_raw().as_ptr().cast_const().cast();
-        // SAFETY: the header is never freed, and `RemoteTask::wake` works from any thread.
+        // SAFETY: the header is never freed, and `TaskPtr::wake` works from any thread.
         ManuallyDrop::new(unsafe { Waker::new(header, &VTABLE) })
     }
 
@@ -63,7 +64,7 @@ impl Task<'_> {
     }
 }
 
-impl RemoteTask {
+impl TaskPtr {
     /// The task that `waker` wakes, if it is a task's.
     #[inline]
     pub(super) fn of(waker: &Waker) -> Option<Self> {
@@ -75,7 +76,7 @@ impl RemoteTask {
     #[inline]
     pub(in crate::sched::task) fn wake(self) {
         if ptr::eq(ENTERED.get(), self.arena()) {
-            // SAFETY: `enter` borrows a hold on that arena.
+            // SAFETY: `enter` borrows a strong reference to that arena.
             let task = unsafe { self.assume_owned() };
             task.scheduler().wake(task);
         } else {
@@ -114,7 +115,7 @@ impl OwnedScheduler {
     #[inline(never)]
     fn drain_remote_wakes(&self) {
         self.set_has_remote_work(true);
-        // SAFETY: the queue holds only this arena's tasks, and `self` is a hold.
+        // SAFETY: the queue holds only this arena's tasks, and `self` is a strong reference.
         self.0.remote_wakes.drain(|task| self.wake(unsafe { task.assume_owned() }));
     }
 
@@ -132,7 +133,7 @@ impl OwnedScheduler {
 /// Tells a scheduler, from any thread, that it [has remote work](Scheduler::has_remote_work). It is a
 /// remote wake of a header that is never a task, so it shares the handshake for parking.
 #[derive(Clone, Copy)]
-pub(crate) struct LoopWaker(RemoteTask);
+pub(crate) struct LoopWaker(TaskPtr);
 
 impl LoopWaker {
     pub(crate) fn wake(self) {

@@ -155,7 +155,7 @@ extern "C" fn on_signal(signal: c_int) {
     errno::set_errno(interrupted);
 }
 
-/// Has the child start with a whole table, and holds its signals back until it has put that right.
+/// Locks the table across a `fork`, and blocks signals until the child has reset its copy.
 extern "C" fn before_fork() {
     let mask = Mask::all().apply();
     FORKING.set(Some(ManuallyDrop::new((table(), mask))));

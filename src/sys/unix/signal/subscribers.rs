@@ -19,7 +19,8 @@ const VACANT: RawFd = -1;
 static NEWEST: AtomicPtr<Subscriber> = AtomicPtr::new(ptr::null_mut());
 
 struct Subscriber {
-    /// A write here makes the owner's socket readable. It is open while there are users, and `VACANT` soon after.
+    /// A write here makes the owner's socket readable. It is open while there are users, and `VACANT`
+    /// soon after.
     write_end: AtomicI32,
     users: AtomicUsize,
     is_wanted: [AtomicBool; SIGNAL_LIMIT],

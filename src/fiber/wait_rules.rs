@@ -4,7 +4,7 @@ use crate::sched::Time;
 
 /// What the scopes around a fiber's code say about its waits.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Limits {
+pub(super) struct WaitRules {
     /// The earliest timeout that is in force.
     pub(super) deadline: Time,
     /// When a wait failed because of that. All later ones fail too.
@@ -14,7 +14,7 @@ pub(super) struct Limits {
     pub(super) forbidden: u32,
 }
 
-impl Limits {
+impl WaitRules {
     pub(super) const NONE: Self =
         Self { deadline: Time::NEVER, timed_out_at: None, is_shielded: false, forbidden: 0 };
 }
