@@ -209,3 +209,63 @@ fn a_waker_whose_clone_ends_the_wait_is_woken() {
         assert!(wait.poll(&mut Context::from_waker(&waker)).is_ready() || IS_WOKEN.get());
     });
 }
+
+/// Spawns a task, and polls its handle with a waker whose `clone` runs the task to its end and whose
+/// destructor calls `on_drop`. Returns the handle, and whether the poll heard of that end.
+#[allow(unsafe_code)]
+fn join_with_a_waker_that_drives(
+    runtime: &'static Runtime,
+    on_drop: fn(),
+) -> (task::JoinHandle<()>, bool) {
+    thread_local! {
+        static HOOKS: Cell<Option<(&'static Runtime, fn())>> = const { Cell::new(None) };
+        static IS_WOKEN: Cell<bool> = const { Cell::new(false) };
+    }
+    static VTABLE: RawWakerVTable = RawWakerVTable::new(clone, wake, wake, release);
+    fn clone(data: *const ()) -> RawWaker {
+        HOOKS.get().inspect(|(runtime, _)| runtime.run_until_idle());
+        RawWaker::new(data, &VTABLE)
+    }
+    fn wake(_: *const ()) {
+        IS_WOKEN.set(true);
+    }
+    fn release(_: *const ()) {
+        HOOKS.get().inspect(|(_, on_drop)| on_drop());
+    }
+
+    HOOKS.set(Some((runtime, on_drop)));
+    let mut handle = runtime.spawn(async {}).unwrap();
+    // SAFETY: the functions ignore the pointer, and can run on any thread.
+    let waker = mem::ManuallyDrop::new(unsafe { Waker::new(std::ptr::null(), &VTABLE) });
+    let polled = Pin::new(&mut handle).poll(&mut Context::from_waker(&waker));
+    (handle, polled.is_ready() || IS_WOKEN.get())
+}
+
+#[test]
+fn a_join_waker_whose_clone_ends_the_task_is_woken() {
+    assert!(join_with_a_waker_that_drives(leak(virtual_runtime()), || ()).1);
+}
+
+#[test]
+fn a_join_waker_whose_clone_ends_the_task_is_not_left_for_the_next_task() {
+    thread_local!(static WAIT: Cell<Option<Pin<Box<dyn Future<Output = ()>>>>> = Cell::new(None));
+
+    let (runtime, semaphore) = (leak(virtual_runtime()), leak(sync::Semaphore::new(0)));
+    let (mut handle, _) = join_with_a_waker_that_drives(runtime, || drop(WAIT.take()));
+    handle.try_join();
+
+    // The only waiter. Its task gets a trailer when a second waiter arrives.
+    let waits = async {
+        let mut wait = Box::pin(async { _ = semaphore.consume(1).await });
+        assert!(poll_once(&mut wait).await.is_none());
+        WAIT.set(Some(wait));
+        pending::<()>().await;
+    };
+    runtime.spawn(waits).unwrap();
+    runtime.run_until_idle();
+
+    // Leaked, so that a failure does not go on to follow a dangling link.
+    let mut second = mem::ManuallyDrop::new(Box::pin(semaphore.consume(1)));
+    park(second.as_mut(), Waker::noop().clone());
+    assert!(WAIT.take().is_some(), "the waiter was freed while it was being queued");
+}
