@@ -194,8 +194,11 @@ impl<T> RawJoinHandle<T> {
     pub(in crate::sched::task) fn set_waker(&self, waker: &Waker) {
         let joiner =
             TaskPtr::of(waker).map_or_else(|| Joiner::Waker(StoredWaker::new(waker)), Joiner::Task);
-        if let Some(task) = self.task() {
-            task.set_joiner(joiner);
+        // Cloning a foreign waker ran its code, which may have driven the task to its end. A joiner
+        // that is stored after that would stay in the trailer, for the next task to find.
+        match self.task().filter(|task| task.0.stage.get() & LIVE != 0) {
+            Some(task) => task.set_joiner(joiner),
+            None => waker.wake_by_ref(),
         }
     }
 
