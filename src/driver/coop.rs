@@ -72,15 +72,21 @@ pub(crate) fn poll_proceed(driver: &Driver, deferred: &mut Deferred, cx: &Contex
 
 #[cold]
 fn retry_or_yield(driver: &Driver, was_deferred: bool, cx: &Context<'_>) -> bool {
-    let budget = &driver.budget;
-    if was_deferred && budget.spent.get() < 2 * OPERATIONS {
-        return true;
+    let retries = was_deferred && driver.budget.spent.get() < 2 * OPERATIONS;
+    if !retries {
+        refuse(driver, cx);
     }
+    retries
+}
+
+/// Wakes an operation that is about to return `Pending` for lack of budget.
+#[cold]
+pub(crate) fn refuse(driver: &Driver, cx: &Context<'_>) {
+    let budget = &driver.budget;
     if budget.refusals.replace(budget.refusals.get() + 1) == MAX_REFUSALS {
         budget.refill();
     }
     cx.waker().wake_by_ref();
-    false
 }
 
 /// As [`poll_proceed`], before a system call. Those take long enough that each is also a chance to

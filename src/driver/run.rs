@@ -15,6 +15,8 @@ const SHUTDOWN_ROUNDS: usize = 100;
 
 /// How many times `run_until_idle` serves timers, once they alone make work.
 const TIMER_ROUNDS: usize = 16;
+/// The same on a virtual clock, where a test expects every timer that its tasks make due to fire.
+const VIRTUAL_TIMER_ROUNDS: usize = 1 << 16;
 
 impl Driver {
     /// Takes the task to poll next, which the caller must do. `None` if none is ready.
@@ -119,20 +121,28 @@ impl Driver {
         }
     }
 
-    /// Real time passes while tasks run, so a timer whose period is shorter than a turn of the loop
-    /// is always due. That is why only so many rounds are for timers alone. Virtual time passes only
-    /// when a task says so.
+    /// Time passes while tasks run, so a timer whose period is shorter than a turn of the loop is
+    /// always due. That is why only so many rounds are for timers alone.
     pub(crate) fn run_until_idle(&self) {
         self.poll_events_now();
         self.sched.track_timer_wakes(true);
         let _restore = Finally(|| self.sched.track_timer_wakes(false));
+        let limit = if self.clock().is_virtual() { VIRTUAL_TIMER_ROUNDS } else { TIMER_ROUNDS };
+        // Without the starvation guard, the tasks that such a timer outranks would never run.
+        let waits_for_starved = self.config.starvation_percent > 0;
         let mut timer_rounds = 0;
-        while timer_rounds < TIMER_ROUNDS && (self.sched.top().is_some() || self.poll_events_now())
-        {
-            if !self.clock().is_virtual() && self.sched.only_timers_make_work() {
+        while timer_rounds < limit && (self.sched.top().is_some() || self.poll_events_now()) {
+            if self.sched.take_has_fired()
+                && (!waits_for_starved || self.sched.has_only_timer_work())
+            {
                 timer_rounds += 1;
             }
-            self.run_round();
+            for task in (0..self.sched.counts().ready).map_while(|_| self.next_task()) {
+                if !task.is_timer_work() {
+                    timer_rounds = 0;
+                }
+                self.sched.run(task);
+            }
         }
     }
 

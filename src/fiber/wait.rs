@@ -92,6 +92,7 @@ fn has_timed_out(driver: &Driver, fiber: &Running, timer: Pin<&mut Timer>) -> bo
     let is_up = clock.now_or_later() >= timer.due() && clock.now() >= timer.due();
     if is_up {
         fiber.edit_rules(|rules| rules.timed_out_at = Some(clock.last()));
+        driver.scheduler().note_expiry();
     } else {
         driver.scheduler().arm(timer, &fiber.task().waker());
     }

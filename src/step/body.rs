@@ -112,6 +112,9 @@ fn check_times(driver: &Driver, waits: &mut Waits, reasons: &mut Reasons) {
         ticker.ask(driver);
         reasons.tick = Some(ticker.take(driver, now));
     }
+    if reasons.timed_out || reasons.tick.is_some() {
+        driver.scheduler().note_expiry();
+    }
 }
 
 #[inline]

@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use crate::driver::{self, coop};
-use crate::sched::{Time, Timer};
+use crate::sched::{Time, Timer, is_task_waker};
 
 /// Waits for `duration`, counted from this call.
 ///
@@ -81,11 +81,18 @@ impl Future for Sleep {
         }
         driver::with_or_panic("a timer", |driver| {
             let due = timer.due();
-            // A task that is out of budget arms even a timer that is due, and so yields.
-            if due <= driver.clock().last() && coop::has_budget(driver) {
-                coop::spend(driver);
-                timer.reset(due);
-                return Poll::Ready(());
+            if due <= driver.clock().last() {
+                if coop::has_budget(driver) {
+                    coop::spend(driver);
+                    driver.scheduler().note_expiry();
+                    timer.reset(due);
+                    return Poll::Ready(());
+                }
+                // The task yields by arming the timer. Another executor's `block_on` would never let
+                // that fire.
+                if !is_task_waker(cx.waker()) {
+                    coop::refuse(driver, cx);
+                }
             }
             driver.scheduler().arm(timer, cx.waker());
             Poll::Pending

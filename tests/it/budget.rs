@@ -42,6 +42,9 @@ fn ready_operations_complete_in_another_executor_that_cannot_yield() {
                 drop(semaphore.acquire().await);
                 assert_eq!(stream.read(&mut [0]).await.unwrap(), 0);
             }
+            for _ in 0..300 {
+                time::sleep(Duration::ZERO).await;
+            }
         });
         assert!(!urgent.is_finished());
     });

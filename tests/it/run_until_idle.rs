@@ -8,7 +8,7 @@ use std::time::Instant;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use onbeat::sync::remote;
-use onbeat::{Priority, sync, task, time};
+use onbeat::{Priority, fiber, sync, task, time};
 
 use crate::support::*;
 
@@ -132,4 +132,44 @@ fn on_a_virtual_clock_every_timer_that_tasks_make_due_fires() {
     });
     runtime.run_until_idle();
     assert!(task.unwrap().is_finished());
+}
+
+#[test]
+fn it_returns_beside_a_periodic_task_that_overruns_and_so_never_waits() {
+    let runtime = real_runtime();
+    let overruns = async {
+        let mut beat = time::interval(US);
+        loop {
+            beat.tick().await;
+            task::yield_now().await;
+        }
+    };
+    runtime.spawn(slowed(overruns)).unwrap();
+    let times_out = || while fiber::timeout(US, || while fiber::yield_now().is_ok() {}).is_err() {};
+    runtime.enter(|| fiber::spawn(times_out)).unwrap();
+    runtime.run_until_idle();
+    assert_eq!(runtime.counts().live, 2);
+}
+
+#[test]
+fn it_returns_on_a_virtual_clock_beside_a_job_that_takes_its_whole_period() {
+    let runtime = virtual_runtime();
+    let task = runtime.spawn(async {
+        let mut beat = time::interval(MS);
+        loop {
+            beat.tick().await;
+            time::advance(MS);
+        }
+    });
+    runtime.run_until_idle();
+    assert!(!task.unwrap().is_finished());
+}
+
+#[test]
+fn it_returns_although_a_timer_starves_other_work_for_good() {
+    let runtime = settings().starvation_share(0).build().unwrap();
+    runtime.enter(|| at(Priority::HIGH).spawn(slowed(sleep_for_ever()))).unwrap();
+    runtime.spawn(async {}).unwrap();
+    runtime.run_until_idle();
+    assert!(runtime.counts().live >= 1);
 }

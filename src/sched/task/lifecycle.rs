@@ -216,14 +216,29 @@ impl Scheduler {
 
     #[inline]
     fn note_cause_of_wake(&self, task: Task<'_>) {
-        let by_timer = self.timers.firing().is_some()
-            || self.current().is_some_and(|waker| waker.has(Flag::WokenByTimer));
+        let by_timer =
+            self.timers.firing().is_some() || self.current().is_some_and(Task::is_timer_work);
         task.set(Flag::WokenByTimer, by_timer);
     }
 
-    /// Whether a timer has fired since the last call, and all ready work goes back to timers.
-    pub(crate) fn only_timers_make_work(&self) -> bool {
-        self.timers.take_has_fired() && self.run_queue.iter().all(|it| it.has(Flag::WokenByTimer))
+    /// Notes that a time has come which the running task did not have to wait for. What it does next
+    /// goes back to a timer, just as if one had woken it.
+    #[inline]
+    pub(crate) fn note_expiry(&self) {
+        if let Some(task) = self.current() {
+            task.set(Flag::WokenByTimer, true);
+            self.timers.note_fired();
+        }
+    }
+
+    /// Whether a timer has fired since the last call.
+    pub(crate) fn take_has_fired(&self) -> bool {
+        self.timers.take_has_fired()
+    }
+
+    /// Whether all ready work goes back to timers.
+    pub(crate) fn has_only_timer_work(&self) -> bool {
+        self.run_queue.iter().all(Task::is_timer_work)
     }
 }
 

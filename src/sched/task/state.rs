@@ -105,6 +105,11 @@ impl<'a> Task<'a> {
         self.has(Flag::UsesIo)
     }
 
+    /// Whether the task's last wake goes back to a timer, while the scheduler tracks that.
+    pub(crate) fn is_timer_work(self) -> bool {
+        self.has(Flag::WokenByTimer)
+    }
+
     pub(crate) fn form(self) -> Form {
         [Form::Async, Form::Fiber, Form::Step, Form::Root]
             [usize::from(self.header().flags.get() >> 6)]

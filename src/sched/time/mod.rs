@@ -64,7 +64,7 @@ impl Timers {
         let steps = if clock.is_virtual() { usize::MAX } else { STEPS_PER_CALL };
         self.queue.fire(now, steps, |due, waker| {
             self.firing.set(Some(due));
-            self.has_fired.set(true);
+            self.note_fired();
             waker.wake();
             self.firing.set(None);
         })
@@ -74,6 +74,11 @@ impl Timers {
     #[inline]
     pub(super) fn firing(&self) -> Option<Time> {
         self.firing.get()
+    }
+
+    #[inline]
+    pub(super) fn note_fired(&self) {
+        self.has_fired.set(true);
     }
 
     /// Whether a timer has fired since the last call.
