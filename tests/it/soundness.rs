@@ -269,3 +269,51 @@ fn a_join_waker_whose_clone_ends_the_task_is_not_left_for_the_next_task() {
     park(second.as_mut(), Waker::noop().clone());
     assert!(WAIT.take().is_some(), "the waiter was freed while it was being queued");
 }
+
+/// Polls `future` once, with a waker whose first `clone` calls `on_clone`. Returns whether the future
+/// is ready, or the waker has been woken.
+#[allow(unsafe_code)]
+fn hears_of(on_clone: impl FnOnce() + 'static, future: impl Future) -> bool {
+    thread_local! {
+        static ON_CLONE: Cell<Option<Box<dyn FnOnce()>>> = const { Cell::new(None) };
+        static IS_WOKEN: Cell<bool> = const { Cell::new(false) };
+    }
+    static VTABLE: RawWakerVTable = RawWakerVTable::new(clone, wake, wake, |_| ());
+    fn clone(data: *const ()) -> RawWaker {
+        if let Some(on_clone) = ON_CLONE.take() {
+            on_clone();
+        }
+        RawWaker::new(data, &VTABLE)
+    }
+    fn wake(_: *const ()) {
+        IS_WOKEN.set(true);
+    }
+
+    ON_CLONE.set(Some(Box::new(on_clone)));
+    IS_WOKEN.set(false);
+    // SAFETY: the functions ignore the pointer, and can run on any thread.
+    let waker = unsafe { Waker::new(std::ptr::null(), &VTABLE) };
+    let mut future = pin!(future);
+    let polled = future.as_mut().poll(&mut Context::from_waker(&waker));
+    assert!(ON_CLONE.take().is_none(), "the waker was not cloned");
+    polled.is_ready() || IS_WOKEN.get()
+}
+
+#[test]
+fn a_waker_whose_clone_closes_the_channel_is_woken() {
+    let (sender, receiver) = sync::channel::<()>(1);
+    assert!(hears_of(|| drop(sender), receiver.recv()));
+}
+
+#[test]
+fn a_waker_whose_clone_sends_the_oneshot_is_woken() {
+    let (sender, receiver) = sync::oneshot::channel();
+    assert!(hears_of(|| _ = sender.send(()), receiver));
+}
+
+#[test]
+fn a_waker_whose_clone_ends_a_member_of_the_group_is_woken() {
+    let (runtime, mut group) = (leak(virtual_runtime()), Group::new());
+    runtime.enter(|| group.spawn(async {})).unwrap();
+    assert!(hears_of(|| runtime.run_until_idle(), group.join_next()));
+}
