@@ -5,7 +5,7 @@ use std::task::{Context, Poll, ready};
 
 use super::Driver;
 use super::coop::{self, Deferred};
-use crate::sched::{Acquire, RawSemaphore, Task};
+use crate::sched::{Acquire, RawSemaphore, Task, is_task_waker};
 
 /// An amount that is never granted, for waits that end only by being notified.
 pub(crate) const NEVER_GRANTED: usize = usize::MAX;
@@ -75,6 +75,10 @@ impl<R, O: Fn() -> bool, T: FnOnce(bool) -> R> Future for Budgeted<'_, O, T> {
                         }
                     }
                     acquire.begin(waiting_task(driver, semaphore), cx.waker());
+                    // Cloning a foreign waker runs its code, which may have ended the wait.
+                    if !is_task_waker(cx.waker()) && (this.is_over)() {
+                        semaphore.notify_all();
+                    }
                     Poll::Pending
                 },
             ),

@@ -33,8 +33,9 @@
 //! that crate reads freed memory, as it does under every stackful library. Use
 //! [task-locals](crate::task_local), or hold [`no_suspend`] there.
 //!
-//! Likewise, if the runtime itself lives in a thread-local, do not suspend inside another's `with`.
-//! The thread's end may destroy that value first, and dropping the runtime then resumes the fiber.
+//! Likewise, do not suspend inside a thread-local's `with`. The thread's end may destroy that value
+//! while it is still in use: by the fiber, if the runtime lives in a thread-local too, or by a scoped
+//! thread of a fiber that never ends.
 
 mod error;
 mod io;

@@ -2,16 +2,20 @@
 //!
 //! This is sound because the fiber does not get past [`run`] until every child's body has been
 //! dropped: there is no guard to forget. If the runtime abandons the fiber first, its stack is leaked.
+//!
+//! That rests on two rules of the driver. Polls of one runtime never nest (`Driver::drive`). And once
+//! a fiber is abandoned no other is resumed: `Phase::Abandoning` is final, and every task is cancelled
+//! before the next poll (`Driver::shut_down`).
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, RefCell};
-use std::fmt;
 use std::future::poll_fn;
 use std::marker::PhantomData;
 use std::panic::resume_unwind;
 use std::pin::Pin;
 use std::ptr::NonNull;
 use std::task::Poll;
+use std::{fmt, mem, process};
 
 use super::WaitError;
 use super::switch::Running;
@@ -40,6 +44,8 @@ pub(super) fn run<'env, R>(
     let scope = Scope { parent, count, started, is_cancelled, lifetimes };
 
     let output = unwind::catch(|| body(&scope));
+    // Unwinding from here would free what the children borrow.
+    let abort = unwind::Finally(|| process::abort());
     let all_ended = poll_fn(|_| {
         CHILDREN.note_if_pending(if scope.count.get() == 0 {
             Poll::Ready(())
@@ -53,6 +59,7 @@ pub(super) fn run<'env, R>(
     while scope.count.get() > 0 || fiber.task().has_children() {
         fiber.suspend_regardless();
     }
+    mem::forget(abort);
     let output = output.unwrap_or_else(|payload| resume_unwind(payload));
     waited.map(|()| output)
 }

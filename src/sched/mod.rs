@@ -12,8 +12,9 @@
 //! A task points back at its [`Scheduler`], which owns one of each of these. So they name each
 //! other's types, but each keeps its state private.
 //!
-//! No user code runs while a `RefCell` here is borrowed or a lock is held. User code includes the
-//! waking, cloning and dropping of a waker that is not a task's.
+//! No user code runs while a `RefCell` here is borrowed or a lock is held, other than the closure that
+//! is given a task-local. User code includes the waking, cloning and dropping of a waker that is not a
+//! task's.
 
 mod alloc;
 mod cancel_token;

@@ -56,7 +56,8 @@ impl<T> Shared<T> {
         let kind = if end == RECEIVER { &wait_kinds::MESSAGE } else { &wait_kinds::RECEIVER };
         kind.note();
         self.wakers[end].set(Some(cx.waker().clone()));
-        Poll::Pending
+        // Cloning a foreign waker runs its code.
+        if self.is_over.get() { Poll::Ready(()) } else { Poll::Pending }
     }
 }
 

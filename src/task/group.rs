@@ -209,7 +209,12 @@ impl<T> Group<T> {
             return Poll::Ready(());
         }
         CHILDREN.note();
+        let ended = self.finished.members.borrow().len();
         self.finished.waker.set(Some(cx.waker().clone()));
+        // Cloning a foreign waker runs its code, which may have ended a member.
+        if self.finished.members.borrow().len() != ended {
+            cx.waker().wake_by_ref();
+        }
         Poll::Pending
     }
 

@@ -74,12 +74,13 @@ pub async fn scope<'env, R>(body: impl AsyncFnOnce(Scope<'env>) -> R) -> R {
         children.extend(spawned.children.borrow_mut().drain(..));
         while let Poll::Ready(Some(())) = children.poll_next_unpin(cx) {}
 
+        // First, as cloning a foreign waker runs its code.
+        spawned.waker.set(Some(cx.waker().clone()));
         if !spawned.children.borrow().is_empty() {
             cx.waker().wake_by_ref();
         } else if let Some(output) = output.take_if(|_| children.is_empty()) {
             return Poll::Ready(output);
         }
-        spawned.waker.set(Some(cx.waker().clone()));
         Poll::Pending
     })
     .await

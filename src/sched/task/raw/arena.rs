@@ -127,7 +127,8 @@ impl OwnedScheduler {
     pub(super) fn take_header(&self, stage: u8) -> (Task<'_>, u64) {
         let task = self.0.free_headers.get().unwrap_or_else(|| self.grow());
         // Scheduling code can write `next`, so the free list is not trusted.
-        assert!(task.0.stage.replace(stage) == 0, "a header in use is on the free list");
+        assert!(task.0.stage.get() == 0, "a header in use is on the free list");
+        task.0.stage.set(stage);
         self.0.free_headers.set(task.0.next.get());
         mem::forget(self.clone());
         self.0.serial.set(self.0.serial.get() + 1);

@@ -100,7 +100,10 @@ impl<'a> Task<'a> {
         // SAFETY: the free list holds only this pool's slots.
         let slot = unsafe { pool.free.get().expect("the pool has grown").as_ref() };
         pool.free.set(slot.next_free.get());
-        slot.joiner.set(self.take_joiner());
+        // A free slot has no joiner. Dropping one here would run user code in the middle of a wait.
+        let stale = slot.joiner.replace(self.take_joiner());
+        debug_assert!(stale.is_none(), "a trailer was recycled with its joiner");
+        std::mem::forget(stale);
         self.0.trailer.set(NonNull::from(slot), TRAILER);
         slot
     }
