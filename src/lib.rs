@@ -65,6 +65,7 @@ mod util;
 /// What the C API's crate shares with this one. It is no part of the public API.
 #[doc(hidden)]
 pub mod __internal {
+    pub use crate::sys::lock::Mutex;
     pub use crate::util::{WaitKey, WakerList, WakerLists};
 }
 

@@ -1,10 +1,11 @@
 //! A closure as a job, and the cell where its outcome waits.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use crate::offload::Job;
 use crate::sched::{JoinError, Outcome};
-use crate::util::{ResultCell, Unpoison, unwind, wake};
+use crate::util::sync::Mutex;
+use crate::util::{ResultCell, unwind, wake};
 
 pub(super) type SharedOutcome<T> = Arc<Mutex<ResultCell<Outcome<T>>>>;
 
@@ -28,7 +29,7 @@ pub(super) fn new<T: Send + 'static>(
 impl<F: FnOnce() -> T + Send, T: Send> Job for Call<F, T> {
     fn run(self: Arc<Self>) {
         let Call { work, mut resolver } = Arc::into_inner(self).expect("only the queue has a call");
-        let result = unwind::catch(work.into_inner().unpoison());
+        let result = unwind::catch(work.into_inner());
         resolver.resolve(result.map_err(|payload| JoinError::panicked(None, payload)));
     }
 }
@@ -36,7 +37,7 @@ impl<F: FnOnce() -> T + Send, T: Send> Job for Call<F, T> {
 impl<T> Resolver<T> {
     fn resolve(&mut self, outcome: Outcome<T>) {
         let Some(shared) = self.0.take() else { return };
-        let waker = shared.lock().unpoison().set(outcome);
+        let waker = shared.lock().set(outcome);
         if let Some(waker) = waker {
             wake(waker);
         }

@@ -5,9 +5,9 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use super::call::SharedOutcome;
+use crate::driver::coop::{self, Deferred};
 use crate::offload::{JOB, JobHandle};
 use crate::task::JoinError;
-use crate::util::Unpoison;
 
 /// Gives a job's output when it is awaited, or says that the job panicked or was cancelled.
 ///
@@ -19,11 +19,12 @@ use crate::util::Unpoison;
 pub struct JoinHandle<T> {
     outcome: SharedOutcome<T>,
     job: JobHandle,
+    deferred: Deferred,
 }
 
 impl<T> JoinHandle<T> {
     pub(super) fn new(outcome: SharedOutcome<T>, job: JobHandle) -> Self {
-        Self { outcome, job }
+        Self { outcome, job, deferred: Deferred::default() }
     }
 
     /// Drops the job if it has not started, and says whether that was so. A job that has started
@@ -32,14 +33,21 @@ impl<T> JoinHandle<T> {
         !self.is_finished() && self.job.withdraw()
     }
 
+    /// See [`JobHandle::abandon`].
+    pub(crate) fn abandon(&self) {
+        if !self.is_finished() {
+            self.job.abandon();
+        }
+    }
+
     /// Whether the job has returned, panicked or been cancelled.
     pub fn is_finished(&self) -> bool {
-        !self.outcome.lock().unpoison().is_pending()
+        !self.outcome.lock().is_pending()
     }
 
     /// Takes the outcome without waiting. `None` if there is none yet, or it has been taken.
     pub fn try_join(&mut self) -> Option<Result<T, JoinError>> {
-        self.outcome.lock().unpoison().take()
+        self.outcome.lock().take()
     }
 }
 
@@ -47,10 +55,16 @@ impl<T> Future for JoinHandle<T> {
     type Output = Result<T, JoinError>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        // Whichever waker is not kept is dropped after the lock is released.
-        let mut waker = Some(cx.waker().clone());
-        let outcome = self.outcome.lock().unpoison().poll(&mut waker, "a job's handle was");
-        JOB.note_if_pending(outcome.map_or(Poll::Pending, Poll::Ready))
+        let Self { outcome, job, deferred } = self.get_mut();
+        coop::poll_budgeted(deferred, cx, |cx| {
+            // Whichever waker is not kept is dropped after the lock is released.
+            let mut waker = Some(cx.waker().clone());
+            let outcome = outcome.lock().poll(&mut waker, "a job's handle was");
+            if outcome.is_none() {
+                job.follow_task();
+            }
+            JOB.note_if_pending(outcome.map_or(Poll::Pending, Poll::Ready))
+        })
     }
 }
 

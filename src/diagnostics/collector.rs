@@ -1,13 +1,15 @@
 //! The running totals behind the metrics: one `Stats` for each priority and each name.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
+use super::snapshot::Snapshot;
 use super::{Metrics, Stats};
 use crate::capacity::UsageReport;
-use crate::sched::{Priority, Task};
+use crate::sched::{Priority, Task, TaskState};
 
 /// Names may come from outside and never repeat, so only this many get `Stats` of their own.
 const NAMES: usize = 256;
@@ -94,7 +96,9 @@ impl Collector {
     }
 
     pub(super) fn missed(&mut self, task: Task<'_>, jobs: u64) {
-        self.update(task, self.polled_at, |stats| stats.deadline_misses += jobs);
+        let is_running = task.public_state() == TaskState::Running;
+        let priority = if is_running { self.polled_at } else { task.priority() };
+        self.update(task, priority, |stats| stats.deadline_misses += jobs);
     }
 
     /// Changes the `Stats` of `priority`, and those of the task's name.
@@ -106,18 +110,26 @@ impl Collector {
         }
     }
 
-    pub(super) fn snapshot(&self, usage: UsageReport) -> Metrics {
-        let used = Priority::all().filter(|it| self.priorities_used & 1 << it.level() != 0);
-        let named = |(name, &index): (&Cow<'static, str>, &u16)| {
-            (name.clone(), self.by_name[usize::from(index)].clone())
-        };
-        Metrics {
-            priorities: used
-                .map(|it| (it, self.by_priority[usize::from(it.level())].clone()))
-                .collect(),
-            names: self.names.iter().map(named).collect(),
-            other_names: self.has_other_names.then(|| self.by_name[NAMES].clone()),
-            usage,
+    /// Copies one `Stats` at a time, as each is some pages long.
+    pub(super) async fn take(
+        this: &RefCell<Self>,
+        snapshot: Snapshot,
+        usage: UsageReport,
+    ) -> Metrics {
+        let (used, names) = (this.borrow().priorities_used, this.borrow().names.clone());
+        let other_names =
+            this.borrow().has_other_names.then(|| this.borrow().by_name[NAMES].clone());
+        let (priorities, by_name) = Default::default();
+        let mut metrics = Metrics { priorities, names: by_name, other_names, usage };
+        for priority in Priority::all().filter(|it| used & 1 << it.level() != 0) {
+            let stats = this.borrow().by_priority[usize::from(priority.level())].clone();
+            metrics.priorities.insert(priority, stats);
+            snapshot.pause().await;
         }
+        for (name, index) in names {
+            metrics.names.insert(name, this.borrow().by_name[usize::from(index)].clone());
+            snapshot.pause().await;
+        }
+        metrics
     }
 }

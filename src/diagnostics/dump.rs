@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::time::{Duration, Instant};
 
+use super::snapshot::Snapshot;
 use super::{TaskInfo, TaskState, Wait};
-use crate::sched::{OwnedScheduler, Task, TaskRef, Time};
+use crate::sched::{Task, TaskRef, Time};
 
 /// A runtime's tasks at one moment, as [`dump`](super::dump()) gives them. It prints a line for each.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,12 +41,14 @@ pub struct TaskEntry {
 }
 
 impl Dump {
-    pub(super) fn of(sched: &OwnedScheduler) -> Self {
-        let now = sched.clock().now();
-        let entries = sched.inspect().map(|task| TaskEntry::of(task, sched.is_observed(), now));
-        let mut tasks: Vec<_> = entries.collect();
-        tasks.sort_unstable_by_key(|entry| entry.info.number);
-        Self { tasks, taken_at: now.into(), has_details: sched.is_observed() }
+    pub(super) async fn take(snapshot: Snapshot) -> Self {
+        let sched = &snapshot.sched;
+        let (taken_at, has_details) = (sched.clock().now().into(), sched.is_observed());
+        let mut tasks = Vec::with_capacity(sched.live_count());
+        let add =
+            |task: Task<'_>| tasks.push(TaskEntry::of(task, has_details, sched.clock().last()));
+        snapshot.for_each_task(add).await;
+        Self { tasks, taken_at, has_details }
     }
 
     /// The first task of this name.

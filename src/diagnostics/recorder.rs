@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::io;
+use std::ops::Range;
 
 use super::TaskInfo;
 use crate::sched::{Priority, Task, Time};
@@ -62,6 +63,7 @@ impl PollRecord {
 pub(super) struct Recorder {
     ring: RefCell<VecDeque<Event>>,
     capacity: usize,
+    pushed: Cell<u64>,
     under_way: Cell<Option<PollRecord>>,
 }
 
@@ -76,7 +78,12 @@ impl Recorder {
             let message = format!("a flight recorder of {capacity} events was refused: {cause}");
             io::Error::new(cause.kind(), message)
         })?;
-        Ok(Self { ring: RefCell::new(ring.into()), capacity, under_way: Cell::new(None) })
+        Ok(Self {
+            ring: RefCell::new(ring.into()),
+            capacity,
+            pushed: Cell::new(0),
+            under_way: Cell::new(None),
+        })
     }
 
     pub(super) fn push(&self, event: Event) {
@@ -85,6 +92,7 @@ impl Recorder {
             ring.pop_front();
         }
         ring.push_back(event);
+        self.pushed.update(|pushed| pushed + 1);
     }
 
     pub(super) fn poll_begins(&self, task: Task<'_>, now: Time) {
@@ -109,11 +117,20 @@ impl Recorder {
         self.push(Event::End(TaskInfo { name: task.take_name(), ..TaskInfo::nameless(task) }));
     }
 
-    /// Oldest first, with the poll that is under way.
-    pub(super) fn events(&self, now: Time) -> Vec<Event> {
-        let under_way =
-            self.under_way.get().map(|poll| Event::Poll(PollRecord { ended: now, ..poll }));
-        self.ring.borrow().iter().cloned().chain(under_way).collect()
+    /// The numbers of the events that it holds, which count from its first.
+    pub(super) fn numbers(&self) -> Range<u64> {
+        self.pushed.get() - self.ring.borrow().len() as u64..self.pushed.get()
+    }
+
+    /// Adds those of the events with these `numbers` that it holds.
+    pub(super) fn copy(&self, numbers: Range<u64>, to: &mut Vec<Event>) {
+        let held = self.numbers();
+        let index = |number: u64| (number.clamp(held.start, held.end) - held.start) as usize;
+        to.extend(self.ring.borrow().range(index(numbers.start)..index(numbers.end)).cloned());
+    }
+
+    pub(super) fn poll_under_way(&self, now: Time) -> Option<Event> {
+        self.under_way.get().map(|poll| Event::Poll(PollRecord { ended: now, ..poll }))
     }
 }
 

@@ -84,7 +84,7 @@ impl fmt::Display for LongPoll {
     }
 }
 
-/// A task's job ended after its [deadline](crate::task::Builder::deadline), or never ran.
+/// A task's job had not ended by its [deadline](crate::task::Builder::deadline).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DeadlineMiss {
@@ -94,7 +94,7 @@ pub struct DeadlineMiss {
     pub released: Instant,
     /// When it should have ended.
     pub due: Instant,
-    /// How long after that it ended, or was skipped.
+    /// How long after that the miss was noticed. The job may still be under way.
     pub late: Duration,
     /// How many jobs one poll found late. The other fields describe the first.
     pub jobs: u64,

@@ -12,9 +12,10 @@ use std::time::Duration;
 use json_escape::escape_str;
 
 use super::recorder::{Event, PollEnd, PollRecord, Recorder};
+use super::snapshot::{PORTION, Snapshot};
 use super::{TaskInfo, TaskState};
 use crate::io::failed_to;
-use crate::sched::{OwnedScheduler, Time};
+use crate::sched::{Task, Time};
 
 /// The newest scheduling events of a runtime, as [`trace`](super::trace()) gives them.
 ///
@@ -28,14 +29,32 @@ pub struct Trace {
 }
 
 impl Trace {
-    pub(super) fn of(recorder: &Recorder, sched: &OwnedScheduler) -> Self {
-        let now = sched.clock().now();
-        let (mut events, mut living) = (recorder.events(now), Vec::new());
-        for task in sched.inspect() {
+    pub(super) async fn take(recorder: &Recorder, snapshot: Snapshot) -> Self {
+        let (sched, recorded) = (&snapshot.sched, recorder.numbers());
+        let (now, tasks) = (sched.clock().now(), sched.live_count());
+        let under_way = recorder.poll_under_way(now);
+        let mut events = Vec::with_capacity(recorded.clone().count() + tasks + 1);
+        for first in recorded.clone().step_by(PORTION) {
+            recorder.copy(first..recorded.end.min(first + PORTION as u64), &mut events);
+            snapshot.pause().await;
+        }
+        events.extend(under_way);
+
+        let mut living = Vec::with_capacity(tasks);
+        let add = |task: Task<'_>| {
             living.push(TaskInfo::of(task));
-            if task.public_state() == TaskState::Ready {
+            if task.public_state() == TaskState::Ready && task.details().ready_at.get() <= now {
                 events.push(Event::Poll(PollRecord::of_ready(task, now)));
             }
+        };
+        snapshot.for_each_task(add).await;
+
+        // The tasks that have ended meanwhile are named by the events of their ends.
+        let mut later = Vec::new();
+        for first in (recorded.end..recorder.numbers().end).step_by(PORTION) {
+            recorder.copy(first..first + PORTION as u64, &mut later);
+            events.extend(later.drain(..).filter(|event| matches!(event, Event::End(_))));
+            snapshot.pause().await;
         }
         Self { events, living }
     }
@@ -133,6 +152,12 @@ impl<'a> Layout<'a> {
 
     fn write_event(&self, out: &mut impl Write, event: &Event) -> io::Result<()> {
         match *event {
+            // The task ended while the trace was collected, and that event has been overwritten.
+            Event::Poll(PollRecord { number, .. }) | Event::Miss { number, .. }
+                if !self.row_of.contains_key(&number) =>
+            {
+                Ok(())
+            }
             Event::Poll(poll) => self.write_poll(out, poll),
             Event::Miss { number, due, noticed, jobs } => {
                 let (at, late) = (micros(due - self.start), noticed - due);

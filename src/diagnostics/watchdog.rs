@@ -4,9 +4,9 @@
 //! be too long, and for good once the loop has been idle for as long.
 
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -15,7 +15,8 @@ use arrayvec::ArrayString;
 use super::{LongPoll, TaskInfo};
 use crate::sched::{SpawnError, Task, Time};
 use crate::sys;
-use crate::util::{Unpoison, unwind};
+use crate::util::sync::{Mutex, MutexGuard};
+use crate::util::unwind;
 
 pub(super) type Callback = Box<dyn FnMut(&LongPoll) + Send>;
 
@@ -109,7 +110,7 @@ impl Drop for Watchdog {
 
 impl Shared {
     fn task(&self) -> MutexGuard<'_, Option<(TaskInfo, Option<ArrayString<NAME_BYTES>>)>> {
-        self.task.lock().unpoison()
+        self.task.lock()
     }
 
     fn watch(&self, limit: Duration, mut callback: Callback) {

@@ -5,7 +5,7 @@ use std::task::{Context, Poll, ready};
 
 use super::Driver;
 use super::coop::{self, Deferred};
-use crate::sched::{Acquire, RawSemaphore, Task, is_task_waker};
+use crate::sched::{Acquire, HolderKey, RawSemaphore, Task, is_task_waker};
 
 /// An amount that is never granted, for waits that end only by being notified.
 pub(crate) const NEVER_GRANTED: usize = usize::MAX;
@@ -14,6 +14,12 @@ pub(crate) const NEVER_GRANTED: usize = usize::MAX;
 #[inline]
 pub(crate) fn try_acquire(semaphore: &RawSemaphore, amount: usize) -> bool {
     super::with(|driver| semaphore.try_acquire(amount, || driver.and_then(Driver::current_task)))
+}
+
+/// Notes that the running task, if there is one, holds permits of `semaphore`.
+#[inline]
+pub(crate) fn add_holder(semaphore: &RawSemaphore) -> Option<HolderKey> {
+    super::with(|driver| Some(semaphore.add_holder(driver?.current_task()?)))
 }
 
 /// Takes `amount` permits, and calls `then` with true. Calls it with false if `is_over` says so at
@@ -58,35 +64,43 @@ impl<R, O: Fn() -> bool, T: FnOnce(bool) -> R> Future for Budgeted<'_, O, T> {
         let this = self.project();
         let acquire = this.acquire.into_ref();
         let semaphore = acquire.semaphore();
-        let polled = match (acquire.request(), acquire.take_result()) {
-            (_, Some(is_granted)) => Poll::Ready(is_granted),
-            (Some(amount), _) => super::with(
-                #[inline(always)]
-                |driver| {
-                    let is_over = (this.is_over)();
-                    if is_over || amount <= semaphore.available() {
-                        if let Some(driver) = driver {
-                            ready!(coop::poll_proceed(driver, this.deferred, cx));
-                            coop::spend(driver);
+        let result = acquire.take_result();
+        let polled = super::with(
+            #[inline(always)]
+            |driver| {
+                let task = || driver.and_then(Driver::current_task);
+                let result = match (result, acquire.request()) {
+                    (Some(is_granted), _) => is_granted,
+                    (None, Some(amount)) => 'attempt: {
+                        if (this.is_over)() || semaphore.may_have(amount, task()) {
+                            if let Some(driver) = driver {
+                                ready!(coop::poll_proceed(driver, this.deferred, cx));
+                            }
+                            // Asked again, as polling for events can run user code.
+                            let is_over = (this.is_over)();
+                            if is_over || semaphore.try_acquire(amount, task) {
+                                break 'attempt !is_over;
+                            }
                         }
-                        let task = || driver.and_then(Driver::current_task);
-                        if is_over || semaphore.try_acquire(amount, task) {
-                            return Poll::Ready(!is_over);
+                        acquire.begin(waiting_task(driver, semaphore), cx.waker());
+                        // Cloning a foreign waker runs its code, which may have ended the wait.
+                        if !is_task_waker(cx.waker()) && (this.is_over)() {
+                            semaphore.notify_all();
                         }
+                        return Poll::Pending;
                     }
-                    acquire.begin(waiting_task(driver, semaphore), cx.waker());
-                    // Cloning a foreign waker runs its code, which may have ended the wait.
-                    if !is_task_waker(cx.waker()) && (this.is_over)() {
-                        semaphore.notify_all();
+                    (None, None) if acquire.take_notification() => false,
+                    (None, None) => {
+                        acquire.register(waiting_task(driver, semaphore), cx.waker());
+                        return Poll::Pending;
                     }
-                    Poll::Pending
-                },
-            ),
-            (None, None) => {
-                super::with(|driver| acquire.register(waiting_task(driver, semaphore), cx.waker()));
-                Poll::Pending
-            }
-        };
+                };
+                if let Some(driver) = driver {
+                    coop::spend(driver);
+                }
+                Poll::Ready(result)
+            },
+        );
         let is_granted = ready!(polled);
         Poll::Ready(this.then.take().expect("a wait was polled after it had completed")(is_granted))
     }

@@ -1,6 +1,6 @@
 //! Running inside a host's event loop, which then does the sleeping.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Driver;
 use crate::reactor::Timeout;
@@ -24,7 +24,10 @@ pub enum HostWait {
 impl Driver {
     /// Arms the alarm and the unparker, unless there is work. They stay armed until the next drive.
     pub(crate) fn prepare_wait(&self) -> HostWait {
-        if self.poll_events_now() || self.reactor.is_backlogged() {
+        // One portion of any crowd is enough to know, and the host's next turn has the rest.
+        self.turn_ends.set(Some(Instant::now()));
+        let has_work = self.poll_events_now() || self.sched.has_deferred_wakes();
+        if has_work || self.reactor.is_backlogged() || self.reactor.has_unwoken() {
             return HostWait::Ready;
         }
         let timer = self.sched.timers().refresh();
@@ -41,6 +44,7 @@ impl Driver {
                 .map_or(Timeout::None, |delay| Timeout::Until { until: wake_at.as_nanos(), delay }),
         );
         self.host_waits.set(true);
+        self.host_slept.set(true);
         HostWait::Idle { timeout }
     }
 

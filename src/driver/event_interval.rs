@@ -5,68 +5,94 @@ use std::time::Duration;
 
 use crate::sched::Time;
 
-/// A batch shrinks or grows to take about this long.
+/// A batch ends after this time, or after so many polls.
 const BATCH_TIME: Duration = Duration::from_micros(100);
 const MAX_BATCH: u32 = 256;
 
+/// The most polls between two readings of the clock, while anything could be late.
+const MAX_STRIDE: u32 = 6;
+
 /// Divides task polls into batches, with a poll for events between every two. It is tokio's
-/// `event_interval`, but adapts to how long the polls take.
+/// `event_interval`, but goes by time.
+///
+/// Reading the clock can cost more than a poll, so it is read once in a *stride* of polls. That is one
+/// poll while polls are long, and a whole batch while no timer, descriptor or starving task could
+/// suffer from polls that suddenly grow long.
 #[derive(Default)]
 pub(super) struct EventInterval {
-    batch_len: Cell<u32>,
+    stride: Cell<u32>,
+    /// What is left of this stride.
     polls_left: Cell<u32>,
+    /// How many polls the batch will have had by the end of this stride.
+    polls: Cell<u32>,
     batch_began: Cell<Time>,
+    watches_time: Cell<bool>,
     /// When the reactor was last polled.
     io_polled_at: Cell<Time>,
-    /// The batch is the one poll of a starved task.
-    is_starved_batch: Cell<bool>,
-    /// The starvation guard has yet to be charged for that poll.
-    is_uncharged: Cell<bool>,
 }
 
 impl EventInterval {
     /// Counts one poll.
     #[inline]
-    pub(super) fn batch_is_over(&self) -> bool {
+    pub(super) fn stride_is_over(&self) -> bool {
         self.polls_left.replace(self.polls_left.get().wrapping_sub(1)) == 0
+    }
+
+    /// Begins another stride, with the poll that is about to be made. False if the batch is over.
+    #[inline]
+    pub(super) fn try_next_stride(&self, now: impl FnOnce() -> Time) -> bool {
+        let goes_on = self.polls.get() < MAX_BATCH && now() < self.batch_began.get() + BATCH_TIME;
+        if goes_on {
+            self.polls_left.set(self.stride.get() - 1);
+            self.polls.update(|polls| polls + self.stride.get());
+        }
+        goes_on
     }
 
     /// Makes the loop poll for events before it polls another task.
     pub(super) fn end_batch(&self) {
         self.polls_left.set(0);
+        self.polls.set(MAX_BATCH);
+    }
+
+    /// As [`end_batch`](Self::end_batch), after at most one stride.
+    pub(super) fn end_batch_soon(&self) {
+        self.polls.set(MAX_BATCH);
+    }
+
+    #[inline]
+    pub(super) fn watches_time(&self) -> bool {
+        self.watches_time.get()
+    }
+
+    /// Says that something has begun which could be late.
+    #[inline]
+    pub(super) fn watch_time(&self) {
+        if !self.watches_time() {
+            self.watches_time.set(true);
+            self.stride.update(|stride| stride.min(MAX_STRIDE));
+            self.polls_left.update(|left| left.min(MAX_STRIDE - 1));
+        }
     }
 
     /// Begins a batch after the loop has been parked.
     #[inline]
-    pub(super) fn begin_batch(&self, now: Time) {
-        self.polls_left.set(self.batch_len.get());
+    pub(super) fn begin_batch(&self, now: Time, watches_time: bool) {
+        let stride = self.stride.get().clamp(1, if watches_time { MAX_STRIDE } else { MAX_BATCH });
+        self.stride.set(stride);
+        self.polls_left.set(stride);
+        self.polls.set(stride);
         self.batch_began.set(now);
+        self.watches_time.set(watches_time);
     }
 
-    /// Begins a batch whose length follows from the last one's time. Returns whether that one was a
-    /// starved task's.
-    pub(super) fn begin_next_batch(&self, now: Time) -> bool {
-        let was_starved_batch = self.is_starved_batch.take();
-        if !was_starved_batch {
-            let (len, took) = (u128::from(self.batch_len.get()), now - self.batch_began.get());
-            let fitting = len * BATCH_TIME.as_nanos() / took.as_nanos().max(1);
-            self.batch_len.set((fitting.min(len * 2) as u32).clamp(1, MAX_BATCH));
-        }
-        self.begin_batch(now);
-        was_starved_batch
-    }
-
-    /// Makes the batch that has just begun one poll long, for a starved task.
-    pub(super) fn give_batch_to_starved(&self) {
-        self.is_starved_batch.set(true);
-        self.is_uncharged.set(true);
-        self.end_batch();
-    }
-
-    /// When the starved task's poll began, unless that has been asked before.
-    #[inline]
-    pub(super) fn take_uncharged(&self) -> Option<Time> {
-        self.is_uncharged.take().then(|| self.batch_began.get())
+    /// Begins a batch, with the poll that is about to be made. Its stride follows from the last one's
+    /// time.
+    pub(super) fn begin_next_batch(&self, now: Time, watches_time: bool) {
+        let overran = now - self.batch_began.get() > 2 * BATCH_TIME;
+        self.stride.update(|stride| if overran { 1 } else { stride * 2 });
+        self.begin_batch(now, watches_time);
+        self.polls_left.update(|left| left - 1);
     }
 
     #[inline]

@@ -5,7 +5,9 @@
 //! |---|---|
 //! | [`run`] | choosing the next task, and the ways to drive a runtime |
 //! | [`poll_events`] | when to poll for I/O, timers and remote work while tasks are ready |
+//! | [`poll_io`] | polling the reactor, and dating its events |
 //! | [`park`] | sleeping when none is |
+//! | [`rest`] | sleeping a little although some are, lest the kernel throttle a real-time thread |
 //! | [`coop`] | making a task yield, although its operations are ready |
 //! | [`acquire`] | the future of every wait on a mutex, a semaphore or a channel |
 //! | [`context`] | the thread's current driver |
@@ -22,10 +24,15 @@ mod event_interval;
 pub(crate) mod inject;
 mod park;
 mod poll_events;
+mod poll_io;
+mod rest;
 mod run;
 
 use std::cell::{Cell, RefCell};
 use std::io;
+use std::pin::Pin;
+use std::task::Waker;
+use std::time::Instant;
 
 pub(crate) use block_thread::block_thread_on;
 pub(crate) use config::{Config, Limits, Regions};
@@ -33,9 +40,9 @@ pub(crate) use context::{with, with_or_panic};
 pub use embed::HostWait;
 
 use crate::offload::Offload;
-use crate::reactor::{Interest, Reactor};
+use crate::reactor::{Here, Interest, Reactor};
 use crate::sched::{
-    Clock, OwnedScheduler, SchedulerConfig, StarvationGuard, Subject, Task, Time, WaitKind,
+    Clock, OwnedScheduler, SchedulerConfig, StarvationGuard, Subject, Task, Time, Timer, WaitKind,
 };
 use crate::stack::StackPool;
 use crate::sys::{OverflowCheck, RawDescriptor};
@@ -59,6 +66,12 @@ pub(crate) struct Driver {
     backoff_until: Cell<Time>,
     /// A host loop waits on the runtime's behalf, and has not called since.
     host_waits: Cell<bool>,
+    /// A host has waited since the last drive.
+    host_slept: Cell<bool>,
+    /// During a host's timed turn, when that ends.
+    turn_ends: Cell<Option<Instant>>,
+    io_times: poll_io::IoTimes,
+    rest: rest::RestDebt,
     /// The thread was panicking when it began to drive, so `thread::panicking()` does not mean that
     /// the running task is.
     owner_is_unwinding: Cell<bool>,
@@ -81,6 +94,10 @@ impl Driver {
             starvation_guard: RefCell::new(guard),
             backoff_until: Cell::new(Time::NEVER),
             host_waits: Cell::new(false),
+            host_slept: Cell::new(false),
+            turn_ends: Cell::new(None),
+            io_times: poll_io::IoTimes::default(),
+            rest: rest::RestDebt::default(),
             owner_is_unwinding: Cell::new(false),
         })
     }
@@ -121,12 +138,20 @@ impl Driver {
 
     /// Notes that the running task waits for `descriptor`, and returns the reactor to wait in.
     #[inline]
-    pub(crate) fn reactor_for(&self, descriptor: RawDescriptor, interest: Interest) -> &Reactor {
+    pub(crate) fn reactor_for(&self, descriptor: RawDescriptor, interest: Interest) -> Here<'_> {
         if let Some(task) = self.current_task() {
             task.note_io_wait();
         }
         self.sched.note_wait(|| READINESS[interest as usize].on(Subject::Descriptor(descriptor)));
-        &self.reactor
+        self.event_interval.watch_time();
+        Here { reactor: &self.reactor, class: self.sched.waiting_class().index() as u8 }
+    }
+
+    /// Arms `timer` to wake `waker`, on behalf of the running task.
+    #[inline]
+    pub(crate) fn arm(&self, timer: Pin<&mut Timer>, waker: &Waker) {
+        self.event_interval.watch_time();
+        self.sched.arm(timer, waker);
     }
 
     #[inline]
@@ -157,4 +182,9 @@ impl Drop for Driver {
     fn drop(&mut self) {
         self.sched.close();
     }
+}
+
+/// The priority level at which the caller waits. Anything that is not a task has the normal one.
+pub(crate) fn waiting_level() -> u8 {
+    with(|driver| driver?.current_task().map(Task::priority)).unwrap_or_default().level()
 }

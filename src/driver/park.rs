@@ -42,12 +42,14 @@ impl Driver {
 
             let now = clock.last();
             if self.fire_timers(now).is_some() || self.reactor.is_backlogged() {
-                self.poll_events(now, false);
+                self.catch_up(now, false);
             }
+            self.sched.report_misses(now);
             self.sched.take_remote_wakes();
             self.poll_injector(false);
-            if self.sched.top().is_some() || now >= limit || interrupted.get() {
-                self.event_interval.begin_batch(now);
+            let has_work = self.sched.top().is_some() || self.reactor.has_unwoken();
+            if has_work || now >= limit || interrupted.get() {
+                self.event_interval.begin_batch(now, self.could_be_late());
                 return;
             }
         }
@@ -57,9 +59,9 @@ impl Driver {
     /// given its first `timer`.
     #[inline]
     pub(super) fn wake_at(&self, timer: Time) -> Time {
-        let backoff_until = self.backoff_until.get();
+        let own_work = self.sched.timers().next_work().min(self.sched.next_miss());
         let trim_at = self.stacks.trim(self.clock(), timer, || self.poll_io(Timeout::Zero));
-        timer.min(backoff_until).min(trim_at)
+        own_work.min(self.backoff_until.get()).min(trim_at)
     }
 
     /// Waits for a while, and no further than `wake_at`.
@@ -74,6 +76,9 @@ impl Driver {
             }
         } else if now < wake_at || now >= self.io_due(ROUTINE_IO_GAP) {
             self.poll_io(Timeout::Zero);
+            if self.rest.is_kept() && self.sched.top().is_none() {
+                self.rest_if_due(until);
+            }
         }
     }
 
@@ -81,7 +86,7 @@ impl Driver {
     fn advance_virtual_clock(&self, wake_at: Time) {
         // Asked first, as a helper job wakes its task before it ends.
         let has_jobs = self.offload.is_busy();
-        self.poll_events(self.clock().last(), true);
+        self.catch_up(self.clock().last(), true);
         match (self.sched.top(), wake_at) {
             (Some(_), _) => {}
             (None, Time::NEVER) => self.sleep(Timeout::None),
@@ -94,11 +99,15 @@ impl Driver {
         }
     }
 
-    fn sleep(&self, timeout: Timeout) {
+    pub(super) fn sleep(&self, timeout: Timeout) {
+        let began = self.rest.is_kept().then(|| self.clock().now());
         if self.try_park() {
             self.poll_io(timeout);
         }
         self.sched.parking().end_park();
+        if let Some(began) = began {
+            self.rest.count(self.clock().last(), self.clock().last() - began);
+        }
     }
 
     /// Asks the next remote wake to unpark the loop. False if there is remote work already.

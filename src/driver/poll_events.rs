@@ -1,14 +1,14 @@
 //! Polling for I/O, timers and remote work while tasks are ready: between batches for their equals,
 //! and between every two tasks while a blocked one would outrank them.
 //!
-//! One poller serves all priorities. While an urgent task waits for I/O, each poll for events drains
-//! it, so an urgent event is only ever behind those that arrived during the last poll of a task.
+//! Whatever comes in crowds is served in bounded portions. The loop *catches up*, portion by portion,
+//! for as long as a task that it has yet to wake could be more urgent than the ready ones.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Driver;
 use crate::reactor::{Interest, Registration, Timeout};
-use crate::sched::{QueueClass, Task, Time, TimerClass};
+use crate::sched::{QueueClass, Serve, Task, Time, TimerClass};
 
 /// The least time between two polls of the reactor, each of which is a system call: on behalf of a
 /// task that would outrank the running ones, and otherwise.
@@ -18,67 +18,136 @@ pub(super) const ROUTINE_IO_GAP: Duration = Duration::from_micros(25);
 /// How long a listener backs off when the process is out of descriptors.
 const BACKOFF: Duration = Duration::from_millis(10);
 
+/// Whether a poll for events has left work that must come before the next task.
+#[derive(Clone, Copy, Default)]
+struct Behind {
+    with_io: bool,
+    with_wakes: bool,
+}
+
 impl Driver {
-    /// Polls for every kind of event, and returns a starved task if one is to run now.
+    /// Ends the batch if its time is up. Returns a starved task if one is to run now.
     #[inline(never)]
-    pub(super) fn between_batches(&self) -> Option<Task<'_>> {
-        self.charge_guard();
-        let now = self.clock().now();
-        let follows_starved_task = self.event_interval.begin_next_batch(now);
-        self.poll_events(now, now >= self.io_due(ROUTINE_IO_GAP));
-        self.poll_injector(true);
-        if follows_starved_task {
+    pub(super) fn between_strides(&self) -> Option<Task<'_>> {
+        if self.event_interval.try_next_stride(|| self.clock().now_or_later()) {
             return None;
         }
-        let starved = self.starvation_guard.borrow_mut().sample(&self.sched, now)?;
-        self.event_interval.give_batch_to_starved();
+        self.between_batches()
+    }
+
+    #[inline(never)]
+    fn between_batches(&self) -> Option<Task<'_>> {
+        let now = self.clock().now();
+        self.end_starved_poll(|| now);
+        if self.rest.is_kept() {
+            self.rest_if_due(Time::NEVER);
+        }
+        let now = self.clock().last();
+        self.event_interval.begin_next_batch(now, self.could_be_late());
+
+        // Each of these gets a portion, however many more urgent events there are.
+        if self.fire_timers(now).is_some() {
+            self.sched.timers().fire(now, Serve::MostOverdue);
+        }
+        if self.sched.has_deferred_wakes() {
+            self.sched.wake_deferred();
+        }
+        if self.reactor.has_unwoken() {
+            self.wake_more_io_waiters();
+        }
+        if now >= self.io_due(ROUTINE_IO_GAP) {
+            self.poll_io(Timeout::Zero);
+        }
+
+        self.catch_up(now, false);
+        self.sched.report_misses(now);
+        self.poll_injector(true);
+        if now >= self.sched.timers().next_work() || self.reactor.has_unwoken() {
+            self.event_interval.end_batch_soon();
+        }
+        let (starved, turn) = self.starvation_guard.borrow_mut().sample(&self.sched, now)?;
+        self.budget.begin_starved_poll(turn, now);
+        self.event_interval.end_batch();
+        starved.notice_deferred_cancel();
         Some(starved)
+    }
+
+    /// Whether anything would be late if the polls of a batch grew long.
+    #[inline]
+    pub(super) fn could_be_late(&self) -> bool {
+        self.sched.timers().next_work() != Time::NEVER
+            || self.sched.has_io_users()
+            || self.sched.has_several_ready_classes()
+            || self.rest.is_kept()
     }
 
     /// Charges the starvation guard for the last poll, if that was a starved task's.
     #[inline]
-    pub(super) fn charge_guard(&self) {
-        if let Some(start) = self.event_interval.take_uncharged() {
-            self.starvation_guard.borrow_mut().charge(start, self.clock().now());
+    pub(super) fn end_starved_poll(&self, now: impl FnOnce() -> Time) {
+        if let Some(began) = self.budget.end_starved_poll() {
+            self.starvation_guard.borrow_mut().charge(now() - began);
         }
     }
 
-    /// Polls for events that could wake a task above `top`, and returns the top class afterwards.
+    /// Polls for events that could wake a task above `top`, and then takes the most urgent task.
+    /// `None` if a host's turn has ended first.
     #[inline(never)]
-    pub(super) fn poll_events_before(&self, top: QueueClass) -> Option<QueueClass> {
-        self.poll_urgent_events(top);
+    pub(super) fn poll_events_and_pop(&self, top: Option<QueueClass>) -> Option<Task<'_>> {
+        let due = top.map_or(Some(false), |top| self.urgent_events_due(top));
+        if (due.is_some() || self.sched.has_deferred_wakes() || self.reactor.has_unwoken())
+            && !self.catch_up(self.clock().last(), due == Some(true))
+        {
+            return None;
+        }
         let top = self.sched.top()?;
         self.starvation_guard.borrow_mut().on_poll_of(top);
-        Some(top)
-    }
-
-    /// Polls for a task that would outrank the running one, from inside that.
-    #[inline]
-    pub(super) fn poll_events_above_current(&self) {
-        self.take_remote_work();
-        if let Some(class) = self.sched.current_class()
-            && self.sched.may_be_outranked(class)
-        {
-            self.poll_urgent_events(class);
+        let task = self.sched.pop(top);
+        if self.sched.has_deferred_wakes() {
+            task.notice_deferred_cancel();
         }
+        Some(task)
     }
 
-    /// Polls for events if a timer is due, or I/O that could outrank `class` has not been asked for
-    /// lately. Otherwise this costs one estimate of the time.
+    /// Polls for events from inside the running task. True if the loop has yet to wake a task that
+    /// could outrank it.
     #[inline]
-    fn poll_urgent_events(&self, class: QueueClass) {
+    pub(super) fn poll_events_above_current(&self) -> bool {
+        self.take_remote_work();
+        let Some(class) = self.sched.current_class() else { return false };
+        if !self.sched.may_be_outranked(class) {
+            return false;
+        }
+        if self.sched.has_deferred_wakes()
+            && self
+                .sched
+                .deferred_class()
+                .is_some_and(|it| it.timer_class().may_outrank(Some(class)))
+        {
+            return true;
+        }
+        self.urgent_events_due(class).is_some_and(|with_io| {
+            let behind = self.poll_events(self.clock().last(), with_io);
+            behind.with_io || behind.with_wakes
+        })
+    }
+
+    /// `Some` if a timer is due, or I/O that could outrank `class` has not been asked for lately, and
+    /// then it says whether the latter. Otherwise this costs one estimate of the time.
+    #[inline]
+    fn urgent_events_due(&self, class: QueueClass) -> Option<bool> {
         let watches_io = self.sched.io_may_outrank(class);
         let io_due = if watches_io { self.io_due(URGENT_IO_GAP) } else { Time::NEVER };
-        let due = self.sched.timers().earliest().min(io_due);
-        if due != Time::NEVER && self.clock().now_or_later() >= due {
-            let now = self.clock().now();
-            self.poll_events(now, now >= io_due);
-        }
+        let due = self.sched.timers().next_work().min(io_due);
+        (due != Time::NEVER && self.clock().now_or_later() >= due)
+            .then(|| self.clock().now() >= io_due)
     }
 
     /// Polls for every kind of event, and says whether a task is ready.
     pub(super) fn poll_events_now(&self) -> bool {
-        self.poll_events(self.clock().now(), true);
+        let now = self.clock().now();
+        self.poll_io(Timeout::Zero);
+        self.catch_up(now, false);
+        self.sched.report_misses(now);
         self.poll_injector(false);
         self.sched.top().is_some()
     }
@@ -104,27 +173,46 @@ impl Driver {
         }
     }
 
-    /// Collects events in bounded portions, for as long as one that is left behind could be more
-    /// urgent than everything that is ready or running.
-    pub(super) fn poll_events(&self, mut now: Time, mut with_io: bool) {
+    /// Polls for events until none is left that must come before the ready tasks. False if a host's
+    /// turn has ended first. No task may be running.
+    pub(super) fn catch_up(&self, mut now: Time, mut with_io: bool) -> bool {
         // A flood must not keep the loop here: hearing from each descriptor once is enough.
         let mut drains = None;
         loop {
-            self.take_remote_work();
-            if with_io {
-                self.poll_io(Timeout::Zero);
-            }
-            let unfired = self.fire_timers(now);
-            let best = self.sched.top().max(self.sched.current_class());
-            let io_matters = best.is_none_or(|best| self.sched.io_may_outrank(best));
-            let must_drain = io_matters
-                && self.reactor.is_backlogged()
+            let behind = self.poll_events(now, with_io);
+            let must_drain = behind.with_io
                 && drains.get_or_insert_with(|| 0..self.reactor.polls_to_drain()).next().is_some();
-            if !must_drain && unfired <= best.map(QueueClass::timer_class) {
-                return;
+            // A deferred wake comes before the ready tasks of its own class too, as it would have.
+            let deferred = self.sched.has_deferred_wakes().then(|| self.sched.deferred_class());
+            match deferred.filter(|class| class.is_none() || *class >= self.sched.top()) {
+                Some(_) => self.sched.wake_deferred(),
+                None if must_drain || behind.with_wakes => {}
+                None => return true,
+            }
+            if self.turn_ends.get().is_some_and(|end| Instant::now() >= end) {
+                return false;
             }
             now = self.clock().now();
+            let io_matters = self.sched.top().is_none_or(|top| self.sched.io_may_outrank(top));
             with_io = must_drain || io_matters && now >= self.io_due(URGENT_IO_GAP);
+        }
+    }
+
+    /// Serves one portion of each kind of event.
+    fn poll_events(&self, now: Time, with_io: bool) -> Behind {
+        let best = || self.sched.top().max(self.sched.current_class());
+        let matters = |class: Option<TimerClass>| class.is_some_and(|it| it.may_outrank(best()));
+        self.take_remote_work();
+        if with_io {
+            self.poll_io_above(best());
+        }
+        if matters(self.unwoken_io_class()) {
+            self.wake_more_io_waiters();
+        }
+        let unfired = self.fire_timers(now);
+        Behind {
+            with_io: matters(self.unheard_io_class()),
+            with_wakes: matters(unfired.max(self.unwoken_io_class())),
         }
     }
 
@@ -136,20 +224,7 @@ impl Driver {
             self.reactor.resume_paused();
         }
         let timers = self.sched.timers();
-        if now >= timers.earliest() { timers.fire(self.clock(), now) } else { None }
-    }
-
-    #[inline]
-    pub(super) fn poll_io(&self, timeout: Timeout) {
-        let timeout = if self.offload.poll_ring() { Timeout::Zero } else { timeout };
-        // Tasks are stamped with the clock's last reading as they wake, so take one after any sleep.
-        self.reactor.poll(timeout, || {
-            if !matches!(timeout, Timeout::Zero) {
-                self.clock().now();
-            }
-        });
-        self.offload.poll_ring();
-        self.event_interval.set_io_polled_at(self.clock().last());
+        if now >= timers.next_work() { timers.fire(now, Serve::MostUrgentFirst) } else { None }
     }
 
     /// Takes in what other threads have sent: wakes, and spawns.

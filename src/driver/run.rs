@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{Driver, context};
-use crate::sched::{Phase, QueueClass, Site, Task, Time};
+use crate::sched::{Phase, Site, Task, Time};
 use crate::util::unwind::Finally;
 
 /// How many times a fiber is resumed at shutdown before it is abandoned.
@@ -23,8 +23,8 @@ impl Driver {
     #[inline(always)]
     fn next_task(&self) -> Option<Task<'_>> {
         self.budget.refill();
-        if self.event_interval.batch_is_over()
-            && let Some(starved) = self.between_batches()
+        if self.event_interval.stride_is_over()
+            && let Some(starved) = self.between_strides()
         {
             return Some(starved);
         }
@@ -32,20 +32,27 @@ impl Driver {
         if let Some(task) = self.sched.pop_if_all_normal() {
             return Some(task);
         }
-        let mut top = self.sched.top().or_else(|| self.before_parking())?;
+        let Some(top) = self.sched.top() else { return self.before_parking() };
+        if self.sched.has_several_ready_classes() {
+            self.event_interval.watch_time();
+        }
         // This is what bounds an urgent task's wait by one poll of another task.
         if self.sched.may_be_outranked(top) {
-            top = self.poll_events_before(top)?;
+            return self.poll_events_and_pop(Some(top));
         }
         Some(self.sched.pop(top))
     }
 
-    /// Asks the injector for work, and returns the class of any.
-    #[inline]
-    fn before_parking(&self) -> Option<QueueClass> {
-        self.starvation_guard.borrow_mut().on_idle();
+    /// Looks for work that needs no system call, and takes any task that this makes ready.
+    #[inline(never)]
+    fn before_parking(&self) -> Option<Task<'_>> {
         self.poll_injector(false);
-        self.sched.top()
+        let top = self.sched.top();
+        if top.is_some() || self.sched.has_deferred_wakes() || self.reactor.has_unwoken() {
+            return self.poll_events_and_pop(top);
+        }
+        self.starvation_guard.borrow_mut().on_idle();
+        None
     }
 
     /// Polls tasks while `goes_on` says so and any is ready.
@@ -160,15 +167,20 @@ impl Driver {
 
     pub(crate) fn turn_within(&self, budget: Duration) -> usize {
         // The host's time is real, even if the runtime's clock is virtual.
-        let (start, mut polls) = (Instant::now(), 0);
+        let (end, mut polls) = (Instant::now().checked_add(budget), 0);
+        self.turn_ends.set(end);
+        let has_time = || end.is_none_or(|end| Instant::now() < end);
         self.poll_events_now();
-        while self.run_one() || self.poll_events_now() && self.run_one() {
-            polls += 1;
-            if start.elapsed() >= budget {
-                break;
+        loop {
+            if self.run_one() || self.poll_events_now() && self.run_one() {
+                polls += 1;
+            } else if self.sched.timers().next_work() > self.clock().last() {
+                return polls;
+            }
+            if !has_time() {
+                return polls;
             }
         }
-        polls
     }
 
     /// Cancels every task, and runs for up to `grace` while they clean up.
@@ -191,6 +203,7 @@ impl Driver {
     pub(crate) fn shut_down(self: &Rc<Self>) {
         self.sched.set_phase(Phase::Closing);
         self.drive_unchecked(|| {
+            self.sched.wake_all_deferred();
             self.injector.close(self);
             for round in (0..).take_while(|_| self.sched.has_tasks()) {
                 if round > 0 {
@@ -232,13 +245,18 @@ impl Driver {
         self.owner_is_unwinding.set(thread::panicking());
         context::enter(self, || {
             let _stop = Finally(|| {
-                self.charge_guard();
+                self.end_starved_poll(|| self.clock().now());
                 if self.sched.top().is_none() {
                     self.starvation_guard.borrow_mut().on_idle();
                 }
                 self.sched.remove_root();
+                // Nothing says that there will be another drive, unless a host makes timed turns.
+                if self.turn_ends.take().is_none() {
+                    self.sched.wake_all_deferred();
+                }
             });
-            self.reactor.end_host_wait();
+            self.end_host_wait();
+            self.rest.resume(|| self.clock().now());
             work()
         })
     }

@@ -19,7 +19,7 @@ use std::{fmt, mem, process};
 
 use super::WaitError;
 use super::switch::Running;
-use crate::driver::{self, Driver};
+use crate::driver::{self, Driver, coop};
 use crate::sched::{Body, CHILDREN, Form, Outcome, Task};
 use crate::task::{Builder, JoinHandle, SpawnError, Spawnable, TaskRef};
 use crate::util::{Node, PinnedList, unwind};
@@ -29,11 +29,14 @@ pub struct Scope<'scope, 'env: 'scope> {
     parent: TaskRef,
     /// The children whose bodies exist.
     count: Cell<usize>,
-    started: RefCell<PinnedList<Cell<Option<TaskRef>>>>,
+    started: RefCell<PinnedList<Cell<Option<Started>>>>,
     is_cancelled: Cell<bool>,
     /// Makes both lifetimes invariant.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
+
+/// A child that has been polled, and whether it has been cancelled. Those that have come last.
+type Started = (TaskRef, bool);
 
 pub(super) fn run<'env, R>(
     fiber: &Running,
@@ -55,7 +58,13 @@ pub(super) fn run<'env, R>(
     });
     let must_wait = output.is_ok() && scope.count.get() > 0;
     let waited = if must_wait { super::wait(all_ended) } else { Ok(()) };
-    scope.cancel_children();
+    scope.is_cancelled.set(true);
+    while scope.cancel_next_child() {
+        if driver::with(|driver| driver.is_some_and(coop::should_yield)) {
+            fiber.task().scheduler().wake(fiber.task());
+            fiber.suspend_regardless();
+        }
+    }
     while scope.count.get() > 0 || fiber.task().has_children() {
         fiber.suspend_regardless();
     }
@@ -68,12 +77,26 @@ impl<'scope, 'env> Scope<'scope, 'env> {
     /// Those that have not started see the flag when they do.
     pub(super) fn cancel_children(&self) {
         self.is_cancelled.set(true);
-        for node in self.started.borrow().iter() {
-            // SAFETY: a child takes its node out as it is dropped, and cancelling runs no user code.
-            if let Some(task) = unsafe { node.as_ref() }.value.get() {
-                let _has_ended = task.cancel();
-            }
-        }
+        while self.cancel_next_child() {}
+    }
+
+    /// Cancels a child that has started, unless all have been. Cancelling can run user code, so the
+    /// list is not borrowed meanwhile.
+    fn cancel_next_child(&self) -> bool {
+        let mut started = self.started.borrow_mut();
+        let Some(node) = started.first() else { return false };
+        // SAFETY: a child takes its node out as it is dropped. The node goes straight back in.
+        let task = unsafe {
+            let Some((task, false)) = node.as_ref().value.get() else { return false };
+            node.as_ref().value.set(Some((task, true)));
+            started.remove(node);
+            started.push_back(node);
+            task
+        };
+        drop(started);
+        let _has_ended = task.cancel();
+        task.inherit_if_cancelled(self.parent);
+        true
     }
 
     pub(super) fn spawn_as<B: Spawnable<Output: 'scope> + 'scope>(
@@ -110,7 +133,7 @@ pin_project_lite::pin_project! {
 struct Membership<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
     /// Holds the task, and is in `started`, from the first poll on.
-    node: Node<Cell<Option<TaskRef>>>,
+    node: Node<Cell<Option<Started>>>,
 }
 
 impl<B: Body> Body for Child<'_, '_, B> {
@@ -121,7 +144,8 @@ impl<B: Body> Body for Child<'_, '_, B> {
     fn poll(self: Pin<&mut Self>, task: Task<'_>) -> Poll<Outcome<B::Output>> {
         let this = self.project();
         let Membership { scope, node } = &*this.membership;
-        if node.value.replace(Some(TaskRef::new(task))).is_none() {
+        if node.value.get().is_none() {
+            node.value.set(Some((TaskRef::new(task), scope.is_cancelled.get())));
             // SAFETY: the node is pinned, and `drop` takes it out.
             unsafe { scope.started.borrow_mut().push_back(NonNull::from(node)) };
             if scope.is_cancelled.get() {

@@ -94,7 +94,7 @@ fn has_timed_out(driver: &Driver, fiber: &Running, timer: Pin<&mut Timer>) -> bo
         fiber.edit_rules(|rules| rules.timed_out_at = Some(clock.last()));
         driver.scheduler().note_expiry();
     } else {
-        driver.scheduler().arm(timer, &fiber.task().waker());
+        driver.arm(timer, &fiber.task().waker());
     }
     is_up
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::fs::{FileType, Metadata};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::{fmt, io};
 
 use super::operation::drop_on_file_thread;
@@ -12,7 +12,7 @@ use super::path::on_path;
 use crate::blocking::{self, JoinHandle};
 use crate::io::failed_to;
 use crate::offload::PoolKind;
-use crate::util::Unpoison;
+use crate::util::sync::Mutex;
 
 /// How many entries one trip to a file thread fetches.
 const BATCH: usize = 128;
@@ -59,7 +59,7 @@ struct Listing {
 impl Listing {
     /// This blocks.
     fn next_batch(&self) -> Batch {
-        let mut entries = self.entries.lock().unpoison();
+        let mut entries = self.entries.lock();
         let describe = |entry: io::Result<std::fs::DirEntry>| {
             entry
                 .and_then(|entry| {

@@ -30,6 +30,7 @@ mod at_position;
 mod cursor;
 mod dir;
 mod file;
+mod open;
 mod operation;
 mod options;
 mod path;

@@ -4,8 +4,6 @@ use std::io;
 use std::path::Path;
 
 use super::File;
-use super::file::Inspected;
-use super::path::on_path;
 
 /// As [`std::fs::OpenOptions`]. For a mode or other flags of one system, convert from that.
 #[derive(Clone, Debug)]
@@ -43,16 +41,13 @@ impl OpenOptions {
     }
 
     /// Opens `path`. As in `std`, a FIFO opens only once its other end has, and that wait takes a
-    /// file thread.
+    /// file thread until it ends or is cancelled.
     ///
     /// # Cancel safety
     ///
     /// If it is cancelled, no descriptor leaks. The file may be created or emptied all the same.
     pub async fn open(&self, path: impl AsRef<Path>) -> io::Result<File> {
-        let options = self.0.clone();
-        on_path("open", path, move |path| Inspected::new(options.open(path)?, Some(path)))
-            .await?
-            .into_file()
+        super::open::open(self.0.clone(), path.as_ref().to_owned()).await?.into_file()
     }
 }
 

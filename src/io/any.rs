@@ -121,6 +121,7 @@ impl_descriptor!(<T> for Plain<T>, |this| this.0);
 impl<T: AsDescriptor> Stream for Plain<T> {
     /// A terminal gives one line at a time, and a device one record.
     const SHORT_READ_DRAINS: bool = false;
+    const IS_DIVISIBLE: bool = false;
 }
 
 /// Sets whether calls on `io` fail with `WouldBlock` rather than wait. Every duplicate of the

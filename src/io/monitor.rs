@@ -1,12 +1,12 @@
 //! State that tasks share with a helper thread. Either side can wait for the other to change it.
 
-use std::sync::{Condvar, Mutex, MutexGuard};
 use std::task::{Context, Poll, ready};
 
 use crate::driver::{self, coop};
 use crate::offload::JOB;
 use crate::sched::{WaitKind, is_task_waker};
-use crate::util::{Unpoison, WakerList, WakerLists, wake_fired};
+use crate::util::sync::{Condvar, Mutex, MutexGuard};
+use crate::util::{WakerList, WakerLists, wake_fired};
 
 /// A monitor in Hoare's sense, with wakers for tasks beside the condition variable for threads.
 #[derive(Default)]
@@ -91,12 +91,12 @@ impl<S> Monitor<S> {
                 return result;
             }
             shared.waiting_threads += 1;
-            shared = self.changed.wait(shared).unpoison();
+            shared = self.changed.wait_for(shared, None);
             shared.waiting_threads -= 1;
         }
     }
 
     fn lock(&self) -> MutexGuard<'_, Shared<S>> {
-        self.shared.lock().unpoison()
+        self.shared.lock()
     }
 }

@@ -1,15 +1,23 @@
 //! The methods that every byte stream has, written once.
 
 use std::io::{self, IoSlice, IoSliceMut};
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 use super::{AsDescriptor, Call};
+use crate::driver::{self, coop};
 use crate::sys::descriptor;
+
+/// The most that one call moves while anything could need the thread: some tens of microseconds' worth.
+const MAX_CALL: usize = 64 << 10;
+/// No system takes more slices in one call.
+const MAX_SLICES: usize = 1024;
 
 /// The system calls of a non-blocking byte stream. The defaults suit a descriptor of any kind.
 pub(crate) trait Stream: AsDescriptor + Sized {
     /// Whether a read that does not fill its buffer has taken all there was.
     const SHORT_READ_DRAINS: bool;
+    /// Whether a long call may be cut short. A descriptor of unknown kind may carry messages.
+    const IS_DIVISIBLE: bool = true;
 
     #[inline]
     fn sys_read(&self, buf: &mut [u8]) -> io::Result<usize> {
@@ -30,20 +38,52 @@ pub(crate) trait Stream: AsDescriptor + Sized {
         descriptor::write_vectored(self, bufs)
     }
 
+    /// How many of `len` bytes the next call is to move.
+    #[inline]
+    fn call_len(len: usize) -> usize {
+        let is_cut = || driver::with(|driver| driver.is_some_and(coop::must_keep_calls_short));
+        if Self::IS_DIVISIBLE && len > MAX_CALL && is_cut() { MAX_CALL } else { len }
+    }
+
+    /// The slices that the next call is to move. If that is none, it is to move a part of the first
+    /// slice after them.
+    fn call_slices(bufs: &[impl Deref<Target = [u8]>]) -> Range<usize> {
+        let (start, mut total) = (leading_empties(bufs), 0_usize);
+        let fitting = bufs[start..].iter().take(MAX_SLICES).take_while(|buf| {
+            total = total.saturating_add(buf.len());
+            total <= MAX_CALL
+        });
+        let end = start + fitting.count();
+        if Self::call_len(total) < total { start..end } else { start..bufs.len() }
+    }
+
     #[inline]
     fn read_call(&self, buf: &mut [u8]) -> Call<usize> {
-        let result = self.sys_read(buf);
-        let is_short = matches!(result, Ok(count) if 0 < count && count < buf.len());
+        let len = Self::call_len(buf.len());
+        let result = self.sys_read(&mut buf[..len]);
+        let is_short = matches!(result, Ok(count) if 0 < count && count < len);
         Call { result, was_short_read: Self::SHORT_READ_DRAINS && is_short }
     }
 
+    #[inline]
+    fn write_call(&self, buf: &[u8]) -> io::Result<usize> {
+        self.sys_write(&buf[..Self::call_len(buf.len())])
+    }
+
     fn read_vectored_call(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
-        let start = leading_empties(bufs);
-        self.sys_read_vectored(&mut bufs[start..])
+        let slices = Self::call_slices(bufs);
+        match bufs.get_mut(slices.start).filter(|_| slices.is_empty()) {
+            Some(long) => self.read_call(long).result,
+            None => self.sys_read_vectored(&mut bufs[slices]),
+        }
     }
 
     fn write_vectored_call(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
-        self.sys_write_vectored(&bufs[leading_empties(bufs)..])
+        let slices = Self::call_slices(bufs);
+        match bufs.get(slices.start).filter(|_| slices.is_empty()) {
+            Some(long) => self.write_call(long),
+            None => self.sys_write_vectored(&bufs[slices]),
+        }
     }
 }
 
@@ -263,7 +303,7 @@ macro_rules! stream_methods {
                 /// If it is cancelled, nothing was written.
                 #[inline]
                 pub async fn write(&self, buf: &[u8]) -> io::Result<usize> {
-                    self.source.io(Interest::Write,  |io| io.sys_write(buf)).await
+                    self.source.io(Interest::Write,  |io| io.write_call(buf)).await
                 }
 
                 /// As [`write`](Self::write), taking the slices in order. More slices or bytes
@@ -298,7 +338,7 @@ macro_rules! stream_methods {
                 /// Writes without waiting: with no room, the error is `WouldBlock`.
                 #[inline]
                 pub fn try_write(&self, buf: &[u8]) -> io::Result<usize> {
-                    self.source.try_io(Interest::Write, |io| io.sys_write(buf))
+                    self.source.try_io(Interest::Write, |io| io.write_call(buf))
                 }
 
                 /// Waits until a write would not block. This is level-triggered, and stays right
@@ -319,7 +359,7 @@ macro_rules! stream_methods {
                     cx: &mut Context<'_>,
                     buf: &[u8],
                 ) -> Poll<io::Result<usize>> {
-                    self.source.poll_io(Interest::Write, cx, |io| io.sys_write(buf))
+                    self.source.poll_io(Interest::Write, cx, |io| io.write_call(buf))
                 }
 
                 fn poll_write_vectored(

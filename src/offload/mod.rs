@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 pub use file::Engine;
 pub(crate) use file::{FILE, FileEngine, FileOp, OpenFile};
+pub(crate) use job_queue::JobLimit;
 pub(crate) use pools::{JOB, PoolKind, ThreadPools};
 pub(crate) use thread_pool::{Job, JobHandle};
 

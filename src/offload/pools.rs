@@ -6,6 +6,7 @@ use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::job_queue::JobLimit;
 use super::thread_pool::{Job, JobHandle, ThreadPool};
 use crate::sched::{OwnedScheduler, SpawnError, Task, WaitKind};
 
@@ -24,17 +25,28 @@ impl PoolKind {
     const ALL: [Self; 3] = [Self::Blocking, Self::Lookup, Self::File];
 }
 
-/// The most threads that each pool may have.
+/// How many jobs each pool runs at once.
 #[derive(Clone, Copy)]
 pub(crate) struct ThreadLimits {
-    pub(crate) blocking: usize,
-    pub(crate) lookup: usize,
-    pub(crate) file: usize,
+    pub(crate) blocking: JobLimit,
+    pub(crate) lookup: JobLimit,
+    pub(crate) file: JobLimit,
 }
 
 impl Default for ThreadLimits {
     fn default() -> Self {
-        Self { blocking: 16, lookup: 4, file: 16 }
+        let limit = |per_priority| JobLimit { per_priority, is_total: false };
+        Self { blocking: limit(16), lookup: limit(4), file: limit(16) }
+    }
+}
+
+impl ThreadLimits {
+    fn of(self, kind: PoolKind) -> JobLimit {
+        match kind {
+            PoolKind::Blocking => self.blocking,
+            PoolKind::Lookup => self.lookup,
+            PoolKind::File => self.file,
+        }
     }
 }
 
@@ -68,10 +80,12 @@ impl ThreadPools {
         self.pools.iter().filter_map(OnceCell::get).any(ThreadPool::has_jobs)
     }
 
-    /// Starts every thread that the limits allow.
+    /// Starts as many threads as the jobs of one priority can use.
     pub(crate) fn start_all(&self) -> Result<(), SpawnError> {
         for kind in PoolKind::ALL {
-            self.pool(kind).start_all().map_err(SpawnError::Thread)?;
+            self.pool(kind)
+                .start_threads(self.limits.of(kind).per_priority)
+                .map_err(SpawnError::Thread)?;
         }
         Ok(())
     }
@@ -90,10 +104,11 @@ impl ThreadPools {
     }
 
     fn pool(&self, kind: PoolKind) -> &ThreadPool {
-        self.pools[kind as usize].get_or_init(|| match kind {
-            PoolKind::Blocking => ThreadPool::new("onbeat-blocking", self.limits.blocking),
-            PoolKind::Lookup => ThreadPool::new("onbeat-lookup", self.limits.lookup),
-            PoolKind::File => ThreadPool::new("onbeat-file", self.limits.file),
-        })
+        let name = match kind {
+            PoolKind::Blocking => "onbeat-blocking",
+            PoolKind::Lookup => "onbeat-lookup",
+            PoolKind::File => "onbeat-file",
+        };
+        self.pools[kind as usize].get_or_init(|| ThreadPool::new(name, self.limits.of(kind)))
     }
 }

@@ -1,15 +1,14 @@
 //! A bounded set of threads that share one queue.
 
-use std::cell::RefCell;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::thread::{Builder, JoinHandle};
 use std::time::Instant;
 use std::{io, mem};
 
-use super::job_queue::{JobKey, JobQueue};
-use crate::sched::Urgency;
+use super::job_queue::{JobKey, JobLimit, JobQueue};
+use crate::sched::{self, Urgency};
 use crate::sys;
-use crate::util::Unpoison;
+use crate::util::sync::{Condvar, Mutex, MutexGuard};
 use crate::util::unwind::contain;
 
 /// Work for a helper thread. One that is withdrawn or discarded is only dropped.
@@ -17,28 +16,23 @@ pub(crate) trait Job: Send + Sync {
     fn run(self: Arc<Self>);
 }
 
-/// The loop's side of the pool. Only the loop submits jobs and starts threads.
-pub(super) struct ThreadPool {
-    name: &'static str,
-    limit: usize,
-    threads: RefCell<Vec<JoinHandle<()>>>,
-    shared: Arc<Shared>,
-}
+/// The loop's side of the pool.
+pub(super) struct ThreadPool(Arc<Shared>);
 
-#[derive(Default)]
 struct Shared {
+    name: &'static str,
     state: Mutex<State>,
     has_work: Condvar,
     thread_exited: Condvar,
 }
 
-#[derive(Default)]
 struct State {
-    queue: JobQueue<Arc<dyn Job>>,
-    /// Threads that are running a job.
-    busy: usize,
-    /// The indices of the threads that have seen the pool close.
-    exited: Vec<usize>,
+    jobs: JobQueue<Arc<dyn Job>>,
+    /// How many threads there are, with any that is being started.
+    thread_count: usize,
+    threads: Vec<JoinHandle<()>>,
+    /// The threads that have seen the pool close.
+    exited: Vec<std::thread::ThreadId>,
     is_closed: bool,
 }
 
@@ -46,62 +40,71 @@ struct State {
 pub(crate) struct JobHandle {
     shared: Arc<Shared>,
     key: JobKey,
+    urgency: Urgency,
 }
 
 impl JobHandle {
     /// Drops the job if it has not started, and says whether that was so.
     pub(crate) fn withdraw(&self) -> bool {
-        let job = self.shared.lock().queue.remove(self.key);
+        let job = self.shared.lock().jobs.remove(self.key);
         job.map(|job| contain(|| drop(job))).is_some()
+    }
+
+    /// If the running task, which waits for the job, is more urgent than that, moves it up the queue.
+    #[inline]
+    pub(crate) fn follow_task(&mut self) {
+        let urgency = sched::with_current(|sched| Some(sched?.current()?.urgency()));
+        if let Some(urgency) = urgency.filter(|&urgency| urgency > self.urgency) {
+            self.urgency = urgency;
+            let mut state = self.shared.lock();
+            if let Some(job) = state.jobs.remove(self.key) {
+                self.key = state.jobs.push(urgency, job);
+                let _has_a_thread = self.shared.find_thread(state);
+            }
+        }
+    }
+
+    /// Says that the job has started, may never end, and is no longer awaited. Another thread can then
+    /// take its place.
+    pub(crate) fn abandon(&self) {
+        let mut state = self.shared.lock();
+        state.jobs.exempt(self.key);
+        let _has_a_thread = self.shared.find_thread(state);
     }
 }
 
 impl ThreadPool {
-    pub(super) fn new(name: &'static str, limit: usize) -> Self {
-        Self { name, limit, threads: RefCell::default(), shared: Arc::default() }
+    pub(super) fn new(name: &'static str, limit: JobLimit) -> Self {
+        let (threads, exited, has_work, thread_exited) = Default::default();
+        let jobs = JobQueue::new(limit);
+        let state = Mutex::new(State { jobs, thread_count: 0, threads, exited, is_closed: false });
+        Self(Arc::new(Shared { name, state, has_work, thread_exited }))
     }
 
     /// Fails only if the pool has no thread and cannot start one.
     pub(super) fn submit(&self, urgency: Urgency, job: Arc<dyn Job>) -> io::Result<JobHandle> {
-        let threads = self.threads.borrow().len();
-        let mut state = self.shared.lock();
-        if state.busy + state.queue.len() >= threads && threads < self.limit {
-            drop(state);
-            self.add_thread().or_else(|error| if threads == 0 { Err(error) } else { Ok(()) })?;
-            state = self.shared.lock();
-        }
-        let key = state.queue.push(urgency, job);
-        let has_idle = state.busy < self.threads.borrow().len();
-        drop(state);
-        if has_idle {
-            self.shared.has_work.notify_one();
-        }
-        Ok(JobHandle { shared: Arc::clone(&self.shared), key })
+        let mut state = self.0.lock();
+        let key = state.jobs.push(urgency, job);
+        let handle = JobHandle { shared: Arc::clone(&self.0), key, urgency };
+        self.0.find_thread(state).inspect_err(|_| _ = handle.withdraw())?;
+        Ok(handle)
     }
 
     pub(super) fn has_jobs(&self) -> bool {
-        let state = self.shared.lock();
-        state.busy + state.queue.len() > 0
+        !self.0.lock().jobs.is_idle()
     }
 
-    pub(super) fn start_all(&self) -> io::Result<()> {
-        let started = self.threads.borrow().len();
-        (started..self.limit).try_for_each(|_| self.add_thread())
-    }
-
-    fn add_thread(&self) -> io::Result<()> {
-        let mut threads = self.threads.borrow_mut();
-        let (shared, index) = (Arc::clone(&self.shared), threads.len());
-        threads.push(sys::spawn_helper(Builder::new().name(self.name.to_owned()), move || {
-            shared.work(index)
-        })?);
+    /// Starts threads until there are `count`.
+    pub(super) fn start_threads(&self, count: usize) -> io::Result<()> {
+        while let Some(state) = Some(self.0.lock()).filter(|state| state.thread_count < count) {
+            self.0.add_thread(state)?;
+        }
         Ok(())
     }
 
     /// Drops the jobs that have not started.
     pub(super) fn discard_queued(&self) {
-        let jobs = self.shared.lock().queue.take_all();
-        for job in jobs {
+        while let Some(job) = { self.0.lock().jobs.pop() } {
             contain(|| drop(job));
         }
     }
@@ -109,17 +112,21 @@ impl ThreadPool {
     /// Tells each thread to end once the queue is empty. Waits for the idle ones, and if
     /// `waits_for_busy` for the busy ones too, but never past `limit`.
     pub(super) fn close(&self, waits_for_busy: bool, limit: Instant) {
-        let threads = self.threads.take();
-        let mut state = self.shared.lock();
+        let mut state = self.0.lock();
         state.is_closed = true;
-        self.shared.has_work.notify_all();
-        let is_awaited = |state: &mut State| {
-            state.exited.len() + if waits_for_busy { 0 } else { state.busy } < threads.len()
+        self.0.has_work.notify_all();
+        let is_awaited = |state: &State| {
+            let busy = if waits_for_busy { 0 } else { state.jobs.running() };
+            state.exited.len() + busy < state.thread_count
         };
-        let timeout = limit.saturating_duration_since(Instant::now());
-        let waited = self.shared.thread_exited.wait_timeout_while(state, timeout, is_awaited);
-        let exited = mem::take(&mut waited.unpoison().0.exited);
-        for (_, thread) in threads.into_iter().enumerate().filter(|(at, _)| exited.contains(at)) {
+        while is_awaited(&state)
+            && let Some(timeout) = limit.checked_duration_since(Instant::now())
+        {
+            state = self.0.thread_exited.wait_for(state, Some(timeout));
+        }
+        let (threads, exited) = (mem::take(&mut state.threads), state.exited.clone());
+        drop(state);
+        for thread in threads.into_iter().filter(|thread| exited.contains(&thread.thread().id())) {
             let _cannot_panic = thread.join();
         }
     }
@@ -127,24 +134,51 @@ impl ThreadPool {
 
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unpoison()
+        self.state.lock()
+    }
+
+    /// Wakes or starts a thread for a job that may have become able to start. Fails only if there is no
+    /// thread at all.
+    fn find_thread(self: &Arc<Self>, state: MutexGuard<'_, State>) -> io::Result<()> {
+        let (threads, startable) = (state.thread_count, state.jobs.startable());
+        if startable > threads - state.jobs.running() && !state.is_closed {
+            return self
+                .add_thread(state)
+                .or_else(|error| if threads == 0 { Err(error) } else { Ok(()) });
+        }
+        drop(state);
+        if startable > 0 {
+            self.has_work.notify_one();
+        }
+        Ok(())
+    }
+
+    fn add_thread(self: &Arc<Self>, mut state: MutexGuard<'_, State>) -> io::Result<()> {
+        state.thread_count += 1;
+        let count = state.thread_count;
+        state.jobs.reserve_running(count);
+        drop(state);
+        let shared = Arc::clone(self);
+        let spawned =
+            sys::spawn_helper(Builder::new().name(self.name.to_owned()), move || shared.work());
+        let mut state = self.lock();
+        spawned.map(|thread| state.threads.push(thread)).inspect_err(|_| state.thread_count -= 1)
     }
 
     /// The main loop of one thread.
-    fn work(&self, index: usize) {
+    fn work(&self) {
         let mut state = self.lock();
         loop {
-            if let Some(job) = state.queue.pop() {
-                state.busy += 1;
+            if let Some((job, key)) = state.jobs.start() {
                 drop(state);
                 contain(|| job.run());
                 state = self.lock();
-                state.busy -= 1;
+                state.jobs.end(key);
             } else if state.is_closed {
-                state.exited.push(index);
+                state.exited.push(std::thread::current().id());
                 return self.thread_exited.notify_one();
             } else {
-                state = self.has_work.wait(state).unpoison();
+                state = self.has_work.wait_for(state, None);
             }
         }
     }

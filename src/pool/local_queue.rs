@@ -10,7 +10,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::sched::Priority;
 use crate::util::QueueError;
-use crate::util::Unpoison;
 use crate::util::sync::{AtomicUsize, Mutex, MutexGuard};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,7 +69,7 @@ impl<T> LocalQueue<T> {
 
     #[inline]
     fn lock(&self) -> MutexGuard<'_, Queues<T>> {
-        self.queues.lock().unpoison()
+        self.queues.lock()
     }
 
     /// Without the lock, so it may be stale.

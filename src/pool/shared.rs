@@ -64,6 +64,10 @@ impl Destination for Shared {
     fn is_fixed(&self) -> bool {
         self.runtimes.iter().any(|runtime| runtime.queues.is_fixed())
     }
+
+    fn wants_times(&self) -> bool {
+        self.runtimes.iter().any(|runtime| runtime.queues.wants_times())
+    }
 }
 
 /// One worker's local queue, for that worker's own tasks. When it is full, work goes to any other.
@@ -101,5 +105,9 @@ impl Destination for ThisWorker {
 
     fn is_fixed(&self) -> bool {
         self.shared.is_fixed()
+    }
+
+    fn wants_times(&self) -> bool {
+        self.shared.wants_times()
     }
 }

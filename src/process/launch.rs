@@ -1,15 +1,15 @@
 //! Starting a child, on this thread or on the blocking pool.
 
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::{fmt, io, mem};
 
 use super::child::PendingChild;
 use crate::blocking;
 use crate::io::failed_to;
-use crate::sys::realtime::unpinned;
 use crate::sys::signal::Mask;
-use crate::util::Unpoison;
+use crate::sys::without_realtime;
+use crate::util::sync::Mutex;
 
 /// The streams that are redirected for one start, and inherited again afterwards.
 #[derive(Clone, Copy, Default)]
@@ -48,7 +48,7 @@ impl Launcher {
     /// If a cancelled start is under way, this blocks until it is over.
     pub(super) fn command(&mut self) -> &mut Command {
         let Some(shared) = self.shared.take() else { return &mut self.command };
-        if let Some(command) = shared.lock().unpoison().take() {
+        if let Some(command) = shared.lock().take() {
             self.command = command;
         }
         &mut self.command
@@ -67,7 +67,7 @@ impl Launcher {
         // The child takes the mask of the thread that starts it, and the pool's blocks everything.
         let mask = Mask::current();
         let job = move || {
-            let mut command = shared.lock().unpoison();
+            let mut command = shared.lock();
             match command.as_mut() {
                 Some(command) => mask.during(|| start(command, redirects)),
                 None => Err(crate::sys::cancelled()),
@@ -79,7 +79,7 @@ impl Launcher {
 
 fn start(command: &mut Command, redirects: Redirects) -> io::Result<PendingChild> {
     redirects.apply(command, Stdio::null, Stdio::piped);
-    let spawned = unpinned(|| command.spawn());
+    let spawned = without_realtime(|| command.spawn());
     redirects.apply(command, Stdio::inherit, Stdio::inherit);
     spawned.map(PendingChild::new).map_err(|error| {
         // A missing directory gives the same code as a missing program.
@@ -93,8 +93,8 @@ impl fmt::Debug for Launcher {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.shared.as_ref().map(|shared| shared.try_lock()) {
             None => self.command.fmt(f),
-            Some(Ok(command)) => command.as_ref().unwrap_or(&self.command).fmt(f),
-            Some(Err(_)) => f.write_str("<starting>"),
+            Some(Some(command)) => command.as_ref().unwrap_or(&self.command).fmt(f),
+            Some(None) => f.write_str("<starting>"),
         }
     }
 }

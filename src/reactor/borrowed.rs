@@ -8,7 +8,7 @@ use std::task::Waker;
 
 use super::scheduled_io::IoKey;
 use super::table::{Table, to_mio};
-use super::{Interest, Reactor, SharedTable};
+use super::{Here, Interest, Reactor, SharedTable};
 use crate::sys::{RawDescriptor, Watch};
 use crate::util::WaitKey;
 
@@ -54,13 +54,14 @@ impl Reactor {
         chain: &mut Borrows,
         descriptor: RawDescriptor,
         interest: Interest,
+        class: u8,
         waker: &Waker,
     ) -> io::Result<()> {
         let mut table = self.home.lock();
         table.check(|limits| self.borrows.borrow().len() < limits.waits * BORROWS_PER_WAIT)?;
         let watched = table.watch(descriptor, interest).map(|slot| {
             table.io_unchecked(slot).borrowers += 1;
-            let wait = table.add_waiter(slot, interest, waker.clone());
+            let wait = table.add_waiter(slot, interest, class, waker.clone());
             let borrow = Borrow { descriptor, interest, slot, wait, next: chain.0 };
             chain.0 = Some(self.borrows.borrow_mut().insert(borrow));
         });
@@ -117,26 +118,28 @@ impl Reactor {
 pub(crate) struct BorrowedWait {
     home: Arc<SharedTable>,
     interest: Interest,
+    class: u8,
     slot: IoKey,
     wait: WaitKey,
 }
 
 impl BorrowedWait {
     pub(crate) fn new(
-        here: Option<&Reactor>,
+        here: Option<Here<'_>>,
         descriptor: RawDescriptor,
         interest: Interest,
         waker: &Waker,
     ) -> io::Result<Self> {
-        let home = &here.ok_or_else(super::registration::no_runtime)?.home;
+        let Here { reactor: Reactor { home, .. }, class } =
+            here.ok_or_else(super::registration::no_runtime)?;
         // If it is not used, it is dropped after the lock is released.
         let waker = waker.clone();
         let mut table = home.lock();
         let wait = match table.watch(descriptor, interest) {
             Ok(slot) => {
                 table.io_unchecked(slot).borrowers += 1;
-                let wait = table.add_waiter(slot, interest, waker);
-                Ok(Self { home: Arc::clone(home), interest, slot, wait })
+                let wait = table.add_waiter(slot, interest, class, waker);
+                Ok(Self { home: Arc::clone(home), interest, class, slot, wait })
             }
             Err(error) => Err(error),
         };
@@ -145,9 +148,10 @@ impl BorrowedWait {
     }
 
     /// Whether it still waits, in the reactor that is `here`, to wake `waker`.
-    pub(crate) fn will_wake(&self, here: Option<&Reactor>, waker: &Waker) -> bool {
-        here.is_some_and(|here| Arc::ptr_eq(&here.home, &self.home))
-            && self.home.lock().waiters.will_wake(self.wait, waker)
+    pub(crate) fn will_wake(&self, here: Option<Here<'_>>, waker: &Waker) -> bool {
+        here.is_some_and(|here| {
+            Arc::ptr_eq(&here.reactor.home, &self.home) && here.class == self.class
+        }) && self.home.lock().waiters.will_wake(self.wait, waker)
     }
 
     /// Whether the descriptor was reported ready. The end of its runtime is no such report.

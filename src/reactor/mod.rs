@@ -8,6 +8,7 @@
 //! they are woken and dropped only after every lock is released.
 
 mod borrowed;
+mod class_pollers;
 mod host;
 mod limits;
 mod poller_thread;
@@ -20,7 +21,7 @@ mod tests;
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
@@ -34,7 +35,8 @@ use scheduled_io::IoKey;
 use table::Table;
 
 use crate::sys::{Alarm, RawDescriptor, Watch};
-use crate::util::{Unpoison, wake_fired};
+use crate::util::sync::{Mutex, MutexGuard};
+use crate::util::wake_fired;
 
 const CLOSED_BY_OTHERS: &str = "the runtime's own descriptors were closed by other code";
 const POLLER_IS_HERE: &str = "the poller is away only during a host's wait, with the poller thread";
@@ -43,7 +45,10 @@ const UNPARK: Token = Token(usize::MAX);
 const ALARM: Token = Token(usize::MAX - 1);
 
 /// The most events that one poll takes, which bounds how long it keeps the loop from a timer.
-const EVENTS_PER_POLL: usize = 128;
+const EVENTS_PER_POLL: usize = 64;
+
+/// Waiters have a class below this. The greater is the more urgent.
+const CLASSES: usize = 16;
 
 /// What a descriptor can be ready for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -103,7 +108,12 @@ pub(crate) struct Reactor {
     paused: RefCell<Vec<(Arc<SharedTable>, IoKey, Interest)>>,
     /// The result of the last [`collect`](Self::collect), kept for its memory.
     ready: RefCell<Vec<(RawDescriptor, Interest)>>,
-    is_backlogged: Cell<bool>,
+    /// `Some` while the main poller may have events left: the greatest class that no other tells of.
+    backlog: Cell<Option<u8>>,
+    /// The greatest class whose own poller may have events left.
+    urgent_backlog: Cell<Option<u8>>,
+    /// A copy of [`Table::unwoken_class`], which may be too great.
+    unwoken_class: Cell<Option<u8>>,
     is_fixed: bool,
     /// A host has waited on the poller, so no event may be left in it.
     is_hosted: Cell<bool>,
@@ -112,14 +122,35 @@ pub(crate) struct Reactor {
 struct Poller {
     poll: mio::Poll,
     events: mio::Events,
+    /// A signal ended the last wait, so that says nothing of the descriptors.
+    was_interrupted: bool,
+}
+
+/// The reactor in which a task is about to wait, and that task's class.
+#[derive(Clone, Copy)]
+pub(crate) struct Here<'a> {
+    pub(crate) reactor: &'a Reactor,
+    pub(crate) class: u8,
+}
+
+impl<'a> Here<'a> {
+    /// A waiter outside any runtime has the least class.
+    #[inline]
+    fn split(here: Option<Self>) -> (Option<&'a Reactor>, u8) {
+        (here.map(|here| here.reactor), here.map_or(0, |here| here.class))
+    }
 }
 
 impl Poller {
     #[inline]
     fn wait(&mut self, timeout: Option<Duration>) -> io::Result<()> {
-        match self.poll.poll(&mut self.events, timeout) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => self.events.clear(),
-            polled => polled?,
+        let polled = self.poll.poll(&mut self.events, timeout);
+        self.was_interrupted =
+            polled.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::Interrupted);
+        if self.was_interrupted {
+            self.events.clear();
+        } else {
+            polled?;
         }
         Ok(())
     }
@@ -131,7 +162,7 @@ struct SharedTable(Mutex<Table>);
 impl SharedTable {
     #[inline]
     fn lock(&self) -> MutexGuard<'_, Table> {
-        self.0.lock().unpoison()
+        self.0.lock()
     }
 
     /// Unlocks the table, and wakes the waiters that have fired.
@@ -171,14 +202,16 @@ impl Reactor {
         let reactor = Self {
             home: Arc::new(SharedTable(Mutex::new(Table::new(Arc::clone(&registry))))),
             registry,
-            poller: RefCell::new(Some(Poller { poll, events })),
+            poller: RefCell::new(Some(Poller { poll, events, was_interrupted: false })),
             alarm: RefCell::new(alarm),
             unparker: unparker.clone(),
             poller_thread: RefCell::default(),
             borrows: RefCell::default(),
             paused: RefCell::new(Vec::with_capacity(8)),
             ready: RefCell::default(),
-            is_backlogged: Cell::new(false),
+            backlog: Cell::new(None),
+            urgent_backlog: Cell::new(None),
+            unwoken_class: Cell::new(None),
             is_fixed: false,
             is_hosted: Cell::new(false),
         };
@@ -189,46 +222,103 @@ impl Reactor {
         WakeSources(Arc::clone(&self.registry))
     }
 
-    /// Takes one batch of events, calls `on_return`, and wakes their waiters.
+    /// Takes one batch of events, and wakes their waiters. In between, it tells `on_return` whether a
+    /// signal has interrupted it.
     #[inline]
-    pub(crate) fn poll(&self, timeout: Timeout, on_return: impl FnOnce()) {
+    pub(crate) fn poll(&self, timeout: Timeout, on_return: impl FnOnce(bool)) {
         // The unparker and the alarm only end waits, so without descriptors there is nothing to learn.
         if matches!(timeout, Timeout::Zero) && !self.is_hosted.get() && self.home.lock().len() == 0
         {
-            self.is_backlogged.set(false);
-            return on_return();
+            self.backlog.set(None);
+            return on_return(false);
         }
-        let mut poller =
-            RefMut::map(self.poller.borrow_mut(), |poller| poller.as_mut().expect(POLLER_IS_HERE));
+        let mut poller = self.poller();
         timeout.arm(&self.alarm).and_then(|timeout| poller.wait(timeout)).expect(CLOSED_BY_OTHERS);
-        on_return();
+        on_return(poller.was_interrupted);
         self.dispatch(poller);
     }
 
     #[inline]
+    fn poller(&self) -> RefMut<'_, Poller> {
+        RefMut::map(self.poller.borrow_mut(), |poller| poller.as_mut().expect(POLLER_IS_HERE))
+    }
+
+    #[inline]
     fn dispatch(&self, poller: RefMut<'_, Poller>) {
-        let events = &poller.events;
-        self.is_backlogged.set(false);
+        let (events, mut count) = (&poller.events, 0);
+        self.backlog.set(poller.was_interrupted.then_some(CLASSES as u8 - 1));
         if events.is_empty() {
             return;
         }
         let mut table = self.home.lock();
-        for (index, event) in events.iter().enumerate() {
+        for event in events {
             match event.token() {
                 UNPARK => {}
                 ALARM => self.alarm.borrow_mut().rang(),
                 _ => table.dispatch(event),
             }
-            self.is_backlogged.set(index + 1 >= EVENTS_PER_POLL);
+            count += 1;
+        }
+        if count >= EVENTS_PER_POLL {
+            self.backlog.set(Some(CLASSES as u8 - 1));
         }
         drop(poller);
+        self.wake_fired(table);
+    }
+
+    #[inline]
+    fn wake_fired(&self, table: MutexGuard<'_, Table>) {
+        self.unwoken_class.set(table.unwoken_class());
         self.home.wake_fired(table);
+    }
+
+    /// While the main poller is backlogged, takes a batch of the events that are more urgent than its
+    /// crowd, and wakes their waiters. Returns the crowd's class if that has heard from all above it.
+    pub(crate) fn poll_urgent(&self) -> Option<u8> {
+        let (mut poller, mut table) = (self.poller(), self.home.lock());
+        let (has_more, has_no_poller) = table.poll_urgent(&mut poller.events);
+        let crowd = table.crowd_class();
+        self.backlog.set(has_no_poller.or(Some(crowd)));
+        self.urgent_backlog.set(has_more);
+        drop(poller);
+        self.wake_fired(table);
+        has_more.or(has_no_poller).is_none().then_some(crowd)
     }
 
     /// Whether the last poll may have left events behind.
     #[inline]
     pub(crate) fn is_backlogged(&self) -> bool {
-        self.is_backlogged.get()
+        self.backlog.get().is_some()
+    }
+
+    /// The greatest class that only another [`poll`](Self::poll) can be sure to hear of.
+    #[inline]
+    pub(crate) fn unheard_in_main_poller(&self) -> Option<u8> {
+        self.backlog.get()
+    }
+
+    /// The greatest class whose events may have been left behind.
+    #[inline]
+    pub(crate) fn unheard_class(&self) -> Option<u8> {
+        self.backlog.get().map(|class| class.max(self.urgent_backlog.get().unwrap_or(0)))
+    }
+
+    /// The greatest class that may still wait for a descriptor whose event has come.
+    #[inline]
+    pub(crate) fn unwoken_class(&self) -> Option<u8> {
+        self.unwoken_class.get()
+    }
+
+    #[inline]
+    pub(crate) fn has_unwoken(&self) -> bool {
+        self.unwoken_class().is_some()
+    }
+
+    /// Wakes some of those.
+    pub(crate) fn wake_more(&self) {
+        let mut table = self.home.lock();
+        table.fire_more();
+        self.wake_fired(table);
     }
 
     /// How many polls it takes to hear from every watched descriptor.

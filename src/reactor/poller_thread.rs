@@ -10,14 +10,15 @@
 //! ```
 
 use std::cell::Cell;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::task::Waker;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{io, mem};
 
 use super::Poller;
-use crate::util::{Unpoison, unwind};
+use crate::util::sync::{Condvar, Mutex, MutexGuard};
+use crate::util::unwind;
 
 pub(super) struct PollerThread {
     shared: Arc<Shared>,
@@ -119,14 +120,17 @@ impl Shared {
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unpoison()
+        self.state.lock()
     }
 
     fn wait_while<'a>(
         &self,
-        state: MutexGuard<'a, State>,
-        goes_on: impl FnMut(&mut State) -> bool,
+        mut state: MutexGuard<'a, State>,
+        goes_on: impl Fn(&State) -> bool,
     ) -> MutexGuard<'a, State> {
-        self.changed.wait_while(state, goes_on).unpoison()
+        while goes_on(&state) {
+            state = self.changed.wait_for(state, None);
+        }
+        state
     }
 }

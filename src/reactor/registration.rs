@@ -4,16 +4,17 @@
 //! waiting; otherwise the home forwards the wake. Lock order: the binding, then a table.
 
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Poll, Waker};
 
 use super::scheduled_io::{IoKey, ScheduledIo};
 use super::table::Table;
-use super::{Drained, Interest, Reactor, Readiness, SharedTable};
+use super::{Drained, Here, Interest, Reactor, Readiness, SharedTable};
 use crate::sys::RawDescriptor;
-use crate::util::{Unpoison, WaitKey};
+use crate::util::WaitKey;
+use crate::util::sync::{Mutex, MutexGuard};
 
 type Binding = Option<(Arc<SharedTable>, IoKey)>;
 
@@ -57,7 +58,7 @@ impl Registration {
     #[inline]
     pub(crate) fn poll_edge(
         &self,
-        here: Option<&Reactor>,
+        here: Option<Here<'_>>,
         interest: Interest,
         known: Readiness,
         mut waiter: Waiter<'_>,
@@ -71,6 +72,7 @@ impl Registration {
         }
         // If it is not used, it is dropped after the locks are released.
         let mut waker = Some(waker.clone());
+        let (here, class) = Here::split(here);
         let polled = self.with_io(here, interest, |_, table, key| {
             let slot = table.io_unchecked(key);
             if !slot.awaits_edge(interest, known) {
@@ -79,12 +81,12 @@ impl Registration {
             table.renew(key, interest, true)?;
             match waiter {
                 Waiter::Keyed(wait) => {
-                    *wait = waker.take().map(|waker| table.add_waiter(key, interest, waker))
+                    *wait = waker.take().map(|waker| table.add_waiter(key, interest, class, waker))
                 }
                 Waiter::Keyless(is_task) => {
-                    waker = waker
-                        .take()
-                        .and_then(|waker| table.add_keyless_waiter(key, interest, waker, is_task));
+                    waker = waker.take().and_then(|waker| {
+                        table.add_keyless_waiter(key, interest, class, waker, is_task)
+                    });
                 }
             }
             Ok(Poll::Pending)
@@ -96,7 +98,7 @@ impl Registration {
     /// proves nothing: the poller is asked again.
     pub(crate) fn poll_level(
         &self,
-        here: Option<&Reactor>,
+        here: Option<Here<'_>>,
         interest: Interest,
         wait: &mut Option<WaitKey>,
         waker: &Waker,
@@ -105,11 +107,12 @@ impl Registration {
             return Poll::Ready(Ok(()));
         }
         let mut waker = Some(waker.clone());
+        let (here, class) = Here::split(here);
         self.with_io(here, interest, |_, table, key| {
             let awaits_edge =
                 table.io_unchecked(key).awaits_edge(interest, self.readiness(interest));
             table.renew(key, interest, awaits_edge)?;
-            *wait = waker.take().map(|waker| table.add_waiter(key, interest, waker));
+            *wait = waker.take().map(|waker| table.add_waiter(key, interest, class, waker));
             Ok(())
         })?;
         Poll::Pending
@@ -179,7 +182,7 @@ impl Registration {
 
     #[inline]
     fn binding(&self) -> MutexGuard<'_, Binding> {
-        self.binding.lock().unpoison()
+        self.binding.lock()
     }
 
     #[inline]
@@ -239,7 +242,7 @@ enum Withdrawn {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        if let Some((home, key)) = self.binding.get_mut().unpoison() {
+        if let Some((home, key)) = self.binding.get_mut() {
             let mut table = home.lock();
             table.remove(*key);
             home.wake_fired(table);

@@ -2,6 +2,8 @@
 
 use mio::Token;
 
+use super::class_pollers::Membership;
+use super::table::to_mio;
 use super::{Drained, Interest, Readiness};
 use crate::sys::{RawDescriptor, Watch};
 use crate::util::WakerList;
@@ -36,6 +38,9 @@ pub(super) struct ScheduledIo {
     /// A hang-up, an error or urgent data was reported, so a short read may leave something behind.
     pub(super) has_condition: bool,
     pub(super) directions: [Direction; Interest::COUNT],
+    /// The greatest class of its waiters, when the last one was added.
+    pub(super) class: u8,
+    pub(super) membership: Membership,
 }
 
 #[derive(Default)]
@@ -43,6 +48,8 @@ pub(super) struct Direction {
     pub(super) is_watched: bool,
     /// It is ready, and is not to be reported as such until it is resumed.
     pub(super) is_paused: bool,
+    /// Its last event has woken only the first of its waiters so far.
+    pub(super) has_unwoken: bool,
     /// The last event, or zero if there has been none.
     pub(super) edge: u64,
     /// What the owner last said, for the waits that have no cached readiness of their own.
@@ -74,6 +81,13 @@ impl ScheduledIo {
         readiness
     }
 
+    pub(super) fn watched_interests(&self) -> Option<mio::Interest> {
+        let watched =
+            Interest::ALL.into_iter().filter(|&it| self.directions[it as usize].is_watched);
+        watched.flat_map(to_mio).reduce(mio::Interest::add)
+    }
+
+    #[inline]
     pub(super) fn has_waiters(&self) -> bool {
         self.borrowers > 0 || self.directions.iter().any(|direction| !direction.waiters.is_empty())
     }

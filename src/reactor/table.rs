@@ -12,9 +12,16 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use super::Interest;
+use super::class_pollers::{ClassPollers, Membership};
 use super::scheduled_io::{Direction, INDEX_BITS, IoKey, ScheduledIo};
 use crate::sys::{self, RawDescriptor, Watch, Watched};
-use crate::util::{WaitKey, WakerLists, touched_slab};
+use crate::util::{WaitKey, WakerList, WakerLists, reserve_touched, touched_slab};
+
+/// An event wakes this many of a descriptor's waiters at a time, for as long as none has drained it.
+/// Waking them all would cost a system call for each, at every event.
+const WAKES_PER_EVENT: usize = 8;
+/// While this many descriptors have more to wake, an event wakes all the waiters of the next.
+const MAX_UNWOKEN: usize = 32;
 
 /// What a fixed reactor has room for.
 #[derive(Clone, Copy)]
@@ -29,6 +36,9 @@ pub(super) struct Table {
     slots: Slab<ScheduledIo>,
     by_descriptor: FxHashMap<RawDescriptor, IoKey>,
     pub(super) waiters: WakerLists,
+    /// The directions that may have [unwoken](Direction::has_unwoken) waiters, and their classes.
+    unwoken: Vec<(IoKey, Interest, u8)>,
+    class_pollers: ClassPollers,
     /// Numbers slots and edges. Each table counts from a different start.
     serial: u64,
     /// The most slots that there have been.
@@ -45,6 +55,8 @@ impl Table {
             slots: Slab::new(),
             by_descriptor: FxHashMap::default(),
             waiters: WakerLists::new(serial),
+            unwoken: Vec::new(),
+            class_pollers: ClassPollers::default(),
             serial,
             peak: 0,
             limits: None,
@@ -61,6 +73,7 @@ impl Table {
         }
         self.by_descriptor.clear();
         self.waiters.preallocate(limits.waits)?;
+        reserve_touched(&mut self.unwoken, MAX_UNWOKEN)?;
         self.limits = Some(limits);
         Ok(())
     }
@@ -131,15 +144,7 @@ impl Table {
         };
         let mut directions: [Direction; Interest::COUNT] = Default::default();
         directions[interest as usize].is_watched = true;
-        self.slots.insert(ScheduledIo {
-            key,
-            descriptor,
-            watch,
-            is_owned: false,
-            borrowers: 0,
-            has_condition: false,
-            directions,
-        });
+        self.slots.insert(ScheduledIo { key, descriptor, watch, directions, ..Default::default() });
         self.by_descriptor.insert(descriptor, key);
         self.peak = self.peak.max(self.slots.len());
         Ok(key)
@@ -180,17 +185,60 @@ impl Table {
         for (direction, wanted) in slot.directions.iter_mut().zip(wanted) {
             direction.is_watched = wanted;
         }
+        if matches!(slot.membership, Membership::Registered(_)) {
+            // Its second registration is to be renewed too.
+            self.class_pollers.remove(&mut self.slots, key.index);
+            self.class_pollers.add(&mut self.slots, key.index);
+        }
         Ok(matches!(renewed, Watched::Yes(())))
+    }
+
+    /// Follows the adding of a waiter of `class`, and puts that in its place.
+    #[inline]
+    fn note_waiter(&mut self, key: IoKey, interest: Interest, class: u8) {
+        let slot = &mut self.slots[key.index];
+        self.waiters.rank_last(&mut slot.directions[interest as usize].waiters, class);
+        if slot.class != class || matches!(slot.membership, Membership::None) {
+            self.reclassify(key.index);
+        }
+    }
+
+    #[inline(never)]
+    fn reclassify(&mut self, index: usize) {
+        let slot = &self.slots[index];
+        let classes = slot.directions.iter().filter_map(|it| self.waiters.first_rank(&it.waiters));
+        let class = classes.max().unwrap_or(0);
+        if class != slot.class || matches!(slot.membership, Membership::None) {
+            self.class_pollers.remove(&mut self.slots, index);
+            self.slots[index].class = class;
+            self.class_pollers.add(&mut self.slots, index);
+        }
+    }
+
+    /// The waiters of a direction, to which one is about to be added.
+    #[inline]
+    fn waiters_to_join(slot: &mut ScheduledIo, interest: Interest) -> &mut WakerList {
+        let direction = &mut slot.directions[interest as usize];
+        // The descriptor has been drained, or its watch renewed. Either way another event will come.
+        direction.has_unwoken = false;
+        &mut direction.waiters
     }
 
     /// Adds a waiter to a slot that exists. If no event can come, it fires at once.
     #[inline]
-    pub(super) fn add_waiter(&mut self, key: IoKey, interest: Interest, waker: Waker) -> WaitKey {
-        let slot = &mut self.slots[key.index];
-        let list = &mut slot.directions[interest as usize].waiters;
+    pub(super) fn add_waiter(
+        &mut self,
+        key: IoKey,
+        interest: Interest,
+        class: u8,
+        waker: Waker,
+    ) -> WaitKey {
+        let list = Self::waiters_to_join(&mut self.slots[key.index], interest);
         let wait = self.waiters.push_keyed(list, waker);
+        self.note_waiter(key, interest, class);
+        let slot = &mut self.slots[key.index];
         if slot.watch.is_none() {
-            self.waiters.fire_all(list);
+            self.waiters.fire_all(&mut slot.directions[interest as usize].waiters);
         }
         wait
     }
@@ -200,14 +248,20 @@ impl Table {
         &mut self,
         key: IoKey,
         interest: Interest,
+        class: u8,
         waker: Waker,
         is_task: fn(&Waker) -> bool,
     ) -> Option<Waker> {
-        let list = &mut self.slots[key.index].directions[interest as usize].waiters;
-        if !is_task(&waker) {
-            return self.waiters.push_evictable(list, waker);
+        let list = Self::waiters_to_join(&mut self.slots[key.index], interest);
+        let unused = if is_task(&waker) {
+            self.waiters.push_unique(list, key.index * Interest::COUNT + interest as usize, waker)
+        } else {
+            self.waiters.push_evictable(list, waker)
+        };
+        if unused.is_none() {
+            self.note_waiter(key, interest, class);
         }
-        self.waiters.push_unique(list, key.index * Interest::COUNT + interest as usize, waker)
+        unused
     }
 
     /// Removes a waiter, if it has not fired.
@@ -238,10 +292,69 @@ impl Table {
             ends_writes || event.is_writable(),
             ends_reads && ends_writes || event.is_priority(),
         ];
-        for (direction, _) in slot.directions.iter_mut().zip(ready).filter(|&(_, ready)| ready) {
+        for interest in Interest::ALL.into_iter().filter(|&interest| ready[interest as usize]) {
+            let direction = &mut slot.directions[interest as usize];
             direction.edge = edge;
-            self.waiters.fire_all(&mut direction.waiters);
+            self.waiters.fire_first(&mut direction.waiters, WAKES_PER_EVENT);
+            if let Some(class) = self.waiters.first_rank(&direction.waiters) {
+                std::hint::cold_path();
+                self.unwoken.retain(|&(key, other, _)| (key, other) != (slot.key, interest));
+                direction.has_unwoken = self.unwoken.len() < MAX_UNWOKEN;
+                if direction.has_unwoken {
+                    self.unwoken.push((slot.key, interest, class));
+                } else {
+                    self.waiters.fire_all(&mut direction.waiters);
+                }
+            }
         }
+    }
+
+    /// The greatest class that [`fire_more`](Self::fire_more) may have yet to fire.
+    #[inline]
+    pub(super) fn unwoken_class(&self) -> Option<u8> {
+        self.unwoken.iter().map(|&(.., class)| class).max()
+    }
+
+    /// Fires some more of the waiters of a descriptor that is still ready.
+    pub(super) fn fire_more(&mut self) {
+        let top = self.unwoken_class();
+        let Some(index) = self.unwoken.iter().position(|it| Some(it.2) == top) else { return };
+        let (key, interest, _) = self.unwoken.remove(index);
+        if let Some((slot, waiters)) = self.io_and_waiters(key)
+            && let direction = &mut slot.directions[interest as usize]
+            && direction.has_unwoken
+        {
+            waiters.fire_first(&mut direction.waiters, WAKES_PER_EVENT);
+            if let Some(class) = waiters.first_rank(&direction.waiters) {
+                self.unwoken.push((key, interest, class));
+            }
+        }
+    }
+
+    /// See [`ClassPollers::crowd_class`].
+    pub(super) fn crowd_class(&self) -> u8 {
+        self.class_pollers.crowd_class()
+    }
+
+    /// Dispatches a portion of the events of each class above the crowd. Returns the greatest class
+    /// whose own poller has more, and the greatest that has none.
+    pub(super) fn poll_urgent(&mut self, events: &mut mio::Events) -> (Option<u8>, Option<u8>) {
+        let (mut has_more, mut has_no_poller) = (None, None);
+        for class in self.class_pollers.urgent_classes() {
+            match self.class_pollers.poll(class, &mut self.slots, events) {
+                Ok(true) => {}
+                Ok(false) => has_more = has_more.max(Some(class)),
+                Err(_) => has_no_poller = has_no_poller.max(Some(class)),
+            }
+            for event in &*events {
+                self.dispatch(event);
+            }
+            // The less urgent classes can wait for the next portion.
+            if has_more.is_some() {
+                break;
+            }
+        }
+        (has_more, has_no_poller)
     }
 
     /// Acts as if an event had come.
@@ -257,6 +370,7 @@ impl Table {
     /// Stops watching a descriptor, and fires whoever still waits for it.
     pub(super) fn remove(&mut self, key: IoKey) {
         if self.slot(key).is_some() {
+            self.class_pollers.remove(&mut self.slots, key.index);
             let slot = self.slots.remove(key.index);
             self.by_descriptor.remove(&slot.descriptor);
             self.retire(slot);
@@ -268,6 +382,7 @@ impl Table {
             self.retire(slot);
         }
         self.by_descriptor = FxHashMap::default();
+        self.class_pollers = ClassPollers::default();
         self.registry = None;
     }
 

@@ -53,7 +53,7 @@ fn each_waiter_fires_once_in_order_and_only_for_its_own_descriptor() {
             let mut expected = Vec::new();
             match (rng.u8(..9), socket.waiters.len()) {
                 (0..2, _) | (_, 0) => {
-                    let wait = table.add_waiter(key, Interest::Read, waker.clone());
+                    let wait = table.add_waiter(key, Interest::Read, 0, waker.clone());
                     socket.waiters.push((Some(wait), waker));
                 }
                 (2..5, len) => {
@@ -62,7 +62,7 @@ fn each_waiter_fires_once_in_order_and_only_for_its_own_descriptor() {
                     let waker = if is_repeat { known.1.clone() } else { waker };
                     let is_task = if seed % 2 == 0 { |_: &_| true } else { |_: &_| false };
                     let unused =
-                        table.add_keyless_waiter(key, Interest::Read, waker.clone(), is_task);
+                        table.add_keyless_waiter(key, Interest::Read, 0, waker.clone(), is_task);
                     assert_eq!(unused.is_some(), is_repeat, "seed {seed}");
                     socket.waiters.extend((!is_repeat).then_some((None, waker)));
                 }
@@ -89,11 +89,14 @@ fn each_waiter_fires_once_in_order_and_only_for_its_own_descriptor() {
                         table.remove(key);
                         *socket = Socket::new();
                         let key = table.watch(socket.ours.as_raw_fd(), Interest::Read).unwrap();
-                        let wait = table.add_waiter(key, Interest::Read, waker.clone());
+                        let wait = table.add_waiter(key, Interest::Read, 0, waker.clone());
                         (socket.key, socket.waiters) = (Some(key), vec![(Some(wait), waker)]);
                     }
                     for event in &events {
                         table.dispatch(event);
+                    }
+                    while table.unwoken_class().is_some() {
+                        table.fire_more();
                     }
                 }
             }

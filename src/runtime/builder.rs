@@ -133,6 +133,9 @@ impl Builder {
     pub fn build(self) -> io::Result<Runtime> {
         let (mut runtime, changes) = self.realtime.around(|| self.assemble())?;
         runtime.thread_changes = changes;
+        if let Some(percent) = crate::sys::realtime::throttled_percent() {
+            runtime.driver.avoid_throttling(percent);
+        }
         Ok(runtime)
     }
 

@@ -40,9 +40,9 @@ impl Builder {
         self
     }
 
-    /// Calls `hook` after each poll in which a task turned out to have missed its
-    /// [deadline](crate::task::Builder::deadline). It runs as the hook of
-    /// [`on_long_poll`](Self::on_long_poll) does.
+    /// Calls `hook` when a job's [deadline](crate::task::Builder::deadline) has passed, whether or not
+    /// the job ends. If its task is running, or is the next to run, that is after its poll. It runs as
+    /// the hook of [`on_long_poll`](Self::on_long_poll) does.
     pub fn on_deadline_miss(mut self, hook: impl Fn(&DeadlineMiss) + 'static) -> Self {
         self.diagnostics.on_deadline_miss = Some(Box::new(hook));
         self

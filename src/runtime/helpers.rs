@@ -4,27 +4,37 @@ use std::io;
 
 use super::{Builder, Runtime};
 use crate::fs::Engine;
+use crate::offload::JobLimit;
 
 /// The most entries that Linux gives a ring.
 const MAX_RING_ENTRIES: u32 = 32_768;
 
+fn in_all(limit: usize) -> JobLimit {
+    JobLimit { per_priority: limit, is_total: true }
+}
+
 impl Builder {
-    /// The most threads that run [blocking jobs](crate::blocking) at once. The default is 16.
+    /// The most threads that run [blocking jobs](crate::blocking) at once.
+    ///
+    /// By default a job waits only while 16 run that have its priority or a greater one, so lazy jobs
+    /// cannot hold up an urgent one. A limit that is set here counts jobs of every priority.
     #[doc(alias = "max_blocking_threads")]
     pub fn blocking_threads(mut self, limit: usize) -> Self {
-        self.config.offload.threads.blocking = limit;
+        self.config.offload.threads.blocking = in_all(limit);
         self
     }
 
-    /// The most threads that look up host names at once. The default is 4.
+    /// The most threads that look up host names at once. By default it is 4 for each priority, as
+    /// for [`blocking_threads`](Self::blocking_threads).
     pub fn lookup_threads(mut self, limit: usize) -> Self {
-        self.config.offload.threads.lookup = limit;
+        self.config.offload.threads.lookup = in_all(limit);
         self
     }
 
-    /// The most threads that work on files at once. The default is 16.
+    /// The most threads that work on files at once. By default it is 16 for each priority, as for
+    /// [`blocking_threads`](Self::blocking_threads).
     pub fn file_threads(mut self, limit: usize) -> Self {
-        self.config.offload.threads.file = limit;
+        self.config.offload.threads.file = in_all(limit);
         self
     }
 
@@ -52,6 +62,9 @@ impl Builder {
 
     /// Starts every helper thread, and the ring, when the runtime is built. By default each starts
     /// when it is first needed, which allocates, holds the loop for a moment, and can fail.
+    ///
+    /// One more can still start later, for an urgent job that finds them all busy with less urgent
+    /// ones. A limit on the pool's threads prevents that.
     pub fn start_helpers_up_front(mut self) -> Self {
         self.config.offload.start_up_front = true;
         self
@@ -69,9 +82,9 @@ impl Runtime {
     pub(super) fn with_helpers(self) -> io::Result<Self> {
         let (config, offload) = (&self.driver.config().offload, self.driver.offload());
         let limits = [
-            ("blocking_threads", config.threads.blocking),
-            ("lookup_threads", config.threads.lookup),
-            ("file_threads", config.threads.file),
+            ("blocking_threads", config.threads.blocking.per_priority),
+            ("lookup_threads", config.threads.lookup.per_priority),
+            ("file_threads", config.threads.file.per_priority),
         ];
         if let Some((name, _)) = limits.iter().find(|(_, limit)| *limit == 0) {
             let message = format!("`{name}` must be at least 1, or its jobs would never run");

@@ -204,7 +204,7 @@ impl Runtime {
     pub fn shutdown(self, grace: Duration) -> ShutdownReport {
         self.driver.drive("shutdown", |driver| driver.cancel_and_drain(grace));
         ShutdownReport {
-            unfinished: self.driver.scheduler().inspect().map(|task| task.name()).collect(),
+            unfinished: self.driver.scheduler().live_tasks().map(|task| task.name()).collect(),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::io;
 use std::ops::RangeInclusive;
 
 use super::Builder;
+use crate::sys::ShortSlice;
 use crate::sys::realtime::{self, Fifo, Pinned};
 
 const FIFO_PRIORITIES: RangeInclusive<u8> = 1..=99;
@@ -26,10 +27,23 @@ impl Builder {
     /// Runs the thread under `SCHED_FIFO` with this priority, from 1 to 99, until the runtime is
     /// dropped. No thread or process that it starts inherits that.
     ///
-    /// It needs `CAP_SYS_NICE`, or an `RLIMIT_RTPRIO` of `priority`. While a task is ready, or the
-    /// loop spins, ordinary threads get next to nothing of its CPU.
+    /// It needs `CAP_SYS_NICE`, or an `RLIMIT_RTPRIO` of `priority`. Linux stops such a thread for
+    /// 50 ms in each second if it never sleeps. So a loop that stays busy rests for 8 % of the time,
+    /// 150 µs at once, at the cost of its least urgent work. That is all that ordinary threads get of its
+    /// CPU.
     pub fn sched_fifo(mut self, priority: u8) -> Self {
         self.realtime.fifo_priority = Some(priority);
+        self
+    }
+
+    /// Whether the thread asks the system for a short time slice, until the runtime is dropped. By
+    /// default it does, which needs no privilege and never fails.
+    ///
+    /// From Linux 6.12 its wake-ups then preempt computing threads on its CPU, rather than wait for
+    /// milliseconds. Its share of that CPU stays the same, and nothing that it starts inherits the
+    /// slice. Turn it off under a system call filter that kills for `sched_setattr`.
+    pub fn short_os_slice(mut self, asks: bool) -> Self {
+        self.realtime.keeps_os_slice = !asks;
         self
     }
 
@@ -50,6 +64,7 @@ pub(super) struct Settings {
     cpu: Option<usize>,
     fifo_priority: Option<u8>,
     locks_memory: bool,
+    keeps_os_slice: bool,
 }
 
 /// What a runtime has changed about its thread. Dropping it undoes that.
@@ -57,6 +72,7 @@ pub(super) struct Settings {
 pub(super) struct Changes {
     _fifo: Option<Fifo>,
     _pinned: Option<Pinned>,
+    _short_slice: Option<ShortSlice>,
 }
 
 impl Settings {
@@ -74,7 +90,9 @@ impl Settings {
         if self.locks_memory {
             realtime::lock_memory().map_err(cannot("lock the process's memory".to_owned()))?;
         }
-        Ok((built, Changes { _fifo: self.fifo()?, _pinned }))
+        let _fifo = self.fifo()?;
+        let _short_slice = if self.keeps_os_slice { None } else { ShortSlice::request() };
+        Ok((built, Changes { _fifo, _pinned, _short_slice }))
     }
 
     fn fifo(self) -> io::Result<Option<Fifo>> {

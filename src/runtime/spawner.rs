@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use super::remote_spawn::{CallTask, LazyTask, RemoteForm, RemoteSpawn};
-use crate::driver::inject::{self, Destination};
-use crate::driver::{self, block_thread_on, coop};
+use crate::driver::inject::{Command, Destination};
+use crate::driver::{self, block_thread_on, coop, waiting_level};
 use crate::fiber::Fiber;
 use crate::sched::{Priority, Promise, RemoteJoinHandle};
 use crate::step::{self, Step, StepTask};
@@ -29,6 +29,8 @@ pub struct Spawner {
     /// `None` if there are none but the priority.
     options: Option<Arc<task::Builder>>,
     is_fixed: bool,
+    /// The metrics there may count how long a command has waited.
+    is_observed: bool,
 }
 
 /// Work that a [`Spawner`] did not take, and why.
@@ -46,7 +48,8 @@ type Sent<T, W> = Result<RemoteJoinHandle<T>, Refused<W>>;
 
 impl Spawner {
     pub(crate) fn new(destination: Arc<dyn Destination>) -> Self {
-        Self { is_fixed: destination.is_fixed(), destination, priority: None, options: None }
+        let (is_fixed, is_observed) = (destination.is_fixed(), destination.wants_times());
+        Self { is_fixed, is_observed, destination, priority: None, options: None }
     }
 
     /// A spawner to the same place, whose tasks have these options. If they set no priority, it
@@ -161,7 +164,7 @@ impl Spawner {
             ROOM.note();
             self.destination.subscribe_to_room(priority)
         };
-        self.destination.room(priority).wait_until(attempt, subscribe).await
+        self.destination.room(priority).wait_until(waiting_level(), attempt, subscribe).await
     }
 
     /// As [`when_room`](Self::when_room), blocking a plain thread.
@@ -206,7 +209,10 @@ impl Spawner {
         promise: Promise<B::Output>,
     ) -> Result<(), Refused<B::Work>> {
         let (options, site) = (self.options.clone(), Location::caller());
-        let command = inject::pack(RemoteSpawn::<B> { work: Some(work), promise, options, site });
+        // Options may have a deadline.
+        let is_timed = options.is_some() || self.is_observed;
+        let command =
+            Command::new(RemoteSpawn::<B> { work: Some(work), promise, options, site }, is_timed);
         self.destination.send(self.priority(), command).map_err(|(error, mut command)| {
             let work = command.work().downcast_mut().and_then(Option::take);
             let work = work.expect("this is the command that was sent");

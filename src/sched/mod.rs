@@ -6,6 +6,7 @@
 //! | [`task`] | a task's memory, states and handles |
 //! | [`queue`] | the run queue: priorities, EDF and the starvation guard |
 //! | [`wait`] | the priority semaphore under every `sync` type, and priority inheritance |
+//! | [`cancel`] | cancelling many tasks together: tokens and groups |
 //! | [`time`] | the clock and the timing wheels |
 //! | [`alloc`] | memory for task bodies, growing or fixed |
 //!
@@ -17,7 +18,9 @@
 //! task's.
 
 mod alloc;
-mod cancel_token;
+mod cancel;
+mod deferred;
+mod event_time;
 mod observer;
 mod priority;
 mod queue;
@@ -35,12 +38,17 @@ use std::task::Waker;
 use alloc::Allocator;
 pub use alloc::{Exhausted, Resource, Usage};
 pub(crate) use alloc::{GRAIN, PoolBox, SizeClass};
-pub(crate) use cancel_token::CANCEL_TOKEN;
-pub use cancel_token::CancelToken;
+pub use cancel::CancelToken;
+pub(crate) use cancel::{CANCEL_TOKEN, GroupState};
+use deferred::DeferredWakes;
+pub(crate) use deferred::PORTION;
+pub(crate) use event_time::EventTime;
 use observer::ObserverSlot;
 pub(crate) use observer::{Observer, WaitMark};
 pub use priority::Priority;
-pub(crate) use queue::{Deadline, QueueClass, StarvationGuard, TimerClass, Urgency};
+pub(crate) use queue::{
+    Deadline, EdfHeap, QueueClass, StarvationGuard, StarvedTurn, TimerClass, Urgency,
+};
 use queue::{LiveCounts, RunQueue};
 use task::TaskLink;
 pub use task::{
@@ -48,13 +56,13 @@ pub use task::{
     TaskRef, TaskState,
 };
 pub(crate) use task::{
-    Body, CHILDREN, FinishedMembers, JOIN, LoopWaker, Options, Outcome, OwnedScheduler, Promise,
-    REMOTE_JOIN, Site, StoredWaker, Task, bytes_of, is_task_waker, with_current,
+    Body, CHILDREN, JOIN, LoopWaker, Options, Outcome, OwnedScheduler, Promise, REMOTE_JOIN, Site,
+    StoredWaker, Task, TaskCursor, bytes_of, is_task_waker, with_current,
 };
 use time::Timers;
-pub(crate) use time::{Clock, TIMER, Time, Timer};
+pub(crate) use time::{Clock, Serve, TIMER, Time, Timer};
 use wait::LoneWaiterMutex;
-pub(crate) use wait::{Acquire, CAPACITY, CapacityWaiters, MUTEX, RawSemaphore};
+pub(crate) use wait::{Acquire, CAPACITY, CapacityWaiters, HolderKey, MUTEX, RawSemaphore};
 pub(crate) use wait_reason::{Subject, WaitKind, WaitReason};
 
 use crate::util::unwind;
@@ -91,6 +99,8 @@ pub(crate) struct Scheduler {
     run_queue: RunQueue,
     live: LiveCounts,
     timers: Timers,
+    deferred: DeferredWakes,
+    event_time: Cell<Option<EventTime>>,
     allocator: Allocator,
     observer: ObserverSlot,
     lone_waiter_mutex: LoneWaiterMutex,
@@ -114,11 +124,14 @@ pub(crate) struct Scheduler {
 impl OwnedScheduler {
     /// `unparker` is woken when a remote wake arrives while the loop is parked.
     pub(crate) fn new(config: SchedulerConfig, unparker: Waker) -> Self {
+        let clock = Clock::new(config.virtual_clock);
         let sched = Self::occupy(|timers, serial_base| Scheduler {
-            clock: Clock::new(config.virtual_clock),
             run_queue: RunQueue::default(),
             live: LiveCounts::default(),
-            timers: Timers::new(timers),
+            timers: Timers::new(timers, &clock),
+            clock,
+            deferred: DeferredWakes::new(),
+            event_time: Cell::new(None),
             allocator: Allocator::new(),
             observer: ObserverSlot::new(config.observer),
             lone_waiter_mutex: LoneWaiterMutex::default(),
@@ -133,6 +146,7 @@ impl OwnedScheduler {
             has_saved_spans: Cell::new(false),
         });
         sched.track_timer_wakes(false);
+        sched.set_wants_wake_times(sched.is_observed());
         sched.run_queue.shuffle_by(config.shuffle_seed);
         sched.parking().set_unparker(Some(unparker));
         sched
@@ -149,6 +163,9 @@ impl OwnedScheduler {
         self.allocator.preallocate(tasks, scratch, region)?;
         let with_root = tasks.iter().map(|&(_, count)| count).sum::<usize>() + 1;
         self.preallocate_tasks(with_root)?;
+        if self.is_observed() {
+            self.observer.miss_watch.preallocate(with_root)?;
+        }
         self.run_queue.preallocate(with_root)
     }
 
@@ -231,8 +248,13 @@ impl Scheduler {
     #[inline]
     pub(crate) fn arm(&self, timer: Pin<&mut Timer>, waker: &Waker) {
         self.note_wait(|| TIMER.on(Subject::Time(timer.due())));
-        let class = self.current_class().unwrap_or(QueueClass::NORMAL);
-        self.timers.arm(timer, class.timer_class(), waker);
+        self.timers.arm(timer, self.waiting_class(), waker);
+    }
+
+    /// The class of a wait that begins now.
+    #[inline]
+    pub(crate) fn waiting_class(&self) -> TimerClass {
+        self.current_class().unwrap_or(QueueClass::NORMAL).timer_class()
     }
 
     // Choosing the next task.
@@ -272,6 +294,17 @@ impl Scheduler {
         self.live.io_classes().may_outrank(class)
     }
 
+    /// Whether any live task has waited for a descriptor.
+    pub(crate) fn has_io_users(&self) -> bool {
+        self.live.io_classes().top().is_some()
+    }
+
+    /// Whether some ready task is being passed over.
+    #[inline]
+    pub(crate) fn has_several_ready_classes(&self) -> bool {
+        self.run_queue.classes().has_several()
+    }
+
     /// Whether any task, or the root, has yet to end.
     #[inline]
     pub(crate) fn has_tasks(&self) -> bool {
@@ -293,6 +326,21 @@ impl Scheduler {
 
     pub(crate) fn observer(&self) -> Option<Rc<dyn Observer>> {
         self.observer.get()
+    }
+
+    /// When [`report_misses`](Self::report_misses) next has something to do.
+    #[inline]
+    pub(crate) fn next_miss(&self) -> Time {
+        let first = self.is_observed().then(|| self.observer.miss_watch.first());
+        first.flatten().map_or(Time::NEVER, |(_, time)| time)
+    }
+
+    /// Tells the observer of some deadlines that have passed. No task may be running.
+    #[inline]
+    pub(crate) fn report_misses(&self, now: Time) {
+        if self.is_observed() {
+            self.observer.report_misses(self, now);
+        }
     }
 
     /// Notes that the running task waits for something.

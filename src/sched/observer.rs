@@ -9,11 +9,15 @@ use std::task::Poll;
 
 use arrayvec::ArrayVec;
 
-use super::{Deadline, Priority, Scheduler, Site, Task, Time, WaitReason, with_current};
+use super::queue::{MissWatch, MissWatchEntry};
+use super::{Deadline, Priority, Scheduler, Site, Task, TaskRef, Time, WaitReason, with_current};
 use crate::util::unwind;
 
 /// How many of a poll's waits are kept.
 const MAX_WAITS: usize = 8;
+
+/// How many misses are reported between two polls. Each calls the user's hook.
+const MISSES_PER_CALL: usize = 16;
 
 /// Only [`deliver`](Self::deliver) may run user code.
 pub(crate) trait Observer: Any {
@@ -49,6 +53,7 @@ pub(crate) struct TaskDetails {
     /// For the metrics: the index of the task's name, and the priority at which it is counted as ready.
     pub(crate) name_index: Cell<Option<u16>>,
     pub(crate) counted_in: Cell<Option<Priority>>,
+    pub(super) miss_watch: MissWatchEntry,
 }
 
 thread_local! {
@@ -89,11 +94,13 @@ fn edit_waits(task: Task<'_>, edit: impl FnOnce(&mut ArrayVec<WaitReason, MAX_WA
 pub(super) struct ObserverSlot {
     is_set: Cell<bool>,
     observer: RefCell<Option<Rc<dyn Observer>>>,
+    pub(super) miss_watch: MissWatch,
 }
 
 impl ObserverSlot {
     pub(super) fn new(observer: Option<Rc<dyn Observer>>) -> Self {
-        Self { is_set: Cell::new(observer.is_some()), observer: RefCell::new(observer) }
+        let (is_set, miss_watch) = (Cell::new(observer.is_some()), MissWatch::default());
+        Self { is_set, observer: RefCell::new(observer), miss_watch }
     }
 
     #[inline]
@@ -131,15 +138,15 @@ impl ObserverSlot {
         details.site.set(site);
         details.waits.borrow_mut().clear();
         self.tell(|observer| observer.spawned(task));
-        details.ready_at.set(task.scheduler().clock.now());
+        details.ready_at.set(task.scheduler().time_of_cause(task, Time::ZERO));
+        self.miss_watch.set(task, task.deadline().next_miss());
         self.on_queued(task);
     }
 
-    /// A task that was blocked is ready. One that a timer woke has been since that was due.
+    /// A task that was blocked is ready. It has been since its wake-up was caused.
     #[cold]
     pub(super) fn on_wake(&self, task: Task<'_>) {
-        let sched = task.scheduler();
-        let woken_at = sched.timers.firing().unwrap_or_else(|| sched.clock.now());
+        let woken_at = task.scheduler().time_of_cause(task, Time::ZERO);
         task.details().ready_at.update(|blocked_at| blocked_at.max(woken_at));
         self.on_queued(task);
     }
@@ -167,8 +174,8 @@ impl ObserverSlot {
         let now = sched.clock.now();
         self.tell(|observer| observer.poll_ends(task, now, polled.is_ready()));
         task.details().ready_at.set(now);
-        if polled.is_ready() {
-            task.edit_job(|job| job.on_wait(now));
+        if task.deadline().next_miss() <= now {
+            task.edit_job(|job| job.count_if_late(now));
         }
         let has_yielded = polled.is_pending() && task.is_notified();
         after_poll(sched, task, polled);
@@ -178,12 +185,33 @@ impl ObserverSlot {
         // Hooks run outside any task, but the root is still current after its last poll.
         let current = sched.current();
         sched.current.set(None);
-        if let Some(observer) = self.get() {
-            observer.deliver(sched);
-        }
+        self.deliver(sched);
         sched.current.set(current);
         if let Err(payload) = outcome {
             resume_unwind(payload);
+        }
+    }
+
+    fn deliver(&self, sched: &Scheduler) {
+        if let Some(observer) = self.get() {
+            observer.deliver(sched);
+        }
+    }
+
+    /// Counts and reports some of the jobs whose deadlines have passed. No task may be running.
+    #[cold]
+    pub(super) fn report_misses(&self, sched: &Scheduler, now: Time) {
+        for _ in 0..MISSES_PER_CALL {
+            let Some((task, _)) = self.miss_watch.first().filter(|&(_, at)| at <= now) else {
+                break;
+            };
+            // A task that is about to run is not kept waiting for the hook. Its poll reports it.
+            if sched.top().is_some_and(|top| TaskRef::new(sched.run_queue.peek(top)) == task) {
+                break;
+            }
+            let counted = task.with(|task| task.edit_job(|job| job.count_if_late(now)));
+            debug_assert!(counted.is_ok(), "a task ended while it was watched");
+            self.deliver(sched);
         }
     }
 
@@ -201,6 +229,7 @@ impl ObserverSlot {
 
     #[cold]
     pub(super) fn on_end(&self, task: Task<'_>) {
+        self.miss_watch.set(task, Time::NEVER);
         self.tell(|observer| observer.ended(task));
     }
 }

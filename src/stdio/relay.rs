@@ -1,11 +1,11 @@
 //! A thread that makes the blocking calls on one stream.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::{io, mem, process};
 
 use crate::io::Monitor;
 use crate::sys;
-use crate::util::Unpoison;
+use crate::util::sync::{Mutex, MutexGuard};
 
 /// The most bytes that wait to be read, or to be handed to the writing thread.
 pub(super) const CAPACITY: usize = 64 * 1024;
@@ -62,7 +62,7 @@ impl<W> Relay<W> {
     }
 
     fn lock(&self) -> MutexGuard<'_, Option<(u32, SharedMonitor<W>)>> {
-        let mut started = self.started.lock().unpoison();
+        let mut started = self.started.lock();
         // The parent's thread may have been in the middle of a change.
         mem::forget(started.take_if(|(owner, _)| *owner != process::id()));
         started

@@ -1,13 +1,13 @@
 //! Relayed writes. A write is done once it is queued, which is what makes it safe to cancel.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::{io, mem};
 
 use super::relay::{CAPACITY, Relay, Shared};
 use crate::io::Monitor;
 use crate::sys::stdio::Output;
-use crate::util::Unpoison;
+use crate::util::sync::{Mutex, MutexGuard};
 
 pub(super) struct WriteRelay(Relay<WriteState>);
 
@@ -167,6 +167,6 @@ impl WriteHandle {
     }
 
     fn state(&self) -> MutexGuard<'_, HandleState> {
-        self.state.lock().unpoison()
+        self.state.lock()
     }
 }

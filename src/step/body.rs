@@ -125,6 +125,6 @@ fn arm(driver: &Driver, task: Task<'_>, waits: &mut Waits, mut timer: Pin<&mut T
     let due = waits.next_time();
     timer.as_mut().reset(due);
     if due != Time::NEVER {
-        driver.scheduler().arm(timer, &task.waker());
+        driver.arm(timer, &task.waker());
     }
 }

@@ -4,7 +4,7 @@ use std::{io, mem};
 
 use super::operation::Operation;
 use crate::driver::{self, Driver};
-use crate::reactor::{Borrows, Interest};
+use crate::reactor::{Borrows, Here, Interest};
 use crate::sched::{Task, Time};
 use crate::sys::RawDescriptor;
 use crate::time::Ticker;
@@ -60,12 +60,8 @@ impl Descriptors {
         descriptor: RawDescriptor,
         interest: Interest,
     ) -> io::Result<()> {
-        driver.reactor_for(descriptor, interest).borrow(
-            &mut self.0,
-            descriptor,
-            interest,
-            &task.waker(),
-        )
+        let Here { reactor, class } = driver.reactor_for(descriptor, interest);
+        reactor.borrow(&mut self.0, descriptor, interest, class, &task.waker())
     }
 
     /// If any has fired, or `regardless`: ends the waits, has the reactor list the ready ones,

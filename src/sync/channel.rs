@@ -11,8 +11,8 @@ use std::rc::Rc;
 use super::end::channel_end;
 use super::wait_kinds::{MESSAGE, ROOM};
 use super::{RecvError, SendError, TryRecvError, TrySendError};
-use crate::driver::acquire::{acquire, try_acquire};
-use crate::sched::RawSemaphore;
+use crate::driver::acquire::{acquire, add_holder, try_acquire};
+use crate::sched::{HolderKey, RawSemaphore};
 
 /// Makes a channel that holds up to `capacity` messages, allocating their room now.
 ///
@@ -149,7 +149,7 @@ pub struct Receiver<T>(Rc<Channel<T>>);
 
 /// A place in a [`channel`], which is given back if it is dropped unused.
 #[must_use = "the place is given back as soon as the permit is dropped"]
-pub struct SendPermit<'a, T>(&'a Channel<T>);
+pub struct SendPermit<'a, T>(&'a Channel<T>, Option<HolderKey>);
 
 impl<T> Sender<T> {
     /// Waits for room, and sends `message`. If the channel is closed, the error holds it.
@@ -199,7 +199,7 @@ impl<T> Sender<T> {
 
     fn permit(&self) -> SendPermit<'_, T> {
         self.0.permits.set(self.0.permits.get() + 1);
-        SendPermit(&self.0)
+        SendPermit(&self.0, add_holder(&self.0.places))
     }
 }
 
@@ -211,9 +211,11 @@ impl<T> SendPermit<'_, T> {
         if channel.receivers.get() == 0 {
             return Err(SendError(message));
         }
+        let holder = self.1;
         std::mem::forget(self);
         channel.permits.set(channel.permits.get() - 1);
         channel.push(message);
+        channel.places.release_held(holder, 0);
         Ok(())
     }
 }
@@ -221,7 +223,7 @@ impl<T> SendPermit<'_, T> {
 impl<T> Drop for SendPermit<'_, T> {
     fn drop(&mut self) {
         self.0.permits.set(self.0.permits.get() - 1);
-        self.0.places.release(1);
+        self.0.places.release_held(self.1, 1);
         self.0.notify_receivers_if_exhausted();
     }
 }

@@ -1,7 +1,8 @@
 //! A bounded MPMC channel between runtimes and plain threads.
 //!
 //! Both ends are `Send + Sync` and can be cloned. Each has an async form, a blocking form for plain
-//! threads, and a `try` form. Messages keep their order. Waiters take turns, whatever their priority.
+//! threads, and a `try` form. Messages keep their order. The waiter of the greatest priority
+//! goes first, and a plain thread counts as `NORMAL`.
 //!
 //! ```
 //! let (tx, rx) = onbeat::sync::remote::channel(64);
@@ -22,7 +23,7 @@ use std::time::Duration;
 use super::end::channel_end;
 use super::wait_kinds::{MESSAGE, ROOM};
 use super::{RecvError, SendError, TryRecvError, TrySendError};
-use crate::driver::{self, block_thread_on, coop};
+use crate::driver::{self, block_thread_on, coop, waiting_level};
 use crate::sched::WaitKind;
 use crate::time;
 use crate::util::{MpmcChannel, QueueError};
@@ -134,9 +135,11 @@ impl<T> Sender<T> {
     pub async fn send(&self, message: T) -> Result<(), SendError<T>> {
         coop::proceed().await;
         match self.try_send(message) {
-            Err(TrySendError::Full(message)) => {
-                self.0.rechecking(&ROOM, self.0.inner.send(message)).await.map_err(SendError)
-            }
+            Err(TrySendError::Full(message)) => self
+                .0
+                .rechecking(&ROOM, self.0.inner.send(waiting_level(), message))
+                .await
+                .map_err(SendError),
             sent => sent.map_err(|error| SendError(error.into_inner())),
         }
     }
@@ -151,10 +154,12 @@ impl<T> Sender<T> {
     #[doc(alias = "blocking_send")]
     pub fn send_blocking(&self, message: T) -> Result<(), SendError<T>> {
         match self.try_send(message) {
-            Err(TrySendError::Full(message)) => {
-                block_thread_on("send_blocking", self.0.inner.send(message), || self.0.recheck())
-                    .map_err(SendError)
-            }
+            Err(TrySendError::Full(message)) => block_thread_on(
+                "send_blocking",
+                self.0.inner.send(waiting_level(), message),
+                || self.0.recheck(),
+            )
+            .map_err(SendError),
             sent => sent.map_err(|error| SendError(error.into_inner())),
         }
     }
@@ -214,9 +219,11 @@ impl<T> Receiver<T> {
     pub async fn recv(&self) -> Result<T, RecvError> {
         coop::proceed().await;
         match self.try_recv() {
-            Err(TryRecvError::Empty) => {
-                self.0.rechecking(&MESSAGE, self.0.inner.recv()).await.ok_or(RecvError)
-            }
+            Err(TryRecvError::Empty) => self
+                .0
+                .rechecking(&MESSAGE, self.0.inner.recv(waiting_level()))
+                .await
+                .ok_or(RecvError),
             received => received.map_err(|_| RecvError),
         }
     }
@@ -232,8 +239,10 @@ impl<T> Receiver<T> {
     pub fn recv_blocking(&self) -> Result<T, RecvError> {
         match self.try_recv() {
             Err(TryRecvError::Empty) => {
-                block_thread_on("recv_blocking", self.0.inner.recv(), || self.0.recheck())
-                    .ok_or(RecvError)
+                block_thread_on("recv_blocking", self.0.inner.recv(waiting_level()), || {
+                    self.0.recheck()
+                })
+                .ok_or(RecvError)
             }
             received => received.map_err(|_| RecvError),
         }

@@ -1,10 +1,10 @@
 //! A counting semaphore.
 
-use std::fmt;
+use std::{fmt, mem};
 
 use super::wait_kinds::SEMAPHORE;
-use crate::driver::acquire::{acquire, try_acquire};
-use crate::sched::RawSemaphore;
+use crate::driver::acquire::{acquire, add_holder, try_acquire};
+use crate::sched::{HolderKey, RawSemaphore};
 
 /// A count of permits, which tasks wait to take.
 ///
@@ -12,6 +12,9 @@ use crate::sched::RawSemaphore;
 /// much runs at once. Or use [`signal`](Self::signal) and [`consume`](Self::consume) to count events
 /// between a producer and a consumer. A waiter that needs many permits holds back less urgent ones, so
 /// it cannot starve.
+///
+/// While a task waits, every task that has taken a `Permit` inherits its priority and deadline, until
+/// it drops that.
 ///
 /// ```
 /// use onbeat::sync::Semaphore;
@@ -36,14 +39,16 @@ pub struct Semaphore {
 impl Semaphore {
     /// A semaphore with `value` permits.
     pub fn new(value: usize) -> Self {
-        Self { raw: RawSemaphore::new(value, usize::MAX, &SEMAPHORE) }
+        let raw = RawSemaphore::new(value, usize::MAX, &SEMAPHORE);
+        raw.reserve_holders(value);
+        Self { raw }
     }
 
     /// The permits that are free now. Those that were handed to a waiter are not.
     #[inline]
     #[doc(alias = "available_permits")]
     pub fn value(&self) -> usize {
-        self.raw.available()
+        self.raw.surplus()
     }
 
     /// Adds `count` permits, and wakes the waiters that they satisfy.
@@ -55,7 +60,10 @@ impl Semaphore {
     #[track_caller]
     #[doc(alias = "add_permits")]
     pub fn signal(&self, count: usize) {
-        assert!(self.value().checked_add(count).is_some(), "the semaphore's value overflowed");
+        assert!(
+            self.raw.available().checked_add(count).is_some(),
+            "the semaphore's value overflowed"
+        );
         self.raw.release(count);
     }
 
@@ -93,7 +101,7 @@ impl Semaphore {
     /// If it is cancelled, it has taken nothing.
     #[inline]
     pub fn acquire_many(&self, count: usize) -> impl Future<Output = Permit<'_>> {
-        acquire(&self.raw, count, || false, move |_| Permit { raw: &self.raw, count })
+        acquire(&self.raw, count, || false, move |_| Permit::new(&self.raw, count))
     }
 
     /// Takes one permit, if that needs no wait.
@@ -105,7 +113,7 @@ impl Semaphore {
     /// Takes `count` permits, if that needs no wait.
     #[inline]
     pub fn try_acquire_many(&self, count: usize) -> Option<Permit<'_>> {
-        self.try_consume(count).then(|| Permit { raw: &self.raw, count })
+        self.try_consume(count).then(|| Permit::new(&self.raw, count))
     }
 
     /// As [`acquire`](Self::acquire), but the permit borrows nothing.
@@ -126,7 +134,7 @@ impl Semaphore {
         let raw = self.raw.clone();
         async move {
             acquire(&raw, count, || false, drop).await;
-            OwnedPermit { raw, count }
+            OwnedPermit::new(raw, count)
         }
     }
 
@@ -137,7 +145,7 @@ impl Semaphore {
 
     /// As [`try_acquire_many`](Self::try_acquire_many), but the permit borrows nothing.
     pub fn try_acquire_many_owned(&self, count: usize) -> Option<OwnedPermit> {
-        self.try_consume(count).then(|| OwnedPermit { raw: self.raw.clone(), count })
+        self.try_consume(count).then(|| OwnedPermit::new(self.raw.clone(), count))
     }
 }
 
@@ -154,9 +162,15 @@ macro_rules! permit {
         pub struct $name $(<$life>)? {
             raw: $raw,
             count: usize,
+            holder: Option<HolderKey>,
         }
 
         impl $(<$life>)? $name $(<$life>)? {
+            #[inline]
+            fn new(raw: $raw, count: usize) -> Self {
+                Self { holder: add_holder(&raw), raw, count }
+            }
+
             /// How many permits it holds.
             pub fn count(&self) -> usize {
                 self.count
@@ -171,7 +185,7 @@ macro_rules! permit {
         impl $(<$life>)? Drop for $name $(<$life>)? {
             #[inline]
             fn drop(&mut self) {
-                self.raw.release(self.count);
+                self.raw.release_held(self.holder, self.count);
             }
         }
 
@@ -191,4 +205,14 @@ permit! {
 permit! {
     /// A [`Permit`] that borrows nothing, so it can move into another task.
     OwnedPermit, RawSemaphore
+}
+
+impl OwnedPermit {
+    /// Makes the running task the one that inherits from the semaphore's waiters, in place of the
+    /// task that acquired the permit. Call it in the task that the permit has moved into.
+    pub fn adopt(&mut self) {
+        if let Some(old) = mem::replace(&mut self.holder, add_holder(&self.raw)) {
+            self.raw.remove_holder(old);
+        }
+    }
 }

@@ -25,3 +25,7 @@ pub(crate) fn lock_memory() -> io::Result<()> {
 fn unsupported() -> io::Error {
     io::Error::new(io::ErrorKind::Unsupported, "onbeat can do that only on Linux")
 }
+
+pub(crate) fn throttled_percent() -> Option<u8> {
+    None
+}

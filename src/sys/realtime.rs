@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::marker::PhantomData;
 
@@ -163,4 +164,20 @@ fn denied(message: String) -> io::Error {
 
 fn taken() -> io::Error {
     io::Error::new(ErrorKind::ResourceBusy, "another runtime on this thread has that setting")
+}
+
+/// If the calling thread has a real-time policy, the percentage of its CPU that the kernel will take
+/// from it, in one piece, unless it leaves that much by itself.
+///
+/// Throttling takes what `sched_rt_runtime_us` leaves of each period. From Linux 6.12, ordinary threads
+/// that wait get 5 % even without that. A system that has turned throttling off has chosen to leave
+/// none.
+pub(crate) fn throttled_percent() -> Option<u8> {
+    let kind = Policy::current().ok()?.kind & !SCHED_RESET_ON_FORK;
+    [SCHED_FIFO, libc::SCHED_RR].contains(&kind).then_some(())?;
+    let read =
+        |name| fs::read_to_string(format!("/proc/sys/kernel/{name}")).ok()?.trim().parse().ok();
+    let runtime: i64 = read("sched_rt_runtime_us").unwrap_or(950_000);
+    let period: i64 = read("sched_rt_period_us").unwrap_or(1_000_000);
+    (runtime >= 0).then(|| (100 - runtime * 100 / period.max(1)).clamp(5, 90) as u8)
 }

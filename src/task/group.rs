@@ -8,8 +8,9 @@ use std::{fmt, mem};
 use slab::Slab;
 
 use super::{Builder, Failure, Failures, JoinError, JoinHandle, SpawnError, TaskRef};
-use crate::driver::coop;
-use crate::sched::{CHILDREN, FinishedMembers};
+use crate::driver::{self, Driver, coop};
+use crate::sched::{CHILDREN, GroupState, Task};
+use crate::util::unwind::Finally;
 
 /// Owns tasks of any form that have the same output type.
 ///
@@ -38,7 +39,7 @@ use crate::sched::{CHILDREN, FinishedMembers};
 pub struct Group<T> {
     /// With the order in which they were spawned.
     members: Slab<(u64, JoinHandle<T>)>,
-    finished: Rc<FinishedMembers>,
+    state: Rc<GroupState>,
     spawned: u64,
     limit: usize,
 }
@@ -46,7 +47,7 @@ pub struct Group<T> {
 impl<T> Group<T> {
     /// An empty group with no limit.
     pub fn new() -> Self {
-        Self { members: Slab::new(), finished: Rc::default(), spawned: 0, limit: usize::MAX }
+        Self { members: Slab::new(), state: Rc::default(), spawned: 0, limit: usize::MAX }
     }
 
     /// An empty group in which at most `limit` tasks run at once. As long as results are taken as
@@ -79,7 +80,7 @@ impl<T> Group<T> {
 
     /// How many of its tasks have yet to end.
     pub fn running(&self) -> usize {
-        self.len() - self.finished.members.borrow().len()
+        self.len() - self.state.finished.borrow().len()
     }
 
     /// Starts an async task in the group.
@@ -118,7 +119,7 @@ impl<T> Group<T> {
         let task = handle.task();
         self.reserve(self.len() + 1);
         self.spawned += 1;
-        task.report_end_to(&self.finished, self.members.insert((self.spawned, handle)));
+        self.state.add(self.members.insert((self.spawned, handle)), task);
         Ok(task)
     }
 
@@ -134,14 +135,29 @@ impl<T> Group<T> {
     /// Cancels every task. They stay in the group, and their results can be taken.
     #[doc(alias = "abort_all")]
     pub fn cancel(&self) {
-        for (_, (_, handle)) in &self.members {
-            handle.cancel();
-        }
+        self.state.cancel();
+        driver::with(|driver| {
+            // The running task may be a member that has yet to be visited.
+            let driver = driver.filter(|driver| driver.scheduler().has_deferred_wakes());
+            driver?.current_task().map(Task::notice_deferred_cancel)
+        });
+    }
+
+    /// Cancels every task, waits until all have ended, and drops their results.
+    ///
+    /// Unlike dropping the group, this gives way to more urgent tasks, however many it has.
+    ///
+    /// # Cancel safety
+    ///
+    /// If it is cancelled, the group keeps the tasks and results that it has not got to.
+    pub async fn shutdown(&mut self) {
+        self.cancel();
+        while self.join_next().await.is_some() {}
     }
 
     /// Takes the result of the task that ended first, if any has.
     pub fn try_join_next(&mut self) -> Option<Result<T, JoinError>> {
-        let member = self.finished.members.borrow_mut().pop_front()?;
+        let member = self.state.finished.borrow_mut().pop_front()?;
         Some(outcome_of(self.members.remove(member).1))
     }
 
@@ -162,7 +178,7 @@ impl<T> Group<T> {
     /// If it is cancelled, no result was taken.
     pub async fn join_all(&mut self) -> Vec<Result<T, JoinError>> {
         self.until_all_have_ended().await;
-        self.finished.members.borrow_mut().clear();
+        self.state.finished.borrow_mut().clear();
         let mut members: Vec<_> = self.members.drain().collect();
         members.sort_unstable_by_key(|&(order, _)| order);
         members.into_iter().map(|(_, handle)| outcome_of(handle)).collect()
@@ -176,7 +192,7 @@ impl<T> Group<T> {
     /// If it is cancelled, no result was taken, though the rest may have been cancelled.
     pub async fn first(&mut self) -> Option<Result<T, JoinError>> {
         self.until_one_has_ended().await;
-        let winner = self.finished.members.borrow().front().copied()?;
+        let winner = self.state.finished.borrow().front().copied()?;
         Some(self.cancel_all_but(winner).await)
     }
 
@@ -185,7 +201,7 @@ impl<T> Group<T> {
         self.cancel();
         self.until_all_have_ended().await;
         let outcome = outcome_of(self.members.remove(member).1);
-        self.finished.members.borrow_mut().clear();
+        self.state.finished.borrow_mut().clear();
         self.members.clear();
         outcome
     }
@@ -200,6 +216,7 @@ impl<T> Group<T> {
 
     async fn until(&self, is_met: impl Fn(&Self) -> bool) {
         coop::proceed().await;
+        let _stop = Finally(|| self.state.stop_waiting());
         poll_fn(|cx| self.poll_until(cx, &is_met)).await;
     }
 
@@ -209,10 +226,11 @@ impl<T> Group<T> {
             return Poll::Ready(());
         }
         CHILDREN.note();
-        let ended = self.finished.members.borrow().len();
-        self.finished.waker.set(Some(cx.waker().clone()));
+        let ended = self.state.finished.borrow().len();
+        let waker = cx.waker().clone();
+        driver::with(|driver| self.state.wait(driver.and_then(Driver::current_task), waker));
         // Cloning a foreign waker runs its code, which may have ended a member.
-        if self.finished.members.borrow().len() != ended {
+        if self.state.finished.borrow().len() != ended {
             cx.waker().wake_by_ref();
         }
         Poll::Pending
@@ -221,9 +239,7 @@ impl<T> Group<T> {
     /// Makes room for `members` in all, so that a task's end needs no memory.
     fn reserve(&mut self, members: usize) {
         self.members.reserve(members - self.len());
-        let mut ended = self.finished.members.borrow_mut();
-        let additional = members - ended.len();
-        ended.reserve(additional);
+        self.state.reserve(members);
     }
 }
 
@@ -250,9 +266,9 @@ impl<T, E> Group<Result<T, E>> {
     ///
     /// If it is cancelled, no result was taken, though the rest may have been cancelled.
     pub async fn try_join_all(&mut self) -> Result<Vec<T>, Failure<E>> {
-        let mut checked = 0;
+        let (mut checked, stop) = (0, Finally(|| self.state.stop_waiting()));
         let failed = poll_fn(|cx| {
-            let ended = self.finished.members.borrow();
+            let ended = self.state.finished.borrow();
             let has_failed =
                 |&member: &usize| !matches!(self.members[member].1.peek(), Some(Ok(Ok(_))));
             let failed =
@@ -261,7 +277,9 @@ impl<T, E> Group<Result<T, E>> {
             ready!(self.poll_until(cx, |group| failed.is_some() || group.running() == 0));
             Poll::Ready(failed)
         });
-        match failed.await {
+        let failed = failed.await;
+        drop(stop);
+        match failed {
             Some(member) => flatten(self.cancel_all_but(member).await).map(|_| Vec::new()),
             None => self.join_all().await.into_iter().map(flatten).collect(),
         }
@@ -285,9 +303,9 @@ impl<T> Default for Group<T> {
 
 impl<T> Drop for Group<T> {
     fn drop(&mut self) {
-        self.finished.waker.take();
-        self.cancel();
+        self.state.stop_waiting();
         for (_, (_, handle)) in &self.members {
+            handle.cancel();
             handle.task().make_child_of_current();
         }
     }

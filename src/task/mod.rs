@@ -2,9 +2,11 @@
 
 mod backpressure;
 mod builder;
+mod cooperative;
 mod failure;
 mod form;
 mod group;
+mod lend;
 mod local;
 mod scope;
 mod token;
@@ -13,6 +15,7 @@ mod yielding;
 use std::time::Instant;
 
 pub use builder::Builder;
+pub use cooperative::{Cooperative, cooperative};
 pub use failure::{Failure, Failures};
 pub(crate) use form::{AsyncTask, Spawnable, no_resources};
 pub use group::Group;
@@ -72,7 +75,7 @@ pub fn cancel_all() {
 /// Gives the running task an absolute deadline, or with `None` takes it away.
 ///
 /// It overrides a [relative one](Builder::deadline), and lasts however often the task waits. It
-/// counts as missed once, if it has passed when the task waits or sets another.
+/// counts as missed once, if it passes before the task sets another.
 ///
 /// # Panics
 ///

@@ -77,6 +77,7 @@ impl Future for Sleep {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let mut timer = self.project().timer;
         if timer.as_mut().take_fired() {
+            coop::spend_current();
             return Poll::Ready(());
         }
         driver::with_or_panic("a timer", |driver| {
@@ -94,7 +95,7 @@ impl Future for Sleep {
                     coop::refuse(driver, cx);
                 }
             }
-            driver.scheduler().arm(timer, cx.waker());
+            driver.arm(timer, cx.waker());
             Poll::Pending
         })
     }

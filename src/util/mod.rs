@@ -5,8 +5,8 @@
 //! | list | order | threads | memory |
 //! |---|---|---|---|
 //! | `sched::wait::WaitQueue` | by urgency | one | in the waiter's pinned future |
-//! | [`SharedWaitList`] | FIFO | any | in the waiter's pinned future |
-//! | [`WakerLists`] | FIFO | any, under the owner's lock | a slab, for `poll_*` calls that have no future |
+//! | [`SharedWaitList`] | by priority | any | in the waiter's pinned future |
+//! | [`WakerLists`] | by priority | any, under the owner's lock | a slab, for `poll_*` calls that have no future |
 
 mod bounded_queue;
 mod linked_list;
@@ -28,6 +28,6 @@ pub(crate) use pinned_list::{Node, PinnedList};
 pub(crate) use prefault::{reserve_touched, touched_slab};
 pub(crate) use result_cell::ResultCell;
 pub(crate) use shared_wait_list::{SharedWaitList, WaitListEntry};
-pub(crate) use unwind::{Unpoison, wake};
+pub(crate) use unwind::wake;
 pub(crate) use waker_lists::wake_fired;
 pub use waker_lists::{WaitKey, WakerList, WakerLists};

@@ -43,7 +43,7 @@ impl<T> MpmcChannel<T> {
     }
 
     /// Waits for room. If the channel is closed, gives the value back.
-    pub(crate) async fn send(&self, value: T) -> Result<(), T> {
+    pub(crate) async fn send(&self, level: u8, value: T) -> Result<(), T> {
         let mut value = Some(value);
         let attempt = || match self.push(value.take()?) {
             Ok(_) => Some(Ok(())),
@@ -53,16 +53,16 @@ impl<T> MpmcChannel<T> {
                 None
             }
         };
-        self.producers.wait_until(attempt, || self.queue.subscribe_producer()).await
+        self.producers.wait_until(level, attempt, || self.queue.subscribe_producer()).await
     }
 
     /// Waits for a value. `None` once the channel is closed and empty.
-    pub(crate) async fn recv(&self) -> Option<T> {
+    pub(crate) async fn recv(&self, level: u8) -> Option<T> {
         let attempt = || match self.pop() {
             Err(QueueError::WouldBlock) => None,
             popped => Some(popped.ok()),
         };
-        self.consumers.wait_until(attempt, || self.queue.subscribe_consumer()).await
+        self.consumers.wait_until(level, attempt, || self.queue.subscribe_consumer()).await
     }
 
     pub(crate) fn notify_all(&self) {
@@ -72,7 +72,8 @@ impl<T> MpmcChannel<T> {
 
     pub(crate) fn close(&self) {
         self.queue.close();
-        self.notify_all();
+        self.producers.notify_last();
+        self.consumers.notify_last();
     }
 
     /// Closes the channel and empties it, also of what is being pushed right now.

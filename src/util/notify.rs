@@ -8,10 +8,13 @@ use std::task::{Poll, Waker};
 use super::shared_wait_list::{SharedWaitList, WaitListEntry};
 use super::unwind::{Finally, wake};
 
+/// How many waiters one call wakes for a change that ends all waits.
+const MAX_WAKES: usize = 128;
+
 /// An async condition variable. Unlike tokio's `Notify`, it stores no permit.
 ///
-/// Wake-ups are chained: `notify_one` wakes only the first waiter, and each waiter wakes the next as it
-/// leaves. So it costs one wake however many wait, and a cancelled waiter loses no wake-up.
+/// Wake-ups are chained: `notify_one` wakes only the most urgent waiter, and each waiter wakes the next
+/// as it leaves. So it costs one wake however many wait, and a cancelled waiter loses no wake-up.
 #[derive(Default)]
 pub(crate) struct Notify(Arc<SharedWaitList<Waker>>);
 
@@ -25,7 +28,16 @@ impl Notify {
 
     /// Wakes everyone who waits now.
     pub(crate) fn notify_all(&self) {
-        for _ in 0..self.0.len() {
+        self.notify_up_to(usize::MAX);
+    }
+
+    /// Follows a change that ends every wait. Those whom this does not wake are woken down the chain.
+    pub(crate) fn notify_last(&self) {
+        self.notify_up_to(MAX_WAKES);
+    }
+
+    fn notify_up_to(&self, limit: usize) {
+        for _ in 0..self.0.len_up_to(limit) {
             self.notify_one();
         }
     }
@@ -40,7 +52,7 @@ impl Notify {
     pub(crate) fn notify_and_subscribe(&self, subscribe: impl FnOnce() -> usize) {
         self.notify_one();
         if self.has_waiters() {
-            for _ in (1..subscribe()).take_while(|_| self.has_waiters()) {
+            for _ in (1..subscribe().min(MAX_WAKES)).take_while(|_| self.has_waiters()) {
                 self.notify_one();
             }
         }
@@ -48,8 +60,10 @@ impl Notify {
 
     /// Waits until `attempt` gives something. `subscribe` arranges for a later change to call
     /// [`notify_one`](Self::notify_one), or returns false if a change has come since the attempt.
+    /// Waiters of a greater priority `level` are woken first.
     pub(crate) async fn wait_until<R>(
         &self,
+        level: u8,
         mut attempt: impl FnMut() -> Option<R>,
         subscribe: impl Fn() -> bool,
     ) -> R {
@@ -67,7 +81,7 @@ impl Notify {
                         self.notify_one();
                     })
                 });
-                entry.insert(&self.0, cx.waker().clone());
+                entry.insert(&self.0, level, cx.waker().clone());
                 if subscribe() {
                     return Poll::Pending;
                 }

@@ -1,4 +1,5 @@
-//! An intrusive FIFO list behind a mutex, which any thread can use without allocating.
+//! An intrusive priority queue behind a mutex, which any thread can use without allocating. Each
+//! level is a FIFO list.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
@@ -9,13 +10,14 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::pinned_list::{Node, PinnedList};
 use super::sync::{AtomicBool, Mutex};
-use super::unwind::Unpoison;
 
-/// A node is in the list exactly while its cell holds a value. Both belong to the lock's holder.
-type Value<T> = Cell<Option<T>>;
+/// A node is in the list exactly while its cell holds a level and a value. Both belong to the lock's holder.
+type Value<T> = Cell<Option<(u8, T)>>;
+
+const LEVELS: usize = 8;
 
 pub(crate) struct SharedWaitList<T> {
-    nodes: Mutex<PinnedList<Value<T>>>,
+    nodes: Mutex<[PinnedList<Value<T>>; LEVELS]>,
     is_closed: AtomicBool,
 }
 
@@ -37,28 +39,36 @@ unsafe impl<T: Send> Sync for WaitListEntry<T> {}
 
 impl<T> Default for SharedWaitList<T> {
     fn default() -> Self {
-        Self { nodes: Mutex::new(PinnedList::EMPTY), is_closed: AtomicBool::new(false) }
+        Self { nodes: Mutex::new([PinnedList::EMPTY; LEVELS]), is_closed: AtomicBool::new(false) }
     }
 }
 
 impl<T> SharedWaitList<T> {
-    /// Takes the oldest value.
+    /// Takes the oldest value of the greatest level.
     pub(crate) fn pop(&self) -> Option<T> {
-        let mut nodes = self.nodes.lock().unpoison();
-        let node = nodes.first()?;
+        let mut nodes = self.nodes.lock();
+        let (node, list) = nodes.iter_mut().rev().find_map(|list| Some((list.first()?, list)))?;
         // SAFETY: the node is in this list, and its entry cannot finish dropping without the lock.
-        unsafe {
-            nodes.remove(node);
+        let value = unsafe {
+            list.remove(node);
             node.as_ref().value.take()
-        }
+        };
+        value.map(|(_, value)| value)
+    }
+
+    /// The greatest level that has a value.
+    pub(crate) fn first_level(&self) -> Option<u8> {
+        let level = self.nodes.lock().iter().rposition(|list| list.first().is_some());
+        level.map(|level| level as u8)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.nodes.lock().unpoison().first().is_none()
+        self.first_level().is_none()
     }
 
-    pub(crate) fn len(&self) -> usize {
-        self.nodes.lock().unpoison().iter().count()
+    /// How many values it has, or `limit` if that is less.
+    pub(crate) fn len_up_to(&self, limit: usize) -> usize {
+        self.nodes.lock().iter().flat_map(PinnedList::iter).take(limit).count()
     }
 
     /// Refuses all later insertions. The caller then empties the list.
@@ -78,18 +88,25 @@ impl<T> Default for WaitListEntry<T> {
 }
 
 impl<T> WaitListEntry<T> {
-    /// Appends `value` to `list`, in place of whatever this entry held. False if that is closed.
-    pub(crate) fn insert(self: Pin<&Self>, list: &Arc<SharedWaitList<T>>, value: T) -> bool {
+    /// Appends `value` to a level of `list`, from 0 to 7, in place of whatever this entry held. False
+    /// if the list is closed.
+    pub(crate) fn insert(
+        self: Pin<&Self>,
+        list: &Arc<SharedWaitList<T>>,
+        level: u8,
+        value: T,
+    ) -> bool {
         // Declared first, so that they are dropped after the locks are released.
         let (old, mut value) = (Cell::new(None), Some(value));
-        let mut current = self.list.lock().unpoison();
+        let mut current = self.list.lock();
         old.set(self.remove_from(&mut current));
-        let mut nodes = list.nodes.lock().unpoison();
+        let mut nodes = list.nodes.lock();
         if list.is_closed() {
             return false;
         }
+        let nodes = &mut nodes[usize::from(level)];
         *current = Some(Arc::clone(list));
-        self.node.value.set(value.take());
+        self.node.value.set(value.take().map(|value| (level, value)));
         // SAFETY: the node is in no list. It is pinned, and `drop` takes it out.
         unsafe { nodes.push_back(NonNull::from(&self.node)) };
         true
@@ -97,15 +114,15 @@ impl<T> WaitListEntry<T> {
 
     /// Leaves the list, and returns the value unless it was popped.
     pub(crate) fn remove(&self) -> Option<T> {
-        self.remove_from(&mut self.list.lock().unpoison())
+        self.remove_from(&mut self.list.lock())
     }
 
     fn remove_from(&self, current: &mut Option<Arc<SharedWaitList<T>>>) -> Option<T> {
         let list = current.take()?;
-        let mut nodes = list.nodes.lock().unpoison();
-        let value = self.node.value.take()?;
-        // SAFETY: a node with a value is in the list that it was last inserted in.
-        unsafe { nodes.remove(NonNull::from(&self.node)) };
+        let mut nodes = list.nodes.lock();
+        let (level, value) = self.node.value.take()?;
+        // SAFETY: a node with a value is in the list and level that it was last inserted in.
+        unsafe { nodes[usize::from(level)].remove(NonNull::from(&self.node)) };
         Some(value)
     }
 }

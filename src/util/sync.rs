@@ -2,7 +2,8 @@
 
 pub(crate) use std::hint::spin_loop;
 pub(crate) use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, fence};
-pub(crate) use std::sync::{Mutex, MutexGuard};
+
+pub(crate) use crate::sys::lock::{Condvar, Mutex, MutexGuard};
 
 /// `std`'s, with the shape of loom's.
 pub(crate) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);

@@ -1,7 +1,6 @@
 //! Keeping a panic in user code from corrupting the runtime.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{LockResult, PoisonError};
 use std::task::Waker;
 use std::{mem, thread};
 
@@ -31,17 +30,5 @@ impl<F: FnMut()> Drop for Finally<F> {
     #[inline]
     fn drop(&mut self) {
         self.0();
-    }
-}
-
-/// Ignores a lock's poisoning. No user code runs under our locks, so the data is whole.
-pub(crate) trait Unpoison<T> {
-    fn unpoison(self) -> T;
-}
-
-impl<T> Unpoison<T> for LockResult<T> {
-    #[inline]
-    fn unpoison(self) -> T {
-        self.unwrap_or_else(PoisonError::into_inner)
     }
 }

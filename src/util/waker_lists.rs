@@ -1,7 +1,6 @@
-//! FIFO lists of wakers that share one slab, for waiters that have no pinned future to live in.
+//! Lists of wakers that share one slab, for waiters that have no pinned future to live in.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard};
 use std::task::Waker;
 use std::{io, ptr};
 
@@ -10,7 +9,8 @@ use slab::Slab;
 
 use super::linked_list::{Link, LinkedList};
 use super::prefault::{reserve_touched, touched_slab};
-use super::unwind::{Unpoison, wake};
+use super::sync::{Mutex, MutexGuard};
+use super::unwind::wake;
 
 /// How many [evictable](WakerLists::push_evictable) wakers one list keeps.
 const MAX_EVICTABLE: usize = 32;
@@ -22,7 +22,7 @@ pub struct WaitKey {
     serial: u64,
 }
 
-/// One list, oldest first. Its nodes are in a [`WakerLists`].
+/// One list, by rank and then oldest first. Its nodes are in a [`WakerLists`].
 #[derive(Debug, Default)]
 pub struct WakerList {
     head: Option<u32>,
@@ -43,7 +43,8 @@ enum Kind {
     Keyed {
         serial: u64,
     },
-    /// Found the list empty, so it is at the head, where a duplicate is seen without hashing.
+    /// Found the list empty, so it is at the head, where a duplicate is seen without hashing. If a
+    /// greater rank displaces it, it can get one duplicate.
     UniqueAtHead,
     /// It is in [`WakerLists::unique`], under the list's number.
     Unique {
@@ -56,6 +57,7 @@ enum Kind {
 struct Waiter {
     waker: Waker,
     kind: Kind,
+    rank: u8,
     prev: Option<u32>,
     next: Option<u32>,
 }
@@ -101,6 +103,7 @@ impl WakerLists {
         self.waiters = touched_slab(waiters, || Waiter {
             waker: Waker::noop().clone(),
             kind: Kind::Evictable,
+            rank: 0,
             prev: None,
             next: None,
         })?;
@@ -201,6 +204,36 @@ impl WakerLists {
         }
     }
 
+    /// As [`fire_all`](Self::fire_all), for at most `count` waiters.
+    #[inline]
+    pub(crate) fn fire_first(&mut self, list: &mut WakerList, count: usize) {
+        for _ in 0..count {
+            let Some(head) = list.head else { break };
+            self.fire(list, head);
+        }
+    }
+
+    /// Gives the waiter that has just been added a rank, and moves it ahead of those of lower ones.
+    #[inline]
+    pub(crate) fn rank_last(&mut self, list: &mut WakerList, rank: u8) {
+        let Some(last) = list.tail else { return };
+        self.waiters[last as usize].rank = rank;
+        let mut view = View { ends: list, waiters: &mut self.waiters };
+        let is_lower = |index: &u32| view.waiters[*index as usize].rank < rank;
+        if view.prev(last).filter(is_lower).is_some()
+            && let Some(next) = { view.nodes().find(is_lower) }
+        {
+            view.remove(last);
+            view.insert_before(next, last);
+        }
+    }
+
+    /// The greatest rank in `list`.
+    #[inline]
+    pub(crate) fn first_rank(&self, list: &WakerList) -> Option<u8> {
+        list.head.map(|head| self.waiters[head as usize].rank)
+    }
+
     #[inline]
     pub(crate) fn has_fired(&self) -> bool {
         !self.fired.is_empty()
@@ -220,7 +253,7 @@ impl WakerLists {
 
     #[inline]
     fn link(&mut self, list: &mut WakerList, waker: Waker, kind: Kind) -> u32 {
-        let index = self.waiters.insert(Waiter { waker, kind, prev: None, next: None });
+        let index = self.waiters.insert(Waiter { waker, kind, rank: 0, prev: None, next: None });
         let index = index.try_into().expect("fewer than 2^32 waiters");
         self.fired.reserve(self.waiters.len());
         View { ends: list, waiters: &mut self.waiters }.push_back(index);
@@ -252,7 +285,7 @@ pub(crate) fn wake_fired<'a, S>(
         if is_last {
             return;
         }
-        guard = mutex.lock().unpoison();
+        guard = mutex.lock();
     }
 }
 

@@ -4,9 +4,10 @@ use std::io::IoSliceMut;
 use std::net::Shutdown;
 use std::time::Duration;
 
+use futures_lite::StreamExt;
 use futures_lite::future::{or, zip};
 use onbeat::net::TcpStream;
-use onbeat::{Priority, fiber, task, time};
+use onbeat::{Priority, fiber, sync, task, time};
 
 use crate::support::*;
 
@@ -184,4 +185,81 @@ fn a_sleep_beside_yielding_tasks_is_late_by_about_a_round() {
         time::sleep_until(due).await;
         assert!(time::now() - due <= 30 * US);
     });
+}
+
+/// Asserts that a `LOW` loop of `operation` and some work makes no round once a `HIGH` timer is due.
+async fn assert_gives_way(form: Form, mut operation: impl AsyncFnMut() + 'static) {
+    let (due, late_rounds) = (time::now() + 500 * US, shared(0));
+    let lazy = form.spawn_with(at(Priority::LOW), async move {
+        loop {
+            operation().await;
+            late_rounds.update(|rounds| rounds + u32::from(time::now() >= due));
+            time::advance(50 * US);
+        }
+    });
+    join(form.spawn_with(at(Priority::HIGH), time::sleep_until(due))).await;
+    lazy.cancel();
+    assert_eq!(late_rounds.get(), 0);
+}
+
+#[test]
+fn every_operation_that_is_always_ready_gives_way_to_an_urgent_timer() {
+    on_virtual_clock(|form| async move {
+        let ((sender, receiver), (to, from)) = (sync::channel(1), sync::remote::channel(1));
+        assert_gives_way(form, async move || _ = (sender.try_send(()), receiver.recv().await))
+            .await;
+        assert_gives_way(form, async move || _ = (to.try_send(()), from.recv().await)).await;
+        let (mutex, semaphore) = (sync::Mutex::new(()), sync::Semaphore::new(1));
+        assert_gives_way(form, async move || drop(mutex.lock().await)).await;
+        assert_gives_way(form, async move || drop(semaphore.acquire().await)).await;
+        assert_gives_way(form, async || time::sleep(Duration::ZERO).await).await;
+
+        assert_gives_way(form, async || task::cooperative(async {}).await).await;
+        let mut items = task::cooperative(futures_lite::stream::repeat(()));
+        assert_gives_way(form, async move || _ = items.next().await).await;
+
+        let here = onbeat::runtime::Handle::current().unwrap();
+        let mut local = Vec::from_iter((0..150).map(|_| onbeat::spawn(async {}).unwrap()));
+        let mut remote = Vec::from_iter((0..150).map(|_| here.spawn(async {}).unwrap()));
+        let mut jobs = Vec::from_iter((0..150).map(|_| onbeat::blocking::spawn(|| ()).unwrap()));
+        settle().await;
+        assert_gives_way(form, async move || local.pop().unwrap().await.unwrap()).await;
+        assert_gives_way(form, async move || remote.pop().unwrap().await.unwrap()).await;
+        assert_gives_way(form, async move || jobs.pop().unwrap().await.unwrap()).await;
+    });
+}
+
+#[test]
+fn a_greedy_branch_does_not_starve_a_handle_whose_task_has_ended() {
+    on_virtual_clock(|_| async {
+        let greedy = async {
+            loop {
+                task::cooperative(async {}).await;
+            }
+        };
+        or(greedy, onbeat::spawn(async {}).unwrap()).await.unwrap();
+    });
+}
+
+#[test]
+fn an_equals_timer_waits_for_only_a_few_polls_or_operations_that_have_grown_long() {
+    for yields in [true, false] {
+        on_real_clock(|form| async move {
+            for _ in 0..1100 {
+                task::yield_now().await;
+            }
+            let (sleeper, mut rounds) = (form.spawn(async { time::sleep(MS).await }), 0);
+            task::yield_now().await;
+            while !sleeper.is_finished() {
+                std::thread::sleep(MS);
+                if yields {
+                    task::yield_now().await
+                } else {
+                    task::cooperative(async {}).await
+                }
+                rounds += 1;
+            }
+            assert!(rounds <= if yields { 10 } else { 40 }, "{rounds} rounds");
+        });
+    }
 }

@@ -140,7 +140,7 @@ fn a_recurring_step_counts_its_late_calls() {
 fn an_absolute_deadline_lasts_through_waits_and_is_missed_once() {
     on_virtual_clock(|_| async {
         task::set_deadline(Some(time::now() + 5 * MS));
-        for total in [0, 0, 1, 1] {
+        for total in [0, 1, 1, 1] {
             time::sleep(3 * MS).await;
             assert_eq!(misses(), total);
         }

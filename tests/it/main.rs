@@ -17,6 +17,7 @@ mod capacity;
 mod channel;
 #[cfg(unix)]
 mod child_process;
+mod crowds;
 mod deadline;
 mod dump;
 mod duplex;
@@ -45,6 +46,7 @@ mod host;
 mod idle;
 mod inheritance;
 mod interval;
+mod inversion;
 mod join_handle;
 mod kv_server;
 mod latency;
@@ -54,7 +56,10 @@ mod limits;
 mod local_streams;
 mod lookup;
 mod metrics;
+mod misses;
 mod mutex;
+#[cfg(target_os = "linux")]
+mod neighbours;
 #[cfg(target_os = "linux")]
 mod old_kernel;
 mod oneshot;

@@ -1,4 +1,4 @@
-//! Pinning, `SCHED_FIFO` and locked memory. Nothing here spins under `SCHED_FIFO`.
+//! Pinning, `SCHED_FIFO` and locked memory.
 
 use std::io::ErrorKind;
 

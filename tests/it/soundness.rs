@@ -217,8 +217,9 @@ fn join_with_a_waker_that_drives(
     runtime: &'static Runtime,
     on_drop: fn(),
 ) -> (task::JoinHandle<()>, bool) {
+    type Hooks = (&'static Runtime, fn());
     thread_local! {
-        static HOOKS: Cell<Option<(&'static Runtime, fn())>> = const { Cell::new(None) };
+        static HOOKS: Cell<Option<Hooks>> = const { Cell::new(None) };
         static IS_WOKEN: Cell<bool> = const { Cell::new(false) };
     }
     static VTABLE: RawWakerVTable = RawWakerVTable::new(clone, wake, wake, release);

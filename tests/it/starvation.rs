@@ -100,10 +100,68 @@ fn a_share_of_zero_makes_the_order_absolute() {
 }
 
 #[test]
-fn a_deadline_does_not_starve_its_own_level() {
-    let polls = polls_under(at(Priority::LOW).deadline(MS), guarded(), Form::Async, BLOCK_ON);
-    assert_share(&polls, 5);
-    assert!(polls.contains('a') && polls.contains('b'));
+fn a_task_that_never_waits_loses_its_stale_deadline_and_takes_turns_with_its_level() {
+    each_form(|form| {
+        let polls = polls_under(at(Priority::LOW).deadline(MS), guarded(), form, BLOCK_ON);
+        assert!(polls.starts_with(&format!("{}aHaHaH", "H".repeat(11))), "{}", &polls[..30]);
+    });
+}
+
+#[test]
+fn deadlines_that_are_always_met_do_not_starve_their_level() {
+    let (runtime, polls) = (guarded().build().unwrap(), Log::new());
+    let hog = runtime.enter(|| {
+        spawn_busy(Form::Async, at(Priority::LOW), 'a', polls);
+        spawn_busy(Form::Async, at(Priority::LOW).deadline(2 * SPAN), 'H', polls)
+    });
+    BLOCK_ON(&runtime, hog);
+    assert_share(&String::from_iter(polls.take()), 5);
+}
+
+#[test]
+fn starved_work_gets_its_share_however_often_it_checks_or_yields() {
+    each_form(|form| {
+        for yields in [false, true] {
+            let (runtime, polls) = (guarded().build().unwrap(), Log::new());
+            let spawn = |priority, name, yields| {
+                let end = time::now() + SPAN / 2;
+                form.spawn_with(at(priority), async move {
+                    while time::now() < end {
+                        polls.push(name);
+                        time::advance(10 * US);
+                        if yields { task::yield_now().await } else { task::checkpoint().await }
+                    }
+                })
+            };
+            let hog = runtime.enter(|| {
+                spawn(Priority::LOW, 'a', yields);
+                spawn(Priority::NORMAL, 'H', false)
+            });
+            BLOCK_ON(&runtime, hog);
+            let polls = String::from_iter(polls.take());
+            // The first tenth is the patience.
+            let per_mille = polls.matches('a').count() * 1000 / polls.len();
+            assert!((42..=50).contains(&per_mille), "{per_mille} with yields: {yields}");
+        }
+    });
+}
+
+#[test]
+fn a_lazy_timer_fires_although_urgent_ones_are_always_due() {
+    let runtime = guarded().build().unwrap();
+    for _ in 0..500 {
+        let overloads = async {
+            let mut beat = time::interval(MS);
+            loop {
+                beat.tick().await;
+                time::advance(4 * US);
+            }
+        };
+        runtime.enter(|| at(Priority::HIGH).spawn(overloads)).unwrap();
+    }
+    let lazy = runtime.enter(|| at(Priority::LOW).spawn(time::sleep(100 * MS))).unwrap();
+    runtime.run_for(300 * MS);
+    assert!(lazy.is_finished());
 }
 
 #[test]

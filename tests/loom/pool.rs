@@ -67,9 +67,11 @@ fn a_sender_that_waits_for_room_hears_of_a_take() {
         (1..=2).for_each(|work| stealer.place(PRIORITY, work).unwrap());
         let worker = Arc::clone(&stealer);
         thread::spawn(move || assert!(worker.take(0, PRIORITY, Pick::Next, |_| true).is_some()));
-        let sent = stealer
-            .room(PRIORITY)
-            .wait_until(|| stealer.place(PRIORITY, 3).ok(), || stealer.subscribe_to_room(PRIORITY));
+        let sent = stealer.room(PRIORITY).wait_until(
+            0,
+            || stealer.place(PRIORITY, 3).ok(),
+            || stealer.subscribe_to_room(PRIORITY),
+        );
         loom::future::block_on(sent);
         assert!(stealer.workers[0].local_queue.is_full(PRIORITY));
     });

@@ -80,7 +80,7 @@ fn a_sleeping_loop_hears_every_remote_wake() {
         let (owner, tasks) = (Loop::new(), [header(), header()]);
         for task in tasks {
             let owner = Arc::clone(&owner);
-            thread::spawn(move || owner.wakes.push(task));
+            thread::spawn(move || owner.wakes.push(task, 0));
         }
         let mut woken = Vec::new();
         while woken.len() < 2 {
@@ -98,7 +98,7 @@ fn a_task_sees_what_was_written_before_a_wake_that_found_it_queued() {
             let owner = Arc::clone(&owner);
             thread::spawn(move || {
                 task.data.fetch_add(1, Relaxed);
-                owner.wakes.push(task);
+                owner.wakes.push(task, 0);
             });
         }
         let mut seen = 0;
@@ -113,7 +113,7 @@ fn a_wake_can_race_with_the_end_of_its_runtime() {
     check(3, || {
         let (owner, task) = (Loop::new(), header());
         let waker = Arc::clone(&owner);
-        let waker = thread::spawn(move || waker.wakes.push(task));
+        let waker = thread::spawn(move || waker.wakes.push(task, 0));
         owner.wakes.0.try_park();
         owner.wakes.0.end_park();
         owner.wakes.0.set_unparker(None);
@@ -124,7 +124,7 @@ fn a_wake_can_race_with_the_end_of_its_runtime() {
             let mut found = 0;
             owner.wakes.drain(|_| found += 1);
             assert_eq!(found, 1);
-            owner.wakes.push(task);
+            owner.wakes.push(task, 0);
         }
     });
 }
@@ -141,7 +141,7 @@ fn commands_reach_a_loop_that_sleeps_between_them() {
             let (owner, queue) = (Arc::clone(&owner), Arc::clone(&queue));
             thread::spawn(move || {
                 if queue.push(command).unwrap() {
-                    owner.wakes.push(signal);
+                    owner.wakes.push(signal, 0);
                 }
             });
         }
@@ -163,10 +163,10 @@ fn a_full_queue_wakes_its_sender_and_keeps_the_order() {
         let queue = channel(1);
         let sender = Arc::clone(&queue);
         thread::spawn(move || {
-            (0..2).for_each(|message| block_on(sender.send(message)).unwrap());
+            (0..2).for_each(|message| block_on(sender.send(0, message)).unwrap());
             sender.close();
         });
-        assert_eq!([(); 3].map(|()| block_on(queue.recv())), [Some(0), Some(1), None]);
+        assert_eq!([(); 3].map(|()| block_on(queue.recv(0))), [Some(0), Some(1), None]);
     });
 }
 
@@ -176,9 +176,9 @@ fn a_receiver_that_gives_up_passes_its_wake_on() {
         let queue = channel(1);
         let (patient, sender) = (Arc::clone(&queue), Arc::clone(&queue));
         {
-            let hasty = pin!(queue.recv());
+            let hasty = pin!(queue.recv(0));
             assert!(hasty.poll(&mut Context::from_waker(Waker::noop())).is_pending());
-            thread::spawn(move || assert_eq!(block_on(patient.recv()), Some(7)));
+            thread::spawn(move || assert_eq!(block_on(patient.recv(0)), Some(7)));
             thread::spawn(move || sender.push(7).unwrap());
             thread::yield_now();
         }
@@ -191,7 +191,7 @@ fn a_command_that_races_with_shutdown_is_either_refused_or_drained() {
         let queue = channel(1);
         let senders = [1, 2].map(|command| {
             let queue = Arc::clone(&queue);
-            thread::spawn(move || block_on(queue.send(command)).err().unwrap_or(0))
+            thread::spawn(move || block_on(queue.send(0, command)).err().unwrap_or(0))
         });
         let mut drained = 0;
         queue.drain(|command| drained += command);

@@ -18,12 +18,24 @@ mod unwind;
 pub(crate) use bounded_queue::QueueError;
 pub(crate) use mpmc::MpmcChannel;
 pub(crate) use notify::Notify;
-pub(crate) use unwind::Unpoison;
 
 pub(crate) mod sync {
     pub use loom::cell::UnsafeCell;
     pub use loom::hint::spin_loop;
+    pub use loom::sync::MutexGuard;
     pub use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, fence};
-    pub use loom::sync::{Mutex, MutexGuard};
     pub use loom::thread::yield_now as let_others_run;
+
+    #[derive(Default)]
+    pub struct Mutex<T>(loom::sync::Mutex<T>);
+
+    impl<T> Mutex<T> {
+        pub fn new(value: T) -> Self {
+            Self(loom::sync::Mutex::new(value))
+        }
+
+        pub fn lock(&self) -> MutexGuard<'_, T> {
+            self.0.lock().unwrap()
+        }
+    }
 }

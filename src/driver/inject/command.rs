@@ -6,7 +6,7 @@ use smallbox::SmallBox;
 use smallbox::space::S8;
 
 use crate::driver::Driver;
-use crate::sched::Priority;
+use crate::sched::{EventTime, Priority, Time};
 use crate::util::{Notify, QueueError};
 
 /// A task that has yet to be spawned. No method runs user code, unless the spawn fails.
@@ -20,12 +20,38 @@ pub(crate) trait SpawnCommand: Send {
     fn work(&mut self) -> &mut dyn Any;
 }
 
-/// A command of up to eight words is stored inline, in its queue's slot. A larger one is boxed.
-pub(crate) type Command = SmallBox<dyn SpawnCommand, S8>;
+pub(crate) struct Command {
+    /// Up to eight words are stored inline, in a queue's slot. More are boxed.
+    spawn: SmallBox<dyn SpawnCommand, S8>,
+    /// Zero if nothing depends on that.
+    sent_at: Time,
+}
 
-#[inline]
-pub(crate) fn pack(command: impl SpawnCommand + 'static) -> Command {
-    smallbox::smallbox!(command)
+impl Command {
+    /// With `is_timed`, its task's first job and latency count from now.
+    #[inline]
+    pub(crate) fn new(spawn: impl SpawnCommand + 'static, is_timed: bool) -> Self {
+        let sent_at = if is_timed { Time::real_now() } else { Time::ZERO };
+        Self { spawn: smallbox::smallbox!(spawn), sent_at }
+    }
+
+    #[inline]
+    pub(crate) fn fits(&self, driver: &Driver) -> bool {
+        self.spawn.fits(driver)
+    }
+
+    #[inline]
+    pub(crate) fn spawn(&mut self, driver: &Driver, placement: Placement) {
+        if self.sent_at == Time::ZERO || driver.clock().is_virtual() {
+            return self.spawn.spawn(driver, placement);
+        }
+        let spawn = || self.spawn.spawn(driver, placement);
+        driver.sched.with_event_time(EventTime::at(self.sent_at), spawn);
+    }
+
+    pub(crate) fn work(&mut self) -> &mut dyn Any {
+        self.spawn.work()
+    }
 }
 
 /// How a command's task joins the run queue.
@@ -49,4 +75,7 @@ pub(crate) trait Destination: Send + Sync {
 
     /// Whether a fixed capacity can keep commands waiting.
     fn is_fixed(&self) -> bool;
+
+    /// Whether anything there depends on when a command was sent.
+    fn wants_times(&self) -> bool;
 }

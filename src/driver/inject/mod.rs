@@ -13,7 +13,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::Poll;
 
-pub(crate) use command::{Command, Destination, Placement, SpawnCommand, pack};
+pub(crate) use command::{Command, Destination, Placement, SpawnCommand};
 pub(crate) use queues::{BYTES_PER_COMMAND, CommandQueues};
 use receiver::CommandReceiver;
 

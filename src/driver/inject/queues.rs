@@ -129,4 +129,9 @@ impl Destination for CommandQueues {
     fn is_fixed(&self) -> bool {
         self.is_fixed
     }
+
+    #[inline]
+    fn wants_times(&self) -> bool {
+        self.waker.wants_wake_times()
+    }
 }

@@ -4,11 +4,11 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Mutex, MutexGuard};
 use std::task::{Context, Poll, ready};
 
 use crate::sched::WaitKind;
-use crate::util::{Unpoison, WakerList, WakerLists, wake_fired};
+use crate::util::sync::{Mutex, MutexGuard};
+use crate::util::{WakerList, WakerLists, wake_fired};
 
 pub(crate) static FILE: WaitKind = WaitKind::new("a file");
 
@@ -100,13 +100,13 @@ impl DetachedOps {
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unpoison()
+        self.state.lock()
     }
 }
 
 impl Drop for DetachedOps {
     fn drop(&mut self) {
-        if let Some(error) = self.state.get_mut().unpoison().error.take() {
+        if let Some(error) = self.state.get_mut().error.take() {
             let path = self.path().unwrap_or(Path::new("a file")).display();
             let _nowhere_else = writeln!(
                 io::stderr(),

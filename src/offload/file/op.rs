@@ -57,7 +57,11 @@ impl FileOp {
         let mut waker = Some(cx.waker().clone());
         let mut fields = self.state.lock();
         let Some(result) = fields.result.poll(&mut waker, "a file operation") else {
+            drop(fields);
             FILE.note();
+            if let Some(job) = self.started.as_mut().and_then(|started| started.job.as_mut()) {
+                job.follow_task();
+            }
             // The ring's completions come through the poller.
             let is_in_ring = self.started.as_ref().is_some_and(|started| started.job.is_none());
             sched::with_current(|sched| {

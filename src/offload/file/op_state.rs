@@ -6,7 +6,7 @@
 //! Lock order: an `OpState`, then a `DetachedOps`.
 
 use std::fs::File;
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Weak};
 use std::{io, mem};
 
 use super::detached_ops::DetachedOps;
@@ -15,7 +15,8 @@ use crate::offload::pools::{PoolKind, ThreadPools};
 use crate::offload::thread_pool::{Job, JobHandle};
 use crate::sys;
 use crate::sys::file::{Buffer, Request};
-use crate::util::{ResultCell, Unpoison, wake};
+use crate::util::sync::{Mutex, MutexGuard};
+use crate::util::{ResultCell, wake};
 
 /// The most memory that stays cached after a burst.
 const MAX_CACHED_BYTES: usize = 32 << 20;
@@ -58,7 +59,7 @@ impl Fields {
 
 impl OpState {
     pub(super) fn lock(&self) -> MutexGuard<'_, Fields> {
-        self.fields.lock().unpoison()
+        self.fields.lock()
     }
 
     pub(super) fn recycle(self: &Arc<Self>, request: Request) {
@@ -155,7 +156,7 @@ struct Cached {
 
 impl OpCache {
     pub(super) fn take(self: &Arc<Self>) -> (Arc<OpState>, Buffer) {
-        let mut cached = self.0.lock().unpoison();
+        let mut cached = self.0.lock();
         let Some((state, buffer)) = cached.items.pop() else {
             let state = OpState { fields: Mutex::default(), cache: Arc::downgrade(self) };
             return (Arc::new(state), Buffer::default());
@@ -165,7 +166,7 @@ impl OpCache {
     }
 
     fn put(&self, state: Arc<OpState>, buffer: Buffer) {
-        let mut cached = self.0.lock().unpoison();
+        let mut cached = self.0.lock();
         if cached.bytes + footprint(&buffer) <= MAX_CACHED_BYTES {
             cached.bytes += footprint(&buffer);
             cached.items.push((state, buffer));

@@ -26,6 +26,9 @@ impl QueueClass {
     pub(in crate::sched) const NORMAL: Self = Self::new(Priority::NORMAL, Order::Fifo);
     /// No task is in this one.
     pub(in crate::sched) const NONE: Self = Self(u8::MAX);
+    /// Nor in this. It counts as live while there are deferred wakes. As it outranks every task, the
+    /// loop then takes its slow path, and the fast path needs no test for them.
+    pub(super) const DEFERRED: Self = Self(Self::COUNT as u8 - 1);
 
     #[inline]
     pub(in crate::sched) const fn new(priority: Priority, order: Order) -> Self {
@@ -47,6 +50,12 @@ impl QueueClass {
         self.is(Order::Edf)
     }
 
+    /// The class of the tasks of `priority` that have no deadline.
+    #[inline]
+    pub(in crate::sched) const fn fifo_of(priority: Priority) -> Self {
+        Self::new(priority, Order::Fifo)
+    }
+
     #[inline]
     pub(crate) fn timer_class(self) -> TimerClass {
         TimerClass(self.0 >> 1)
@@ -58,12 +67,29 @@ impl QueueClass {
     }
 }
 
-/// Names one timing wheel. Each priority has two: for tasks with a deadline, and for those without.
+/// The class of a timer, or of anything else that a task waits for. Each priority has two: for tasks
+/// with a deadline, and for those without.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct TimerClass(pub(in crate::sched) u8);
 
 impl TimerClass {
-    pub(in crate::sched) const COUNT: usize = QueueClass::COUNT / 2;
+    pub(crate) const COUNT: usize = QueueClass::COUNT / 2;
+
+    #[inline]
+    pub(crate) fn index(self) -> usize {
+        usize::from(self.0) % Self::COUNT
+    }
+
+    pub(crate) fn from_index(index: usize) -> Self {
+        Self((index % Self::COUNT) as u8)
+    }
+
+    /// Whether a task of this class could be more urgent than one of `other`: it has a greater class,
+    /// or the same and perhaps an earlier deadline.
+    #[inline]
+    pub(crate) fn may_outrank(self, other: Option<QueueClass>) -> bool {
+        other.is_none_or(|other| self.0 >= other.timer_class().0 | 1)
+    }
 }
 
 /// A task's effective priority and deadline, by which waiters and helper jobs are ordered. The
@@ -73,6 +99,24 @@ pub(crate) struct Urgency {
     pub(in crate::sched) class: QueueClass,
     /// `NEVER` unless the class is EDF.
     pub(in crate::sched) due: Time,
+}
+
+impl Urgency {
+    /// That of a task of `priority` that has no deadline.
+    #[inline]
+    pub(in crate::sched) fn of(priority: Priority) -> Self {
+        Self { class: QueueClass::fifo_of(priority), due: Time::NEVER }
+    }
+
+    #[inline]
+    pub(crate) fn priority(self) -> Priority {
+        self.class.priority()
+    }
+
+    #[inline]
+    pub(crate) fn due(self) -> Time {
+        self.due
+    }
 }
 
 /// That of anything that is not a task.
@@ -115,6 +159,11 @@ impl ClassSet {
     #[inline]
     pub(in crate::sched) fn is_only_normal(self) -> bool {
         self.0 == 1 << QueueClass::NORMAL.0
+    }
+
+    #[inline]
+    pub(in crate::sched) fn has_several(self) -> bool {
+        self.0 & self.0.wrapping_sub(1) != 0
     }
 
     /// The most urgent class.

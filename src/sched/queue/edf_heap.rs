@@ -1,4 +1,4 @@
-//! The ready tasks that have a deadline, in an indexed binary min-heap, which can remove any entry.
+//! An indexed binary min-heap by priority, deadline and arrival, which can remove any entry.
 
 use std::io;
 
@@ -18,7 +18,7 @@ struct Entry {
     key: usize,
 }
 
-pub(super) struct EdfHeap<T> {
+pub(crate) struct EdfHeap<T> {
     entries: Vec<Entry>,
     /// By key: each item, and where its entry is. `None` only fills preallocated memory.
     items: Slab<(Option<T>, usize)>,
@@ -31,29 +31,41 @@ impl<T> Default for EdfHeap<T> {
     }
 }
 
-impl<T: Copy> EdfHeap<T> {
-    pub(super) const BYTES_PER_ITEM: usize =
+impl<T> EdfHeap<T> {
+    pub(crate) const BYTES_PER_ITEM: usize =
         size_of::<Entry>() + size_of::<(usize, (Option<T>, usize))>();
 
     /// Makes room for `len` items in all.
-    pub(super) fn reserve(&mut self, len: usize) {
+    pub(crate) fn reserve(&mut self, len: usize) {
         let additional = len.saturating_sub(self.entries.len());
         self.entries.reserve(additional);
         self.items.reserve(additional);
     }
 
     /// As [`reserve`](Self::reserve) for an empty heap, and touches the memory.
-    pub(super) fn preallocate(&mut self, len: usize) -> io::Result<()> {
+    pub(crate) fn preallocate(&mut self, len: usize) -> io::Result<()> {
         self.items = touched_slab(len, || (None, 0))?;
         reserve_touched(&mut self.entries, len)
     }
 
-    pub(super) fn first(&self) -> Option<T> {
-        self.entries.first().and_then(|entry| self.items[entry.key].0)
+    pub(crate) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub(crate) fn first(&self) -> Option<&T> {
+        self.get(self.first_key()?)
+    }
+
+    pub(crate) fn first_key(&self) -> Option<usize> {
+        self.entries.first().map(|entry| entry.key)
+    }
+
+    pub(crate) fn get(&self, key: usize) -> Option<&T> {
+        self.items.get(key)?.0.as_ref()
     }
 
     /// Returns the item's key.
-    pub(super) fn push(&mut self, item: T, priority: Priority, due: Time) -> usize {
+    pub(crate) fn push(&mut self, item: T, priority: Priority, due: Time) -> usize {
         self.arrivals += 1;
         let level = Priority::HIGHEST.level() - priority.level();
         let urgency = u128::from(level) << u64::BITS | u128::from(due.as_nanos());
@@ -64,16 +76,17 @@ impl<T: Copy> EdfHeap<T> {
         entry.key
     }
 
-    pub(super) fn remove(&mut self, key: usize) {
-        let (_, index) = self.items.remove(key);
+    pub(crate) fn remove(&mut self, key: usize) -> Option<T> {
+        let (item, index) = self.items.remove(key);
         if let Some(last) = self.entries.pop().filter(|last| last.key != key) {
             self.fill_hole(index, last);
         }
+        item
     }
 
     /// Lets `tie`, and not its arrival, place an item among those of the same deadline.
-    pub(super) fn break_ties_by(&mut self, key: usize, tie: u64) {
-        let (_, index) = self.items[key];
+    pub(crate) fn break_ties_by(&mut self, key: usize, tie: u64) {
+        let index = self.items[key].1;
         let rank = self.entries[index].rank & !TIE | u128::from(tie) & TIE;
         self.fill_hole(index, Entry { rank, key });
     }
@@ -128,7 +141,7 @@ mod tests {
                         let key = heap.push(item, priority, due);
                         model.push((Reverse(priority), due, heap.arrivals, item, key));
                     }
-                    (3, len) => heap.remove(model.remove(rng.usize(..len)).4),
+                    (3, len) => _ = heap.remove(model.remove(rng.usize(..len)).4),
                     (_, len) => {
                         let (_, _, tie, _, key) = &mut model[rng.usize(..len)];
                         *tie = rng.u64(1..1000) * 1000 + item;
@@ -136,10 +149,10 @@ mod tests {
                     }
                 }
                 model.sort();
-                assert_eq!(heap.first(), model.first().map(|entry| entry.3), "seed {seed}");
+                assert_eq!(heap.first(), model.first().map(|entry| &entry.3), "seed {seed}");
             }
             for (.., item, key) in model {
-                assert_eq!(heap.first(), Some(item), "seed {seed}");
+                assert_eq!(heap.first(), Some(&item), "seed {seed}");
                 heap.remove(key);
             }
             assert_eq!(heap.first(), None);

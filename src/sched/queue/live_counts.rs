@@ -57,6 +57,16 @@ impl LiveCounts {
         }
     }
 
+    pub(in crate::sched) fn set_has_deferred(&self, has_deferred: bool) {
+        let edit = if has_deferred { ClassSet::with } else { ClassSet::without };
+        self.all.occupied.update(|classes| edit(classes, QueueClass::DEFERRED));
+    }
+
+    #[inline]
+    pub(in crate::sched) fn has_deferred(&self) -> bool {
+        self.classes().top() == Some(QueueClass::DEFERRED)
+    }
+
     #[inline]
     pub(in crate::sched) fn total(&self) -> usize {
         self.classes().iter().map(|class| self.all.get(class)).sum()

@@ -8,12 +8,15 @@ mod class;
 mod deadline;
 mod edf_heap;
 mod live_counts;
+mod miss_watch;
 mod run_queue;
 mod starvation;
 
 pub(super) use class::Order;
 pub(crate) use class::{QueueClass, TimerClass, Urgency};
 pub(crate) use deadline::Deadline;
+pub(crate) use edf_heap::EdfHeap;
 pub(super) use live_counts::LiveCounts;
-pub(super) use run_queue::RunQueue;
-pub(crate) use starvation::StarvationGuard;
+pub(super) use miss_watch::{MissWatch, MissWatchEntry};
+pub(super) use run_queue::{RunQueue, Tails};
+pub(crate) use starvation::{StarvationGuard, StarvedTurn};

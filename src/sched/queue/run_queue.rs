@@ -9,11 +9,11 @@ use std::{io, iter};
 
 use fastrand::Rng;
 
-use super::class::{ClassSet, Order, QueueClass};
+use super::class::{ClassSet, Order, QueueClass, Urgency};
 use super::edf_heap::EdfHeap;
 use crate::sched::task::{State, TaskLink, TaskPtr};
 use crate::sched::time::STAMP_BITS;
-use crate::sched::{Task, Time};
+use crate::sched::{Priority, Task, TaskRef, Time};
 use crate::util::{Link, LinkedList};
 
 /// A shuffled task overtakes at most this many, so that queueing takes bounded time.
@@ -29,6 +29,9 @@ pub(in crate::sched) struct RunQueue {
     edf: RefCell<EdfHeap<TaskPtr>>,
     shuffle: RefCell<Option<Rng>>,
 }
+
+/// A place in each priority's FIFO list: after a task, or at the front.
+pub(in crate::sched) type Tails = [Option<TaskRef>; Priority::LEVELS];
 
 #[derive(Default)]
 struct TaskList {
@@ -66,6 +69,11 @@ impl<'a> LinkedList for &'a TaskList {
 #[inline]
 fn stamp(time: Time) -> u16 {
     (time.as_nanos() >> STAMP_BITS) as u16
+}
+
+fn is_in_fifo_list(task: Task<'_>, level: usize) -> bool {
+    usize::from(task.priority().level()) == level
+        && task.state() == if task.class().is_edf() { State::ReadyOverdue } else { State::Ready }
 }
 
 fn heap_key(task: Task<'_>) -> &Cell<usize> {
@@ -110,11 +118,15 @@ impl RunQueue {
 
     #[inline(never)]
     fn push_slow(&self, task: Task<'_>, now: Time) {
+        let Urgency { class, due } = task.urgency();
+        if class.is_edf() && due == Time::NEVER && task.deadline().is_overdue() {
+            task.set_state(State::ReadyOverdue);
+            return self.link(QueueClass::fifo_of(class.priority()), task, now);
+        }
         task.set_state(State::Ready);
-        self.link(task.class(), task, now);
-        if task.class().is_edf() {
-            let (priority, due) = (task.priority(), task.effective_due());
-            heap_key(task).set(self.edf.borrow_mut().push(task.remote(), priority, due));
+        self.link(class, task, now);
+        if class.is_edf() {
+            heap_key(task).set(self.edf.borrow_mut().push(task.remote(), class.priority(), due));
         }
     }
 
@@ -146,6 +158,7 @@ impl RunQueue {
         let class = match task.state() {
             State::Ready => task.class(),
             State::ReadyAtFront => QueueClass::new(task.priority(), Order::Lifo),
+            State::ReadyOverdue => QueueClass::fifo_of(task.priority()),
             _ => return false,
         };
         self.unlink(class, task);
@@ -196,12 +209,55 @@ impl RunQueue {
         self.peek(task.class()).effective_due() < task.effective_due()
     }
 
-    /// The task that has waited longest, unless that is the one to run next anyway.
-    pub(super) fn longest_waiting(&self, now: Time) -> Option<Task<'_>> {
+    /// The task that has waited longest, of the classes that are `passed_over`. One of the top class
+    /// counts only if it has waited as long as the task that is to run next.
+    pub(super) fn longest_waiting(
+        &self,
+        now: Time,
+        passed_over: impl Fn(QueueClass) -> bool,
+    ) -> Option<Task<'_>> {
         let age = |task: &Task<'_>| stamp(now).wrapping_sub(task.ready_since().get());
-        let next = self.peek(self.classes().top()?);
-        let heads = self.classes().iter().filter_map(|class| self.list(class).head.get());
-        heads.filter(|&head| head != next && age(&head) >= age(&next)).max_by_key(age)
+        let top = self.classes().top()?;
+        let next = self.peek(top);
+        let heads = self.classes().iter().filter(|&class| passed_over(class)).filter_map(|class| {
+            let head = self.list(class).head.get()?;
+            (class != top || head != next && age(&head) >= age(&next)).then_some(head)
+        });
+        heads.max_by_key(age)
+    }
+
+    /// The last task of each priority's FIFO list.
+    pub(in crate::sched) fn tails(&self) -> Tails {
+        std::array::from_fn(|level| self.fifo_list(level).tail.get().map(TaskRef::new))
+    }
+
+    /// Moves the tasks that have been queued `since` to directly after `places`, which then move on to
+    /// the last of them. So tasks whose wakes were deferred run in the order in which they were woken.
+    pub(in crate::sched) fn move_arrivals(&self, since: Tails, places: &mut Tails) {
+        for (level, (since, place)) in since.into_iter().zip(places).enumerate() {
+            let mut list = self.fifo_list(level);
+            let Some(tail) = list.tail.get() else { continue };
+            // The task after `task`, unless that has left the list.
+            let after = |task: Option<TaskRef>| match task {
+                None => list.head.get(),
+                Some(task) => {
+                    list.next(task.beside(tail).filter(|&it| is_in_fifo_list(it, level))?)
+                }
+            };
+            if let (Some(first), Some(overtaken)) = (after(since), after(*place)) {
+                let mut next = Some(first).filter(|&first| first != overtaken);
+                while let Some(task) = next.filter(|&task| task != overtaken) {
+                    next = list.next(task);
+                    list.remove(task);
+                    list.insert_before(overtaken, task);
+                }
+                *place = Some(TaskRef::new(tail));
+            }
+        }
+    }
+
+    fn fifo_list(&self, level: usize) -> &TaskList {
+        self.list(QueueClass::fifo_of(Priority::from_bits(level as u8)))
     }
 
     #[inline]
@@ -210,7 +266,7 @@ impl RunQueue {
     }
 
     #[inline]
-    fn peek(&self, top: QueueClass) -> Task<'_> {
+    pub(in crate::sched) fn peek(&self, top: QueueClass) -> Task<'_> {
         let list = self.list(top);
         let next = if top.is(Order::Fifo) {
             list.head.get()

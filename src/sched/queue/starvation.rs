@@ -5,17 +5,24 @@ use std::time::Duration;
 use super::class::{Order, QueueClass};
 use crate::sched::{Scheduler, Task, Time};
 
-/// Decides when the task that has waited longest is polled out of order.
+/// The guard saves up no more of its share than this, which bounds a turn.
+const MAX_TURN: Duration = Duration::from_millis(1);
+
+/// A turn begins no further poll after this long, so polls that take longer never come two in a row.
+const MAX_POLLS_TIME: Duration = Duration::from_micros(100);
+
+/// Decides when the tasks that have waited longest are polled out of order.
 ///
-/// It samples the run queue between every two batches of polls, and grants at most one poll for each
-/// sample, so two never come in a row. Like the real-time throttling of Linux, it acts only after
-/// urgent work has held the thread for a while, and then takes a fixed share.
-#[derive(Clone, Copy, Debug)]
+/// It samples the run queue between every two batches of polls. Like the real-time throttling of
+/// Linux, it acts only after urgent work has held the thread for a while, and then takes a fixed
+/// share. That accrues as in a token bucket, and a *turn* lasts until it is spent, through any
+/// checkpoints and short polls.
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct StarvationGuard {
     /// How long urgent work may hold the thread before the guard acts.
     patience: Duration,
     /// The guard's greatest share of the time.
-    percent: u8,
+    percent: u32,
     /// Since when every sample has shown a task being passed over.
     starved_since: Option<Time>,
     /// The least urgent class that has run since the last sample.
@@ -23,14 +30,25 @@ pub(crate) struct StarvationGuard {
     /// The least urgent class that has run lately, and when. The guard delays only that class, so a
     /// more urgent task that wakes now and then never waits for a starved one.
     victim: Option<(QueueClass, Time)>,
-    /// When another poll will be within the guard's share.
-    next_grant: Time,
+    /// When the bucket was, or will be, empty.
+    empty_at: Time,
+    /// How long the turn that is under way has taken.
+    turn_took: Duration,
+    /// How long a starved task's poll has taken since the last sample, if there was one.
+    last_charge: Option<Duration>,
+}
+
+/// A starved task's leave to run although it is outranked.
+#[derive(Clone, Copy)]
+pub(crate) struct StarvedTurn {
+    /// It still yields to any class above this.
+    pub(crate) victim: QueueClass,
+    pub(crate) until: Time,
 }
 
 impl StarvationGuard {
     pub(crate) fn new(patience: Duration, percent: u8) -> Self {
-        let (starved_since, lowest_run, victim) = Default::default();
-        Self { patience, percent, starved_since, lowest_run, victim, next_grant: Time::ZERO }
+        Self { patience, percent: percent.into(), ..Self::default() }
     }
 
     /// Nothing is ready.
@@ -48,7 +66,17 @@ impl StarvationGuard {
 
     /// Takes a sample. If a starved task is to run now, takes it out of the run queue: the caller
     /// must poll it and call [`charge`](Self::charge).
-    pub(crate) fn sample<'a>(&mut self, sched: &'a Scheduler, now: Time) -> Option<Task<'a>> {
+    pub(crate) fn sample<'a>(
+        &mut self,
+        sched: &'a Scheduler,
+        now: Time,
+    ) -> Option<(Task<'a>, StarvedTurn)> {
+        let follows = self.last_charge.take();
+        self.turn_took = follows.map_or(Duration::ZERO, |took| self.turn_took + took);
+        // On a virtual clock a poll can take no time, and a turn of such polls would never end.
+        if follows == Some(Duration::ZERO) || self.turn_took >= MAX_POLLS_TIME {
+            return None;
+        }
         let top = sched.top().filter(|_| self.percent > 0)?;
         let lowest = self.lowest_run.take().map_or(top, |lowest| lowest.min(top));
         let victim =
@@ -56,21 +84,28 @@ impl StarvationGuard {
         let (victim, _) = *self.victim.insert(victim.unwrap_or((lowest, now)));
 
         // A FIFO class that is being served will get to each of its tasks.
-        let is_served = |class| lowest < class || lowest == class && lowest.is(Order::Fifo);
-        let oldest = sched.run_queue.longest_waiting(now);
-        let Some(starved) = oldest.filter(|task| !is_served(task.class())) else {
+        let passed_over = |class| class < lowest || class == lowest && !lowest.is(Order::Fifo);
+        let Some(starved) = sched.run_queue.longest_waiting(now, passed_over) else {
             self.starved_since = None;
             return None;
         };
-        let since = *self.starved_since.get_or_insert(now);
-        let is_due = now - since >= self.patience && now >= self.next_grant;
-        (top <= victim && is_due && sched.run_queue.remove(starved)).then_some(starved)
+        let acts_from = *self.starved_since.get_or_insert(now) + self.patience;
+        let full_since = now.earlier_by(self.time_to_earn(MAX_TURN));
+        self.empty_at = self.empty_at.max(acts_from).max(full_since);
+        if top > victim || now < self.empty_at || !sched.run_queue.remove(starved) {
+            return None;
+        }
+        let until = now + (now - self.empty_at) * self.percent / 100;
+        Some((starved, StarvedTurn { victim, until }))
     }
 
-    /// Holds back the next starved task until the poll from `start` to `end` is within the guard's
-    /// share.
-    pub(crate) fn charge(&mut self, start: Time, end: Time) {
-        let percent = u32::from(self.percent);
-        self.next_grant = end + (end - start).saturating_mul(100 - percent) / percent;
+    /// Takes the time of a starved task's poll out of the bucket.
+    pub(crate) fn charge(&mut self, took: Duration) {
+        self.empty_at = self.empty_at + self.time_to_earn(took);
+        self.last_charge = Some(took);
+    }
+
+    fn time_to_earn(&self, share: Duration) -> Duration {
+        share.saturating_mul(100) / self.percent
     }
 }

@@ -2,11 +2,10 @@
 
 use std::any::Any;
 use std::borrow::Cow;
-use std::sync::Mutex;
 use std::{fmt, io};
 
 use crate::sched::Exhausted;
-use crate::util::Unpoison;
+use crate::util::sync::Mutex;
 
 /// Why a task could not be spawned. The runtime stays usable.
 #[derive(Debug, thiserror::Error)]
@@ -145,7 +144,7 @@ impl JoinError {
     /// Gives the error back if the task did not panic.
     pub fn try_into_panic(self) -> Result<Box<dyn Any + Send>, Self> {
         match *self.0.ok_or(Self::CANCELLED)? {
-            Fault::Panic { payload, .. } => Ok(payload.into_inner().unpoison()),
+            Fault::Panic { payload, .. } => Ok(payload.into_inner()),
             Fault::Refused(error) => Err(Self::refused(error)),
         }
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::state::{State, identity};
-use super::{OwnedScheduler, Site, Task};
+use super::{OwnedScheduler, Site, Task, TaskRef};
 use crate::sched::observer::TaskDetails;
 use crate::sched::wait::{self, MUTEX};
 use crate::sched::wait_reason::{WaitKind, WaitReason};
@@ -35,6 +35,13 @@ pub enum TaskState {
     Blocked,
 }
 
+/// How far a walk through a scheduler's tasks has come.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct TaskCursor {
+    chunk: usize,
+    offset: usize,
+}
+
 impl<'a> Task<'a> {
     /// Counts the runtime's tasks from 1.
     pub(crate) fn number(self) -> u64 {
@@ -44,7 +51,7 @@ impl<'a> Task<'a> {
     pub(crate) fn public_state(self) -> TaskState {
         match self.state() {
             State::Running | State::Notified => TaskState::Running,
-            State::Ready | State::ReadyAtFront => TaskState::Ready,
+            State::Ready | State::ReadyAtFront | State::ReadyOverdue => TaskState::Ready,
             State::Blocked | State::AwaitingChildren | State::Ended => TaskState::Blocked,
         }
     }
@@ -85,17 +92,32 @@ impl<'a> Task<'a> {
 }
 
 impl OwnedScheduler {
-    /// Each task that has not ended. The caller must not run user code meanwhile.
-    pub(crate) fn inspect(&self) -> impl Iterator<Item = Task<'_>> {
+    /// Shows `task` to `read`, which must not be user code, unless it has ended.
+    pub(crate) fn inspect(&self, task: TaskRef, read: impl FnOnce(Task<'_>)) {
         self.take_remote_wakes();
         self.lone_waiter_mutex.leave_fast_path();
-        self.live_tasks()
+        let _has_ended = task.with(read);
+    }
+
+    /// The tasks, if any, that have the next `count` headers. `None` after the last.
+    pub(crate) fn next_tasks(
+        &self,
+        cursor: &mut TaskCursor,
+        count: usize,
+    ) -> Option<impl Iterator<Item = Task<'_>> + use<'_>> {
+        let rest = self.header_chunk(cursor.chunk, cursor.offset)?;
+        *cursor = if rest.len() > count {
+            TaskCursor { offset: cursor.offset + count, ..*cursor }
+        } else {
+            TaskCursor { chunk: cursor.chunk + 1, offset: 0 }
+        };
+        Some(rest.take(count).filter(|task| task.state() != State::Ended))
     }
 
     pub(crate) fn counts(&self) -> TaskCounts {
         self.take_remote_wakes();
         let root = self.root.get();
-        let root_is_ready = root.is_some_and(|root| root.state() == State::Ready);
+        let root_is_ready = root.is_some_and(|root| root.public_state() == TaskState::Ready);
         let running = self.current().filter(|&task| Some(task) != root);
 
         let live = self.live_count() - usize::from(root.is_some());

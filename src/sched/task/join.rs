@@ -1,11 +1,11 @@
 //! The owning handle of a task, through which its outcome leaves.
 
 use std::fmt;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::Waker;
 
 use super::raw::{Forwarder, RawJoinHandle, Receiver};
+use super::state::Flag;
 use super::{JoinError, Outcome, State, TaskRef};
 use crate::sched::wait_reason::{Subject, WaitKind};
 
@@ -68,6 +68,7 @@ impl<T> JoinHandle<T> {
     }
 
     /// The outcome, if the task has ended.
+    #[inline]
     pub(crate) fn peek(&self) -> Option<&Outcome<T>> {
         self.0.peek()
     }
@@ -78,25 +79,27 @@ impl<T> JoinHandle<T> {
         self.0.forward_to(forwarder);
     }
 
+    /// Notes that a join was made to yield although the task had ended, and says whether one was before.
+    #[cold]
+    pub(crate) fn defer(&self) -> bool {
+        self.0.task().is_some_and(|task| {
+            let was_deferred = task.has(Flag::JoinDeferred);
+            task.set(Flag::JoinDeferred, true);
+            was_deferred
+        })
+    }
+
+    /// Has `waker` woken when the task ends.
     #[inline(never)]
-    fn register(&self, waker: &Waker) {
+    pub(crate) fn register(&self, waker: &Waker) {
         let task = self.0.task().expect("JoinHandle polled after it gave the task's outcome");
         assert!(!task.is_foreign(), "JoinHandle awaited on a runtime that is not its task's");
         task.scheduler().note_wait(|| JOIN.on(Subject::Task(TaskRef::new(task))));
+        let sched = task.scheduler();
         self.0.set_waker(waker);
-    }
-}
-
-impl<T> Future for JoinHandle<T> {
-    type Output = Result<T, JoinError>;
-
-    #[inline(always)]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        if let Some(outcome) = self.try_join() {
-            return Poll::Ready(outcome);
+        if task.is_cancelled() || sched.has_deferred_wakes() {
+            self.task().inherit_if_cancelled(TaskRef::of(sched.current()));
         }
-        self.register(cx.waker());
-        Poll::Pending
     }
 }
 

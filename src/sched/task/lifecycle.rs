@@ -14,8 +14,8 @@ use super::parent_link;
 use super::spans::within as within_spans;
 use super::state::{Flag, State, identity};
 use super::{Form, OwnedScheduler, Task, TaskRef};
-use crate::sched::Scheduler;
 use crate::sched::queue::{Deadline, Order, QueueClass};
+use crate::sched::{Scheduler, Time};
 
 #[cfg(not(feature = "tracing"))]
 #[inline]
@@ -48,7 +48,8 @@ impl Scheduler {
             task.trailer_or_init().name.replace(name);
         }
         if deadline.is_some() || deadline_at.is_some() {
-            let deadline = Deadline::new(deadline, deadline_at, self.clock.now());
+            let deadline =
+                Deadline::new(deadline, deadline_at, self.time_of_cause(task, Time::ZERO));
             task.trailer_or_init().deadline.set(deadline);
             task.header().class.set(QueueClass::new(task.priority(), Order::Edf));
         }
@@ -63,7 +64,7 @@ impl Scheduler {
             self.observer.on_spawn(task, site);
         }
         if let Some(token) = token {
-            task.trailer_or_init().cancel_on(TaskRef::new(task), token);
+            task.trailer_or_init().cancel_on(task, token);
         }
     }
 
@@ -73,6 +74,10 @@ impl Scheduler {
         self.live.add(task);
         if task.class().is_edf() {
             self.run_queue.reserve_edf(self.live.with_deadlines());
+            if self.is_observed() {
+                self.observer.miss_watch.reserve(self.live.with_deadlines());
+            }
+            task.ask_for_wake_times();
         }
     }
 
@@ -137,13 +142,25 @@ impl Scheduler {
     fn end_poll(&self, task: Task<'_>) {
         self.current.set(None);
         if task.state() == State::Notified {
-            self.run_queue.push(task, self.clock.last());
+            if task.class() == QueueClass::NORMAL {
+                self.run_queue.push_normal(task, self.clock.last());
+            } else {
+                self.requeue_slow(task);
+            }
         } else {
             task.set_state(State::Blocked);
             if task.class().is_edf() {
                 task.end_job();
             }
         }
+    }
+
+    #[inline(never)]
+    fn requeue_slow(&self, task: Task<'_>) {
+        if task.class().is_edf() {
+            task.pause_job();
+        }
+        self.run_queue.push(task, self.clock.last());
     }
 
     /// Follows a task's last poll.
@@ -252,7 +269,7 @@ impl OwnedScheduler {
     }
 
     /// Each task that has not ended, in no order. This takes as long as the most there have been.
-    pub(super) fn live_tasks(&self) -> impl Iterator<Item = Task<'_>> {
+    pub(crate) fn live_tasks(&self) -> impl Iterator<Item = Task<'_>> {
         self.headers().filter(|task| task.state() != State::Ended)
     }
 

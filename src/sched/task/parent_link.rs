@@ -2,25 +2,15 @@
 //! does not end before that group's tasks have.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
 use std::iter;
 use std::rc::Rc;
-use std::task::Waker;
 
-use super::{State, Task, TaskRef};
-use crate::util::wake;
-
-/// The members of one group that have ended, in that order.
-#[derive(Default)]
-pub(crate) struct FinishedMembers {
-    /// The group reserves room here for every member.
-    pub(crate) members: RefCell<VecDeque<usize>>,
-    pub(crate) waker: Cell<Option<Waker>>,
-}
+use super::{State, Task, TaskRef, TaskState};
+use crate::sched::GroupState;
 
 #[derive(Default)]
 pub(super) struct ParentLink {
-    group: Cell<Option<(Rc<FinishedMembers>, usize)>>,
+    group: RefCell<Option<(Rc<GroupState>, usize)>>,
     /// The task that cannot end before this one.
     parent: Cell<Option<TaskRef>>,
     /// How many tasks have this one as their `parent`.
@@ -28,15 +18,6 @@ pub(super) struct ParentLink {
 }
 
 impl TaskRef {
-    /// Adds `member` to `finished` when the task ends, which may be now.
-    pub(crate) fn report_end_to(&self, finished: &Rc<FinishedMembers>, member: usize) {
-        let linked =
-            self.with(|task| task.parent_link().group.set(Some((finished.clone(), member))));
-        if linked.is_err() {
-            finished.members.borrow_mut().push_back(member);
-        }
-    }
-
     /// Keeps the running task from ending before this one has. The root cannot wait, and is exempt.
     pub(crate) fn make_child_of_current(&self) {
         let _has_ended = self.with(|child| {
@@ -46,6 +27,7 @@ impl TaskRef {
                 && parent != child
             {
                 child.set_parent(TaskRef::new(parent));
+                child.inherit_if_cancelled(parent);
             }
         });
     }
@@ -54,6 +36,44 @@ impl TaskRef {
 impl<'a> Task<'a> {
     fn parent_link(self) -> &'a ParentLink {
         &self.trailer_or_init().get_ref().parent_link
+    }
+
+    /// Makes the task the member at `index` of `group`, which hears when it is cancelled or ends.
+    pub(in crate::sched) fn join_group(self, group: Rc<GroupState>, index: usize) {
+        self.parent_link().group.replace(Some((group, index)));
+    }
+
+    fn group(self) -> Option<(Rc<GroupState>, usize)> {
+        self.trailer()?.parent_link.group.borrow().clone()
+    }
+
+    /// Lets a task that has just been cancelled inherit from those that wait for its end. This may run
+    /// wakers.
+    pub(super) fn on_cancelled(self) {
+        if self.state() == State::Ended {
+            return;
+        }
+        let same_task = TaskRef::new(self);
+        let waiters = self.joining_task().into_iter().chain(self.parent());
+        // A joiner that is not blocked is either about to poll the handle, or has given it up.
+        let is_waiting = |task: &Self| task.public_state() == TaskState::Blocked;
+        if let Some(waiter) = waiters.filter(is_waiting).max_by_key(|task| task.urgency()) {
+            self.inherit_if_cancelled(waiter);
+        }
+        if same_task.is_alive()
+            && let Some((group, index)) = self.group()
+        {
+            group.on_cancelled(index, self);
+        }
+    }
+
+    /// Cancels the task now, if its token or group has been cancelled and has yet to get to it.
+    #[cold]
+    pub(crate) fn notice_deferred_cancel(self) {
+        let by_token = self.trailer().is_some_and(|trailer| trailer.has_cancelled_token());
+        if by_token || self.group().is_some_and(|(group, index)| group.has_cancelled(index)) {
+            self.mark_cancelled();
+        }
     }
 
     fn parent(self) -> Option<Self> {
@@ -98,11 +118,8 @@ pub(super) fn end_with_trailer(mut task: Task<'_>) {
             sched.observer.on_end(task);
         }
         sched.end(task);
-        if let Some((finished, member)) = group {
-            finished.members.borrow_mut().push_back(member);
-            if let Some(waker) = finished.waker.take() {
-                wake(waker);
-            }
+        if let Some((group, index)) = group {
+            group.on_end(index);
         }
 
         let Some(parent) = parent else { return };

@@ -2,7 +2,7 @@
 
 use super::state::{Flag, State};
 use super::{OwnedScheduler, Task};
-use crate::sched::queue::{Deadline, Order, QueueClass};
+use crate::sched::queue::{Deadline, Order, QueueClass, Urgency};
 use crate::sched::{Priority, wait};
 
 impl Task<'_> {
@@ -60,6 +60,22 @@ impl Task<'_> {
         }
     }
 
+    /// Replaces a donation that does not come through a mutex. This may run wakers.
+    pub(super) fn replace_donation(self, old: Option<Urgency>, new: Option<Urgency>) {
+        self.trailer_or_init().donations.replace_counted(old, new);
+        self.update_priority();
+    }
+
+    /// Makes a cancelled task as urgent as `waiter`, which waits for its end, for the rest of its life.
+    /// A task that is not cancelled inherits nothing, as a supervisor must not lift its children.
+    #[inline]
+    pub(in crate::sched) fn inherit_if_cancelled(self, waiter: Task<'_>) {
+        if self.is_cancelled() && waiter.urgency() > self.urgency() && self.state() != State::Ended
+        {
+            self.replace_donation(None, Some(waiter.urgency()));
+        }
+    }
+
     /// Notes that the task waits for a descriptor, so that the loop polls for I/O on its behalf.
     #[inline]
     pub(crate) fn note_io_wait(self) {
@@ -69,12 +85,11 @@ impl Task<'_> {
         }
     }
 
-    /// Begins a job, as the task is woken. One that a timer wakes is released when that was due.
+    /// Begins a job, as the task is woken. It is released when the wake-up was caused.
     #[inline(never)]
     pub(super) fn release_job(self) {
         let sched = self.scheduler();
-        let release = sched.timers.firing().unwrap_or_else(|| sched.clock.now());
-        self.edit_job(|deadline| deadline.on_wake(release));
+        self.edit_job(|job| job.on_wake(sched.time_of_cause(self, job.waits_since())));
     }
 
     #[inline(never)]
@@ -82,13 +97,26 @@ impl Task<'_> {
         self.edit_job(|deadline| deadline.on_wait(self.scheduler().clock.now()));
     }
 
+    /// Comes before the task is queued again after a yield.
+    #[inline(never)]
+    pub(super) fn pause_job(self) {
+        let now = self.scheduler().clock.last();
+        if self.deadline().turns_overdue(now) {
+            self.edit_job(|deadline| deadline.on_yield(now));
+        }
+    }
+
     /// Edits the deadline without requeueing, so a ready task's due time must stay the same.
     pub(in crate::sched) fn edit_job(self, edit: impl FnOnce(&mut Deadline)) {
         let mut deadline = self.deadline();
         edit(&mut deadline);
         let job = self.trailer_or_init().deadline.replace(deadline);
-        if deadline.misses() > job.misses() {
-            self.scheduler().observer.on_misses(self, job, deadline.misses() - job.misses());
+        let observer = &self.scheduler().observer;
+        if observer.is_set() {
+            observer.miss_watch.set(self, deadline.next_miss());
+            if deadline.misses() > job.misses() {
+                observer.on_misses(self, job, deadline.misses() - job.misses());
+            }
         }
     }
 }

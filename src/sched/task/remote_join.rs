@@ -1,16 +1,16 @@
 //! Joining a task from another thread.
 
-use std::fmt;
 use std::io::{self, Write};
-use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::{fmt, mem};
 
 use super::body::{Outcome, discard};
 use super::raw::{Forwarder, Receiver};
 use super::{JoinError, JoinHandle, SpawnError, Task, TaskError, TaskRef};
 use crate::sched::wait_reason::WaitKind;
-use crate::util::{ResultCell, Unpoison, wake};
+use crate::util::sync::{Mutex, MutexGuard};
+use crate::util::{ResultCell, wake};
 
 pub(crate) static REMOTE_JOIN: WaitKind = WaitKind::new("a task on another thread");
 
@@ -37,6 +37,7 @@ struct State<T> {
     task: Option<TaskRef>,
     is_cancelled: bool,
     is_detached: bool,
+    was_deferred: bool,
     /// The work can stay queued for as long as a fixed capacity is full.
     may_be_held: bool,
 }
@@ -44,7 +45,7 @@ struct State<T> {
 impl<T> Shared<T> {
     #[inline]
     fn lock(&self) -> MutexGuard<'_, State<T>> {
-        self.0.lock().unpoison()
+        self.0.lock()
     }
 }
 
@@ -77,8 +78,8 @@ impl<T: Send + 'static> Promise<T> {
 
     #[inline]
     pub(crate) fn new(may_be_held: bool) -> (Self, RemoteJoinHandle<T>) {
-        let (outcome, task, is_cancelled, is_detached) = Default::default();
-        let state = State { outcome, task, is_cancelled, is_detached, may_be_held };
+        let (outcome, task, is_cancelled, is_detached, was_deferred) = Default::default();
+        let state = State { outcome, task, is_cancelled, is_detached, was_deferred, may_be_held };
         let shared = Arc::new(Forwarder::new(Shared(Mutex::new(state))));
         (Self(Some(Arc::clone(&shared))), RemoteJoinHandle(shared))
     }
@@ -149,13 +150,15 @@ impl<T> RemoteJoinHandle<T> {
     pub fn try_join(&mut self) -> Option<Result<T, JoinError>> {
         self.0.1.lock().outcome.take()
     }
-}
 
-impl<T> Future for RemoteJoinHandle<T> {
-    type Output = Result<T, JoinError>;
+    /// Notes that a join was made to yield, and says whether one was before.
+    #[cold]
+    pub(crate) fn defer(&self) -> bool {
+        mem::replace(&mut self.0.1.lock().was_deferred, true)
+    }
 
     #[inline]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+    pub(crate) fn poll_join(&mut self, cx: &Context<'_>) -> Poll<Result<T, JoinError>> {
         // Whatever ends up here is dropped after the lock is released.
         let mut waker = Some(cx.waker().clone());
         let outcome = self.0.1.lock().outcome.poll(&mut waker, "RemoteJoinHandle");

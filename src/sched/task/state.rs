@@ -33,6 +33,9 @@ pub(in crate::sched) enum State {
     Ready,
     /// In the run queue's LIFO list, from an `at_front` spawn until the first poll.
     ReadyAtFront,
+    /// In the run queue's FIFO list, although its class is EDF, as its job is overdue. The table has
+    /// it under `Ready`.
+    ReadyOverdue,
     Running,
     /// Running, and to be queued again afterwards.
     Notified,
@@ -47,7 +50,7 @@ impl State {
     fn can_become(self, next: Self) -> bool {
         use State::*;
         match next {
-            Ready => !matches!(self, Running | AwaitingChildren),
+            Ready | ReadyOverdue => !matches!(self, Running | AwaitingChildren),
             ReadyAtFront => self == Ended,
             Running => !matches!(self, AwaitingChildren | Ended),
             Notified | Blocked => self == Running,
@@ -74,6 +77,8 @@ pub(super) enum Flag {
     UsesIo = 8,
     /// A timer woke it, or a task that a timer had woken. See `Scheduler::track_timer_wakes`.
     WokenByTimer = 16,
+    /// It has ended, and its handle has been made to yield once.
+    JoinDeferred = 32,
 }
 
 const BASE_PRIORITY: u8 = Priority::HIGHEST.level();
@@ -150,7 +155,7 @@ impl<'a> Task<'a> {
     /// The deadline that the task is scheduled by: the earlier of its own and an inherited one.
     pub(in crate::sched) fn effective_due(self) -> Time {
         let inherited = self.trailer().and_then(|trailer| trailer.donations.effective());
-        self.deadline().due().min(inherited.map_or(Time::NEVER, |urgency| urgency.due))
+        self.deadline().scheduled_due().min(inherited.map_or(Time::NEVER, |urgency| urgency.due))
     }
 
     /// The task's effective priority and deadline.

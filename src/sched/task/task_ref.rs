@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use super::state::identity::{CANCELLED, ENDED, ROOT, SERIAL, WOKEN_BY_REF};
 use super::{OwnedScheduler, Task, TaskError, TaskPtr};
-use crate::sched::{Deadline, Priority};
+use crate::sched::{Deadline, Priority, Urgency};
 
 /// Refers to a task of any form, without owning it.
 ///
@@ -56,7 +56,10 @@ impl TaskRef {
         if self.alive()?.1 & ROOT != 0 {
             return Err(TaskError::Root);
         }
-        self.set_and_wake(CANCELLED)
+        self.set_and_wake(CANCELLED)?;
+        // Another thread's cancel gets here through the remote wake queue.
+        let _is_remote = self.with(|task| task.on_cancelled());
+        Ok(())
     }
 
     /// The priority that the task runs at: its own, or that of a waiter for a
@@ -77,7 +80,11 @@ impl TaskRef {
 
     /// How many of the task's jobs have missed their deadline.
     pub fn deadline_misses(&self) -> Result<u64, TaskError> {
-        self.with(|task| task.deadline().misses())
+        self.with(|task| {
+            let mut deadline = task.deadline();
+            deadline.count_if_late(task.scheduler().clock.now());
+            deadline.misses()
+        })
     }
 
     /// Makes the task's jobs follow its wakes again, now that its interval is gone.
@@ -132,9 +139,34 @@ impl TaskRef {
         header.wake();
         Ok(())
     }
+
+    /// If the task has been cancelled, makes it as urgent as `waiter`, which waits for its end. This
+    /// may run wakers.
+    #[cold]
+    pub(crate) fn inherit_if_cancelled(&self, waiter: Self) {
+        let _has_ended = self.with(|task| {
+            task.notice_deferred_cancel();
+            if let Some(waiter) = waiter.beside(task) {
+                task.inherit_if_cancelled(waiter);
+            }
+        });
+    }
+
+    /// Replaces a donation that does not come through a mutex, unless the task has ended or is on
+    /// another thread. This may run wakers.
+    pub(crate) fn replace_donation(&self, old: Option<Urgency>, new: Option<Urgency>) {
+        if old != new {
+            let _is_out_of_reach = self.with(|task| task.replace_donation(old, new));
+        }
+    }
 }
 
 impl Task<'_> {
+    /// Sets the bit alone. The wake is still to come.
+    pub(super) fn mark_cancelled(self) {
+        self.header().identity.fetch_or(CANCELLED, AcqRel);
+    }
+
     /// Whether [`TaskRef::wake`] was called since this was last asked.
     #[inline]
     pub(crate) fn take_woken_by_ref(self) -> bool {

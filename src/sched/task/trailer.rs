@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::pin::Pin;
 
-use super::TaskRef;
+use super::Task;
 use super::locals::Locals;
 use super::parent_link::ParentLink;
-use crate::sched::cancel_token::{CancelToken, Member};
+use crate::sched::cancel::{CancelToken, Member};
 use crate::sched::observer::TaskDetails;
 use crate::sched::queue::Deadline;
 use crate::sched::wait::{Donations, ReorderLink, TaskWaiters};
@@ -47,9 +47,16 @@ impl Trailer {
     }
 
     /// Binds `task`, whose trailer this is, to `token`.
-    pub(super) fn cancel_on(self: Pin<&Self>, task: TaskRef, token: CancelToken) {
+    pub(super) fn cancel_on(self: Pin<&Self>, task: Task<'_>, token: CancelToken) {
         token.bind(task, self.project_ref().token_entry);
         self.token.set(Some(token));
+    }
+
+    pub(super) fn has_cancelled_token(&self) -> bool {
+        let token = self.token.take();
+        let is_cancelled = token.as_ref().is_some_and(CancelToken::is_cancelled);
+        self.token.set(token);
+        is_cancelled
     }
 
     pub(super) fn leave_token(&self) {

@@ -6,14 +6,14 @@ use std::pin::Pin;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU64};
-use std::sync::{Mutex, MutexGuard};
 use std::task::Waker;
 use std::time::Duration;
 
 use super::Time;
 use super::wheel::{LISTS, Position, Wheels};
 use crate::sched::{StoredWaker, TimerClass};
-use crate::util::{Node, PinnedList, Unpoison};
+use crate::util::sync::{Mutex, MutexGuard};
+use crate::util::{Node, PinnedList};
 
 const IDLE: u8 = 0;
 const ARMED: u8 = 1;
@@ -123,11 +123,11 @@ impl Timer {
         entry.waker.set(Some(waker));
 
         let mut lists = queue.lock();
-        entry.state.store(ARMED, Relaxed);
         // SAFETY: it was not armed, or was disarmed above. It is pinned, and `drop` disarms it.
-        unsafe { lists.insert(NonNull::from(&self.node), class) };
-        if entry.time() < queue.earliest() {
-            queue.earliest.store(entry.time().0, Relaxed);
+        let serve_by = unsafe { lists.insert(NonNull::from(&self.node), class, None) };
+        entry.state.store(ARMED, Relaxed);
+        if serve_by < queue.next_work() {
+            queue.next_work.store(serve_by.0, Relaxed);
         }
     }
 
@@ -184,17 +184,25 @@ struct Lists {
 unsafe impl Send for Lists {}
 
 impl Lists {
+    /// Takes `from`, and returns a time, as [`Wheels::insert`] does.
+    ///
     /// # Safety
     ///
     /// As for [`PinnedList::push_back`].
     #[inline]
-    unsafe fn insert(&mut self, node: NonNull<Node<Entry>>, class: TimerClass) {
+    unsafe fn insert(
+        &mut self,
+        node: NonNull<Node<Entry>>,
+        class: TimerClass,
+        from: Option<Position>,
+    ) -> Time {
         // SAFETY: the caller's promise.
         unsafe {
             let entry = &node.as_ref().value;
-            let position = self.wheels.insert(class, entry.time());
+            let (position, serve_by) = self.wheels.insert(class, entry.time(), from);
             entry.position.set(position);
             self.lists[position.list()].push_back(node);
+            serve_by
         }
     }
 
@@ -210,89 +218,125 @@ impl Lists {
         }
     }
 
-    /// Fires or cascades one timer of a wheel that is due. Gives the time and waker of one that fired.
+    /// Fires the first timer of a list if it is due by `limit`, and gives its time and waker.
+    /// Otherwise cascades it.
     #[inline]
-    fn step(&mut self, class: TimerClass) -> Option<(Time, StoredWaker)> {
-        let (cursor, position) = self.wheels.advance(class)?;
+    fn step(&mut self, position: Position, limit: Time) -> Option<(Time, StoredWaker)> {
         let node = self.lists[position.list()].first().expect("the wheel's list has a timer");
         // SAFETY: the node is in these lists, and keeps the promises made when it was inserted.
         unsafe {
             self.remove(node);
             let time = node.as_ref().value.time();
-            if time <= cursor {
+            if time <= limit {
                 return hand_back(node, FIRED).map(|waker| (time, waker));
             }
             let waker = &node.as_ref().value.waker;
             if position.is_near() {
                 StoredWaker::prefetch(waker);
             }
-            self.insert(node, class);
+            self.insert(node, position.class, Some(position));
         }
         None
     }
 }
 
+/// Which classes of timers a call of [`TimerQueue::fire`] serves.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Serve {
+    MostUrgentFirst,
+    /// Only the class whose timer has been due for longest, which urgent timers may be starving.
+    MostOverdue,
+}
+
 /// An arena's timers. The lock is contended only by a timer that has changed thread.
 pub(in crate::sched) struct TimerQueue {
     lists: Mutex<Lists>,
-    /// No later than any timer.
-    earliest: AtomicU64,
+    /// No later than any timer or early cascade.
+    next_work: AtomicU64,
 }
 
 impl TimerQueue {
     pub(in crate::sched) fn new() -> Self {
         let lists = (0..LISTS).map(|_| PinnedList::EMPTY).collect();
         let lists = Mutex::new(Lists { wheels: Wheels::new(), lists });
-        Self { lists, earliest: AtomicU64::new(Time::NEVER.0) }
+        Self { lists, next_work: AtomicU64::new(Time::NEVER.0) }
     }
 
     #[inline]
     fn lock(&self) -> MutexGuard<'_, Lists> {
-        self.lists.lock().unpoison()
+        self.lists.lock()
+    }
+
+    /// Prepares an empty queue for a clock that starts at `origin`.
+    pub(super) fn restart(&self, origin: Time) {
+        self.lock().wheels.restart(origin);
     }
 
     #[inline]
-    pub(super) fn earliest(&self) -> Time {
-        Time(self.earliest.load(Relaxed))
+    pub(super) fn next_work(&self) -> Time {
+        Time(self.next_work.load(Relaxed))
     }
 
+    /// Brings [`next_work`](Self::next_work) up to date, and returns when the first timer may be due.
     pub(super) fn refresh(&self) -> Time {
-        if self.earliest() != Time::NEVER {
-            let mut lists = self.lock();
-            self.earliest.store(lists.wheels.earliest().0, Relaxed);
+        if self.next_work() == Time::NEVER {
+            Time::NEVER
+        } else {
+            self.refresh_in(&mut self.lock())
         }
-        self.earliest()
     }
 
-    /// Makes up to `steps` steps of the work that is due at `now`, and calls `fired`, without the
-    /// lock, for each timer that fires. If work remains, returns its most urgent class.
+    fn refresh_in(&self, lists: &mut Lists) -> Time {
+        let (timer, cascade) = lists.wheels.earliest();
+        self.next_work.store(timer.min(cascade).0, Relaxed);
+        timer
+    }
+
+    /// Fires or cascades up to `steps` timers, and calls `fired`, without the lock, for each that
+    /// fires. If it leaves some that may be due at `now`, it returns their class.
     #[inline]
     pub(super) fn fire(
         &self,
         now: Time,
+        serve: Serve,
         mut steps: usize,
         mut fired: impl FnMut(Time, StoredWaker),
     ) -> Option<TimerClass> {
         let mut lists = self.lock();
-        for class in lists.wheels.classes() {
-            while lists.wheels.earliest_of(class) <= now {
+        let only = (serve == Serve::MostOverdue)
+            .then(|| lists.wheels.classes().min_by_key(|&class| lists.wheels.earliest_of(class)));
+        for class in lists.wheels.classes().filter(|&class| only.is_none_or(|it| it == Some(class)))
+        {
+            while let Some((cursor, position)) = lists.wheels.advance(class, now) {
                 let Some(rest) = steps.checked_sub(1) else { return Some(class) };
                 steps = rest;
-                if let Some((due, waker)) = lists.step(class) {
+                if let Some((due, waker)) = lists.step(position, cursor) {
                     drop(lists);
                     fired(due, waker);
                     lists = self.lock();
                 }
             }
         }
-        self.earliest.store(lists.wheels.earliest().0, Relaxed);
+        // A foreign waker may have armed a timer that is due, which must fire before any early work.
+        if self.refresh_in(&mut lists) > now && self.next_work() <= now {
+            for class in lists.wheels.classes() {
+                while steps > 0
+                    && let Some(position) = lists.wheels.advance_early(class, now)
+                {
+                    steps -= 1;
+                    // None is due, so none fires.
+                    lists.step(position, Time::ZERO);
+                }
+            }
+            self.refresh_in(&mut lists);
+        }
         None
     }
 
     pub(super) fn clear(&self) {
         loop {
             let mut lists = self.lock();
-            let position = lists.wheels.any_list_or_rewind();
+            let position = lists.wheels.any_list();
             let Some(node) = position.and_then(|it| lists.lists[it.list()].first()) else { break };
             // SAFETY: the node is in these lists, and the lock is held.
             let waker = unsafe {

@@ -27,6 +27,11 @@ impl Time {
         self.0
     }
 
+    #[inline]
+    pub(crate) fn from_nanos(nanos: u64) -> Self {
+        Self(nanos)
+    }
+
     /// This time less `span`. [`NEVER`](Self::NEVER) stays what it is.
     #[inline]
     pub(crate) fn earlier_by(self, span: Duration) -> Self {

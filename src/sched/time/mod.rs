@@ -17,8 +17,8 @@ use std::task::Waker;
 
 pub(crate) use clock::Clock;
 pub(super) use clock::STAMP_BITS;
-pub(crate) use entry::Timer;
 pub(super) use entry::TimerQueue;
+pub(crate) use entry::{Serve, Timer};
 pub(crate) use instant::Time;
 
 use super::{TimerClass, WaitKind};
@@ -36,17 +36,18 @@ pub(crate) struct Timers {
 }
 
 impl Timers {
-    pub(super) fn new(queue: &'static TimerQueue) -> Self {
+    pub(super) fn new(queue: &'static TimerQueue, clock: &Clock) -> Self {
+        queue.restart(clock.last());
         Self { queue, firing: Cell::new(None), has_fired: Cell::new(false) }
     }
 
-    /// No timer is due before this. Cancelled timers can leave it early.
+    /// [`fire`](Self::fire) has nothing to do before this. Cancelled timers can leave it early.
     #[inline]
-    pub(crate) fn earliest(&self) -> Time {
-        self.queue.earliest()
+    pub(crate) fn next_work(&self) -> Time {
+        self.queue.next_work()
     }
 
-    /// Brings [`earliest`](Self::earliest) up to date, and returns it.
+    /// Brings [`next_work`](Self::next_work) up to date, and returns when the first timer may be due.
     pub(crate) fn refresh(&self) -> Time {
         self.queue.refresh()
     }
@@ -56,13 +57,11 @@ impl Timers {
         timer.arm(self.queue, class, waker);
     }
 
-    /// Fires a bounded number of the timers that are due, the most urgent first. If some may
-    /// remain, returns their most urgent class.
+    /// Fires a bounded number of the timers that are due, or else cascades some early. If due ones may
+    /// remain, returns their class.
     #[inline(never)]
-    pub(crate) fn fire(&self, clock: &Clock, now: Time) -> Option<TimerClass> {
-        // How many steps a timer takes depends on the time of day, which a replay must not.
-        let steps = if clock.is_virtual() { usize::MAX } else { STEPS_PER_CALL };
-        self.queue.fire(now, steps, |due, waker| {
+    pub(crate) fn fire(&self, now: Time, serve: Serve) -> Option<TimerClass> {
+        self.queue.fire(now, serve, STEPS_PER_CALL, |due, waker| {
             self.firing.set(Some(due));
             self.note_fired();
             waker.wake();

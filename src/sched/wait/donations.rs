@@ -1,4 +1,7 @@
-//! The donations that one task has: the mutexes that it holds while others wait for them.
+//! The donations that one task has received.
+//!
+//! A mutex has one holder, so it is itself the node that records its donation. Other donors, such as
+//! a semaphore, have no node to spare for each task, and are only counted.
 
 use std::cell::{Cell, RefCell};
 use std::ptr;
@@ -31,6 +34,10 @@ impl KeyAdapter<'_> for ByDonation {
 #[derive(Default)]
 pub(in crate::sched) struct Donations {
     mutexes: RefCell<RBTree<ByDonation>>,
+    /// How many counted donations have each priority, and no deadline.
+    counts: [Cell<u32>; Priority::LEVELS],
+    /// How many have a deadline, and the greatest since there were none.
+    with_deadlines: Cell<(u32, Option<Urgency>)>,
     effective: Cell<Option<Urgency>>,
 }
 
@@ -43,13 +50,34 @@ impl Donations {
 
     pub(in crate::sched) fn update_effective(&self, own: Priority) -> Option<Urgency> {
         let greatest = self.mutexes.borrow().back().get().and_then(|mutex| key(mutex).0);
+        let level = self.counts.iter().rposition(|count| count.get() > 0);
+        let counted = level.map(|level| Urgency::of(Priority::from_bits(level as u8)));
+        let greatest = greatest.max(counted).max(self.with_deadlines.get().1);
         self.effective.set(greatest.filter(|urgency| urgency.class.priority() >= own));
         self.effective()
     }
 
     pub(in crate::sched) fn clear(&self) {
         self.mutexes.borrow_mut().clear();
+        for count in &self.counts {
+            count.set(0);
+        }
+        self.with_deadlines.take();
         self.effective.set(None);
+    }
+
+    pub(in crate::sched) fn replace_counted(&self, old: Option<Urgency>, new: Option<Urgency>) {
+        for (urgency, change) in [(old, -1), (new, 1)] {
+            let Some(urgency) = urgency else { continue };
+            if urgency.class.is_edf() {
+                let (count, greatest) = self.with_deadlines.get();
+                let count = count.saturating_add_signed(change);
+                self.with_deadlines.set((count, greatest.max(Some(urgency)).filter(|_| count > 0)));
+            } else {
+                let count = &self.counts[usize::from(urgency.priority().level())];
+                count.update(|count| count.saturating_add_signed(change));
+            }
+        }
     }
 
     #[inline]

@@ -6,6 +6,8 @@
 //!    the run queue.
 //! 3. If the holder is itself waiting, [`reorder_waiters`] moves it in those wait queues. Where one is
 //!    a mutex's, that is step 1 again, and so a donation passes along a chain of mutexes.
+//!
+//! A counting semaphore does step 1 for each of its holders, in `holders.rs`.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -13,20 +15,25 @@ use std::rc::Rc;
 use super::RawSemaphore;
 use super::permits::MutexState;
 use super::queue::WaitQueue;
-use crate::sched::queue::{Order, QueueClass};
-use crate::sched::{Task, TaskRef, Urgency};
+use crate::sched::deferred::Crowd;
+use crate::sched::{QueueClass, Task, TaskRef, Urgency};
 
 /// The least class that a waiter must exceed for its donation to `holder` to change anything.
 #[inline]
 fn base_class(holder: Task<'_>) -> QueueClass {
-    QueueClass::new(holder.base_priority(), Order::Fifo)
+    QueueClass::fifo_of(holder.base_priority())
 }
 
 impl RawSemaphore {
-    /// If this is a mutex, makes its holder run as urgently as its first waiter. This may run wakers.
+    /// Makes whoever holds the permits run as urgently as the first waiter. This may run wakers.
     #[inline]
     pub(super) fn update_donation(&self) {
-        let Some(mutex) = &self.0.permits.mutex else { return };
+        let Some(mutex) = &self.0.permits.mutex else {
+            if !self.0.permits.holders.are_unaffected() {
+                self.donate_to_holders();
+            }
+            return;
+        };
         let urgency = match self.0.first() {
             // A holder that waits for its own mutex must not keep itself urgent.
             Some((first, _)) if Some(first.task) == mutex.holder.get() => {
@@ -37,6 +44,17 @@ impl RawSemaphore {
         let donation = mutex.holder.get().zip(urgency);
         if donation != mutex.donation.get() {
             self.donate(mutex, donation);
+        }
+    }
+
+    #[inline(never)]
+    fn donate_to_holders(&self) {
+        let holders = &self.0.permits.holders;
+        if holders.set_first_waiter(self.0.first().map(|(_, urgency)| urgency))
+            && holders.update_some()
+            && Crowd::Waiters(self.clone()).defer().is_err()
+        {
+            while holders.update_some() {}
         }
     }
 

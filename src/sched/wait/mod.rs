@@ -7,11 +7,15 @@
 //! |---|---|
 //! | [`semaphore`] | who gets permits, and what a cancelled waiter gives back |
 //! | [`queue`] | the intrusive wait queue, which is all the unsafe code |
+//! | [`grants`] | letting an urgent task overtake a waiter that has been granted permits |
 //! | [`inheritance`] | donating a waiter's urgency to a mutex's holder, through chains of mutexes |
+//! | [`holders`] | the same for all the holders of a counting semaphore |
 //! | [`donations`] | the donations that one task has received |
 
 mod capacity_waiters;
 mod donations;
+mod grants;
+mod holders;
 mod inheritance;
 mod permits;
 mod queue;
@@ -21,6 +25,7 @@ mod tests;
 
 pub(crate) use capacity_waiters::{CAPACITY, CapacityWaiters};
 pub(super) use donations::Donations;
+pub(crate) use holders::HolderKey;
 pub(super) use inheritance::{LoneWaiterMutex, ReorderLink, reorder_waiters};
 pub(crate) use queue::RawSemaphore;
 pub(super) use queue::TaskWaiters;

@@ -2,6 +2,8 @@
 
 use std::cell::Cell;
 
+use super::grants::Grants;
+use super::holders::Holders;
 use crate::sched::{TaskRef, Urgency, WaitKind};
 
 pub(super) struct Permits {
@@ -10,8 +12,17 @@ pub(super) struct Permits {
     pub(super) limit: usize,
     /// What its waiters are shown to wait for.
     pub(super) kind: &'static WaitKind,
-    /// `Some` if the semaphore is a mutex.
+    /// `Some` if the semaphore is a mutex. It then has no use for the next two.
     pub(super) mutex: Option<MutexState>,
+    pub(super) grants: Grants,
+    pub(super) holders: Holders,
+}
+
+impl Permits {
+    pub(super) fn new(available: usize, limit: usize, kind: &'static WaitKind) -> Self {
+        let (grants, holders) = Default::default();
+        Self { available: Cell::new(available), limit, kind, mutex: None, grants, holders }
+    }
 }
 
 #[derive(Default)]
@@ -22,4 +33,12 @@ pub(super) struct MutexState {
     pub(super) has_guard: Cell<bool>,
     /// The task in whose [`Donations`](super::Donations) this mutex is, and what it donates.
     pub(super) donation: Cell<Option<(TaskRef, Urgency)>>,
+}
+
+impl MutexState {
+    #[inline]
+    pub(super) fn pass_to(&self, holder: TaskRef) {
+        self.holder.set(Some(holder));
+        self.has_guard.set(false);
+    }
 }

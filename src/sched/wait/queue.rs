@@ -7,6 +7,9 @@
 //! A queue's only waiter can be *lone*: it is just pointed at, and has no node. That is the fast
 //! path of a hand-off between two tasks.
 //!
+//! A queue has two such orders. Waiters join the active one. To notify a crowd in constant time, the
+//! two change roles, and the other is then emptied in portions.
+//!
 //! # Safety
 //!
 //! A [`Waiter`] is pinned, and leaves the queue when it is dropped. So a pointer to one that is
@@ -25,7 +28,7 @@ use std::rc::Rc;
 use intrusive_collections::{KeyAdapter, RBTree, RBTreeLink, UnsafeRef, intrusive_adapter};
 
 use super::permits::Permits;
-use crate::sched::{OwnedScheduler, Priority, StoredWaker, Task, TaskRef, Urgency};
+use crate::sched::{OwnedScheduler, Priority, QueueClass, StoredWaker, Task, TaskRef, Urgency};
 use crate::sys;
 use crate::util::{Node, PinnedList};
 
@@ -48,11 +51,14 @@ pub(super) enum Status {
 pub(super) struct Request {
     pub(super) amount: usize,
     pub(super) task: TaskRef,
+    /// The class that it had when it began to wait, or last moved.
+    pub(super) class: QueueClass,
 }
 
 struct Record {
     amount: usize,
     task: Cell<TaskRef>,
+    class: Cell<QueueClass>,
     status: Cell<Status>,
     waker: Cell<Option<StoredWaker>>,
     /// `Some` exactly while the status is `Queued`.
@@ -62,6 +68,10 @@ struct Record {
 struct WaitNode {
     /// Changes only while the node is out of the order.
     urgency: Cell<Urgency>,
+    /// It has been first before, and so goes in the tree, which puts it ahead of its level's list.
+    was_overtaken: bool,
+    /// Which of the queue's two orders it is in.
+    side: bool,
     tree_link: RBTreeLink,
     /// Keeps the queue alive for the task's sake, even if the future is leaked.
     queue: Rc<WaitQueue>,
@@ -84,7 +94,7 @@ impl KeyAdapter<'_> for ByUrgency {
 impl Record {
     #[inline]
     fn request(&self) -> Request {
-        Request { amount: self.amount, task: self.task.get() }
+        Request { amount: self.amount, task: self.task.get(), class: self.class.get() }
     }
 
     #[inline]
@@ -99,6 +109,11 @@ impl WaitNode {
     fn record(&self) -> &Record {
         // SAFETY: the node is inside that record.
         unsafe { self.in_task.value.as_ref() }
+    }
+
+    #[inline]
+    fn is_in_tree(&self) -> bool {
+        self.urgency.get().class.is_edf() || self.was_overtaken
     }
 
     /// Returns the strong reference, whose drop could run user code.
@@ -117,16 +132,21 @@ struct SortedNodes {
     lists: [PinnedList<WaitNode>; Priority::LEVELS],
     /// A bit for each list that is not empty.
     occupied: u8,
-    edf: RBTree<ByUrgency>,
+    tree: RBTree<ByUrgency>,
 }
 
 impl SortedNodes {
+    fn new() -> RefCell<Self> {
+        let lists = [PinnedList::EMPTY; Priority::LEVELS];
+        RefCell::new(Self { lists, occupied: 0, tree: RBTree::new(ByUrgency::new()) })
+    }
+
     /// The most urgent node, and of those the oldest.
     #[inline]
     fn first(&self) -> Option<&WaitNode> {
         let level = self.occupied.checked_ilog2();
-        if !self.edf.is_empty()
-            && let Some(node) = self.edf.front().get()
+        if !self.tree.is_empty()
+            && let Some(node) = self.tree.front().get()
             && Some(u32::from(node.urgency.get().class.priority().level())) >= level
         {
             return Some(node);
@@ -145,9 +165,9 @@ impl SortedNodes {
         let class = node.value.urgency.get().class;
         // SAFETY: the caller's promise.
         unsafe {
-            if class.is_edf() {
+            if node.value.is_in_tree() {
                 std::hint::cold_path();
-                self.edf.insert(UnsafeRef::from_raw(&node.value));
+                self.tree.insert(UnsafeRef::from_raw(&node.value));
             } else {
                 self.lists[usize::from(class.priority().level())].push_back(node.into());
                 self.occupied |= 1 << class.priority().level();
@@ -163,9 +183,9 @@ impl SortedNodes {
         let class = node.value.urgency.get().class;
         // SAFETY: its urgency still says where `insert` put it.
         unsafe {
-            if class.is_edf() {
+            if node.value.is_in_tree() {
                 std::hint::cold_path();
-                self.edf.cursor_mut_from_ptr(&node.value).remove();
+                self.tree.cursor_mut_from_ptr(&node.value).remove();
             } else {
                 let list = &mut self.lists[usize::from(class.priority().level())];
                 if list.remove(node.into()) {
@@ -200,8 +220,12 @@ impl SortedNodes {
 pub(super) struct WaitQueue {
     /// `Some` only while no waiter is queued.
     lone: Cell<Option<NonNull<Record>>>,
+    /// How many nodes the active order has.
     queued: Cell<usize>,
-    order: RefCell<SortedNodes>,
+    active: Cell<bool>,
+    orders: [RefCell<SortedNodes>; 2],
+    /// A waker that is not a task's has been queued since the queue was last empty.
+    has_foreign_wakers: Cell<bool>,
     // These belong to the safe code that owns the queue.
     pub(super) permits: Permits,
     pub(super) donation_link: RBTreeLink,
@@ -210,11 +234,54 @@ pub(super) struct WaitQueue {
 
 impl WaitQueue {
     pub(super) fn new(permits: Permits) -> Self {
-        let (lone, queued, donation_link, next_to_grant) = Default::default();
-        let lists = [PinnedList::EMPTY; Priority::LEVELS];
-        let order =
-            RefCell::new(SortedNodes { lists, occupied: 0, edf: RBTree::new(ByUrgency::new()) });
-        Self { lone, queued, order, permits, donation_link, next_to_grant }
+        let (lone, queued, active, has_foreign_wakers, donation_link, next_to_grant) =
+            Default::default();
+        let orders = [SortedNodes::new(), SortedNodes::new()];
+        Self {
+            lone,
+            queued,
+            active,
+            orders,
+            has_foreign_wakers,
+            permits,
+            donation_link,
+            next_to_grant,
+        }
+    }
+
+    #[inline]
+    fn order(&self, side: bool) -> &RefCell<SortedNodes> {
+        &self.orders[usize::from(side)]
+    }
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.queued.get()
+    }
+
+    pub(super) fn has_foreign_wakers(&self) -> bool {
+        self.has_foreign_wakers.get()
+    }
+
+    /// Counts every queued waiter as notified, though it has yet to be [popped](Self::pop_notified).
+    /// False if some from the last time have not been.
+    pub(super) fn mark_all_notified(&self) -> bool {
+        let is_free = self.first_notified().is_none();
+        if is_free {
+            self.active.update(|side| !side);
+            self.queued.set(0);
+        }
+        is_free
+    }
+
+    pub(super) fn first_notified(&self) -> Option<Urgency> {
+        self.order(!self.active.get()).borrow().first().map(|node| node.urgency.get())
+    }
+
+    /// As [`pop_first`](Self::pop_first), for the waiters that count as notified.
+    pub(super) fn pop_notified(&self) -> Option<StoredWaker> {
+        self.order(!self.active.get()).borrow().prefetch();
+        self.pop(!self.active.get(), Status::EndedWithoutPermits)
     }
 
     #[inline]
@@ -236,17 +303,20 @@ impl WaitQueue {
     /// The first queued waiter.
     #[inline]
     pub(super) fn first(&self) -> Option<(Request, Urgency)> {
-        self.order.borrow().first().map(|node| (node.record().request(), node.urgency.get()))
+        self.order(self.active.get())
+            .borrow()
+            .first()
+            .map(|node| (node.record().request(), node.urgency.get()))
     }
 
     /// The urgency of the most urgent queued waiter that is not `task`'s.
     pub(super) fn top_urgency_except(&self, task: TaskRef) -> Option<Urgency> {
-        let order = self.order.borrow();
+        let order = self.order(self.active.get()).borrow();
         let is_other = |node: &&WaitNode| node.record().task.get() != task;
         let listed = order.lists.iter().rev().flat_map(PinnedList::iter);
         // SAFETY: a node in the order is alive.
         let listed = listed.map(|node| unsafe { &node.as_ref().value }).find(is_other);
-        listed.into_iter().chain(order.edf.iter().find(is_other)).map(|it| it.urgency.get()).max()
+        listed.into_iter().chain(order.tree.iter().find(is_other)).map(|it| it.urgency.get()).max()
     }
 
     /// Ends the lone waiter's wait as `Granted` or `EndedWithoutPermits`, and returns its waker.
@@ -261,17 +331,21 @@ impl WaitQueue {
     /// As [`pop_lone`](Self::pop_lone), for the first queued waiter.
     #[inline]
     pub(super) fn pop_first(&self, is_granted: bool) -> Option<StoredWaker> {
-        let record = self.order.borrow().first()?.in_task.value;
+        let status = if is_granted { Status::Granted } else { Status::EndedWithoutPermits };
+        let waker = self.pop(self.active.get(), status);
+        if self.queued.get() > FITS_IN_CACHE {
+            self.order(self.active.get()).borrow().prefetch();
+        }
+        waker
+    }
+
+    #[inline]
+    fn pop(&self, side: bool, status: Status) -> Option<StoredWaker> {
+        let record = self.order(side).borrow().first()?.in_task.value;
         // SAFETY: the waiter is queued here, and so is alive.
         unsafe {
             let waker = record.as_ref().waker.take();
-            self.dequeue(
-                record,
-                if is_granted { Status::Granted } else { Status::EndedWithoutPermits },
-            );
-            if self.queued.get() > FITS_IN_CACHE {
-                self.order.borrow().prefetch();
-            }
+            self.dequeue(record, status);
             waker
         }
     }
@@ -282,7 +356,8 @@ impl WaitQueue {
         if let Some(record) = self.lone.take() {
             std::hint::cold_path();
             // SAFETY: a lone waiter is alive and pinned, and has no node.
-            let enqueue = |task: Option<Task<'_>>| unsafe { self.enqueue(record.as_ref(), task) };
+            let enqueue =
+                |task: Option<Task<'_>>| unsafe { self.enqueue(record.as_ref(), task, false) };
             // SAFETY: as above.
             let task = unsafe { record.as_ref() }.task.get();
             task.with(|task| enqueue(Some(task))).unwrap_or_else(|_| enqueue(None));
@@ -293,22 +368,35 @@ impl WaitQueue {
     ///
     /// `record` is that of a pinned [`Waiter`] of this queue. It has no node, and is not `self.lone`.
     #[inline]
-    unsafe fn enqueue(self: &Rc<Self>, record: &Record, task: Option<Task<'_>>) {
+    unsafe fn enqueue(
+        self: &Rc<Self>,
+        record: &Record,
+        task: Option<Task<'_>>,
+        was_overtaken: bool,
+    ) {
+        let (side, urgency) = (self.active.get(), task.map(Task::urgency).unwrap_or_default());
         let waiters = task.map(|task| &task.trailer_or_init().get_ref().waiters);
         let node = WaitNode {
-            urgency: Cell::new(task.map(Task::urgency).unwrap_or_default()),
+            urgency: Cell::new(urgency),
+            was_overtaken,
+            side,
             tree_link: RBTreeLink::new(),
             queue: Rc::clone(self),
             in_task: Node::new(record.into()),
             task_list: Cell::new(waiters.map(NonNull::from).zip(task.map(Task::scheduler_rc))),
         };
+        let waker = record.waker.take();
+        let is_foreign = waker.as_ref().is_some_and(|waker| !waker.is_task());
+        mem::forget(record.waker.replace(waker));
+        self.has_foreign_wakers.update(|has| is_foreign || has && self.has_queued());
+        record.class.set(urgency.class);
         record.status.set(Status::Queued);
         self.queued.update(|queued| queued + 1);
         // SAFETY: nothing is overwritten. The node is pinned with the record, and `dequeue` takes it
         // out of both lists before it is dropped.
         unsafe {
             record.node.get().write(Some(Node::new(node)));
-            self.order.borrow_mut().insert(record.node());
+            self.order(side).borrow_mut().insert(record.node());
             if let Some(waiters) = waiters {
                 waiters.0.borrow_mut().push_back(NonNull::from(&record.node().value.in_task));
             }
@@ -320,12 +408,13 @@ impl WaitQueue {
     /// `record` is queued here. It may be gone when this returns.
     #[inline]
     unsafe fn dequeue(&self, record: NonNull<Record>, status: Status) {
-        self.queued.update(|queued| queued - 1);
         // SAFETY: the caller's promise. Once it is in neither list, nothing refers to the node. Its
         // `Rc` is not the last, as `self` is borrowed from another.
         let _scheduler = unsafe {
             let record = record.as_ref();
-            self.order.borrow_mut().remove(record.node());
+            let side = record.node().value.side;
+            self.queued.update(|queued| queued - usize::from(side == self.active.get()));
+            self.order(side).borrow_mut().remove(record.node());
             let scheduler = record.node().value.leave_task();
             record.status.set(status);
             *record.node.get() = None;
@@ -350,7 +439,8 @@ impl<'a> Waiter<'a> {
     #[inline]
     pub(super) fn new(semaphore: &'a RawSemaphore, amount: usize) -> Self {
         let (task, status) = (Cell::new(TaskRef::ENDED), Cell::new(Status::Idle));
-        let record = Record { amount, task, status, waker: Cell::new(None), node: None.into() };
+        let (class, waker) = (Cell::new(QueueClass::NORMAL), Cell::new(None));
+        let record = Record { amount, task, class, status, waker, node: None.into() };
         Self { semaphore, record: ManuallyDrop::new(record), _pinned: PhantomPinned }
     }
 
@@ -380,6 +470,7 @@ impl<'a> Waiter<'a> {
     ) -> bool {
         assert!(self.status() == Status::Idle);
         self.record.task.set(TaskRef::of(task));
+        self.record.class.set(task.map_or(QueueClass::NORMAL, Task::class));
         mem::forget(self.record.waker.replace(Some(waker)));
         let is_lone = may_be_lone && self.semaphore.0.is_empty();
         if is_lone {
@@ -390,16 +481,25 @@ impl<'a> Waiter<'a> {
     }
 
     #[inline]
-    pub(super) fn enqueue(self: Pin<&Self>, task: Option<Task<'_>>) {
+    pub(super) fn enqueue(self: Pin<&Self>, task: Option<Task<'_>>, was_overtaken: bool) {
         self.semaphore.0.enqueue_lone();
         assert!(self.status() == Status::Idle);
         // SAFETY: it is pinned, and an idle record has no node and is not the lone one.
-        unsafe { self.semaphore.0.enqueue(&self.record, task) };
+        unsafe { self.semaphore.0.enqueue(&self.record, task, was_overtaken) };
     }
 
     /// Swaps the waker. The caller drops the old one.
     pub(super) fn replace_waker(&self, waker: Option<StoredWaker>) -> Option<StoredWaker> {
+        if waker.as_ref().is_some_and(|waker| !waker.is_task()) {
+            self.semaphore.0.has_foreign_wakers.set(true);
+        }
         self.record.waker.replace(waker)
+    }
+
+    /// Whether it counts as notified, and has yet to be popped.
+    pub(super) fn is_notified(&self) -> bool {
+        self.status() == Status::Queued
+            && self.record.node().value.side != self.semaphore.0.active.get()
     }
 
     /// If the wait is over, makes the waiter idle, and says whether it was granted its permits.
@@ -474,9 +574,10 @@ impl TaskWaiters {
                     if node.value.urgency.get() == urgency {
                         return None;
                     }
-                    let mut order = node.value.queue.order.borrow_mut();
+                    let mut order = node.value.queue.order(node.value.side).borrow_mut();
                     order.remove(node);
                     node.value.urgency.set(urgency);
+                    node.value.record().class.set(urgency.class);
                     order.insert(node);
                 }
                 Some(Rc::clone(&node.value.queue))

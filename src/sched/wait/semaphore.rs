@@ -1,31 +1,32 @@
 //! A counting semaphore whose waiters are served in order of urgency.
 //!
-//! Permits that are released are handed straight to the most urgent waiter, so nobody can barge in
-//! before that runs. If it is cancelled first, they go on to the next.
+//! Permits that are released are handed straight to the most urgent waiter, so only a more urgent task
+//! can barge in before that runs. If it is cancelled first, they go on to the next.
 
 use std::cell::Cell;
 use std::cmp::Reverse;
+use std::iter;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::Waker;
 
 use super::permits::{MutexState, Permits};
-use super::queue::{RawSemaphore, Status, WaitQueue, Waiter};
+use super::queue::{RawSemaphore, Request, Status, WaitQueue, Waiter};
+use crate::sched::deferred::Crowd;
 use crate::sched::wait_reason::{Subject, WaitKind, WaitReason};
-use crate::sched::{StoredWaker, Task, TaskRef, Urgency};
+use crate::sched::{PORTION, QueueClass, StoredWaker, Task, TaskRef, Urgency};
 
 pub(crate) static MUTEX: WaitKind = WaitKind::new("a mutex");
 
 impl RawSemaphore {
     /// A semaphore with `available` permits, which drops any that would take it past `limit`.
     pub(crate) fn new(available: usize, limit: usize, kind: &'static WaitKind) -> Self {
-        Self::of(Permits { available: Cell::new(available), limit, kind, mutex: None })
+        Self::of(Permits::new(available, limit, kind))
     }
 
     /// One permit, whose holder inherits the urgency of those who wait for it.
     pub(crate) fn mutex() -> Self {
-        let mutex = Some(MutexState::default());
-        Self::of(Permits { available: Cell::new(1), limit: 1, kind: &MUTEX, mutex })
+        Self::of(Permits { mutex: Some(MutexState::default()), ..Permits::new(1, 1, &MUTEX) })
     }
 
     fn of(permits: Permits) -> Self {
@@ -35,6 +36,19 @@ impl RawSemaphore {
     #[inline]
     pub(crate) fn available(&self) -> usize {
         self.0.permits.available.get()
+    }
+
+    /// How many permits are left once every waiter that can be served has been.
+    #[inline]
+    pub(crate) fn surplus(&self) -> usize {
+        if self.0.has_queued() {
+            self.grant_all();
+        }
+        self.available()
+    }
+
+    pub(in crate::sched) fn is_same(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
     }
 
     /// What its waiters are shown to wait for.
@@ -51,28 +65,69 @@ impl RawSemaphore {
         amount: usize,
         task: impl Fn() -> Option<Task<'a>>,
     ) -> bool {
-        let may_take =
-            amount <= self.available() && (self.0.is_empty() || self.may_overtake(amount, task()));
+        let may_take = amount <= self.available() && self.0.is_empty()
+            || self.may_have(amount, task()) && self.try_overtake(amount, task());
         if may_take {
-            self.take(self.available() - amount, || TaskRef::of(task()));
+            self.0.permits.available.update(|available| available - amount);
+            if let Some(mutex) = &self.0.permits.mutex {
+                mutex.pass_to(TaskRef::of(task()));
+            }
         }
         may_take
     }
 
-    #[cold]
-    fn may_overtake(&self, amount: usize, task: Option<Task<'_>>) -> bool {
-        self.leave_fast_path();
-        let first = self.0.first().map(|(_, urgency)| urgency);
-        amount == 0 || first < Some(task.map(Task::urgency).unwrap_or_default())
+    /// False if [`try_acquire`](Self::try_acquire) is sure to fail.
+    #[inline]
+    pub(crate) fn may_have(&self, amount: usize, task: Option<Task<'_>>) -> bool {
+        // A task with a deadline may overtake its own class.
+        let end = task.map_or(QueueClass::NORMAL, Task::class).timer_class().index();
+        amount <= self.available() || self.0.permits.grants.may_have_any_below(end + end % 2)
     }
 
-    #[inline]
-    fn take(&self, remaining: usize, taker: impl FnOnce() -> TaskRef) {
-        self.0.permits.available.set(remaining);
-        if let Some(mutex) = &self.0.permits.mutex {
-            mutex.holder.set(Some(taker()));
-            mutex.has_guard.set(false);
+    /// Makes `amount` permits available to `task`, if it is more urgent than those that it takes them
+    /// from.
+    #[cold]
+    fn try_overtake(&self, amount: usize, task: Option<Task<'_>>) -> bool {
+        self.leave_fast_path();
+        let urgency = task.map(Task::urgency).unwrap_or_default();
+        let is_first = || self.0.first().is_none_or(|(_, first)| first < urgency);
+        if amount > 0 && !is_first() && (!self.grant_all() || !is_first()) {
+            return false;
         }
+        // Unless it is outranked, no waiter that has been woken has an earlier deadline.
+        let has_earliest =
+            task.is_some_and(|it| it.class().is_edf() && !it.scheduler().is_outranked());
+        let end = urgency.class.timer_class().index() + usize::from(has_earliest);
+        let missing = amount.saturating_sub(self.available());
+        let has_enough = missing <= self.0.permits.grants.total_below(end);
+        if has_enough {
+            self.reclaim(end, amount);
+        }
+        has_enough
+    }
+
+    /// Takes back grants from the classes below the index `end`, until `amount` is available.
+    fn reclaim(&self, end: usize, amount: usize) {
+        let Permits { available, grants, .. } = &self.0.permits;
+        let taken = grants.take_below(end, amount.saturating_sub(available.get()));
+        available.update(|available| available + taken);
+    }
+
+    /// Gives a waiter its permits, of which `remaining` are then left.
+    #[inline]
+    fn hand_over(&self, request: Request, remaining: usize) {
+        self.0.permits.available.set(remaining);
+        match &self.0.permits.mutex {
+            Some(mutex) => mutex.pass_to(request.task),
+            None => self.0.permits.grants.add(request.class, request.amount),
+        }
+    }
+
+    /// Takes as much as is left of what a waiter was granted.
+    #[inline]
+    fn claim(&self, Request { amount, class, .. }: Request) -> usize {
+        let Permits { mutex, grants, .. } = &self.0.permits;
+        if mutex.is_some() { amount } else { grants.claim(class, amount) }
     }
 
     /// Adds permits, and hands them to the waiters that they satisfy.
@@ -82,7 +137,7 @@ impl RawSemaphore {
         if let Some(request) = self.0.lone()
             && let Some(remaining) = available.checked_sub(request.amount)
         {
-            self.take(remaining, || request.task);
+            self.hand_over(request, remaining);
             if let Some(waker) = self.0.pop_lone(true) {
                 waker.wake();
             }
@@ -104,9 +159,33 @@ impl RawSemaphore {
         if let Some(waker) = self.0.pop_lone(false) {
             return waker.wake();
         }
+        if self.0.len() > PORTION && !self.0.has_foreign_wakers() && self.0.mark_all_notified() {
+            self.update_donation();
+            if self.advance() {
+                Crowd::Waiters(self.clone()).finish_or_defer(true);
+            }
+            return;
+        }
         while self.0.has_queued() {
             self.wake_first(false);
         }
+    }
+
+    /// The class of the most urgent task that [`advance`](Self::advance) has yet to serve.
+    pub(in crate::sched) fn deferred_class(&self) -> Option<QueueClass> {
+        let to_grant = self.0.first().filter(|(request, _)| request.amount <= self.available());
+        let waiter = self.0.first_notified().max(to_grant.map(|(_, urgency)| urgency));
+        waiter.map(|urgency| urgency.class).max(self.0.permits.holders.deferred_class())
+    }
+
+    /// Does a portion of what has been deferred, and says whether any is left.
+    pub(in crate::sched) fn advance(&self) -> bool {
+        for waker in iter::from_fn(|| self.0.pop_notified()).take(PORTION) {
+            waker.wake();
+        }
+        self.grant_some();
+        self.0.permits.holders.update_some();
+        self.deferred_class().is_some()
     }
 
     /// Ends the first wait, without permits.
@@ -121,20 +200,44 @@ impl RawSemaphore {
         self.0.first().map(|(request, urgency)| (urgency, Reverse(request.amount)))
     }
 
+    /// False if [`grant`](Self::grant) is sure to do nothing.
     pub(super) fn can_grant(&self) -> bool {
-        self.0.first().is_some_and(|(request, _)| request.amount <= self.available())
+        self.0.first().is_some_and(|(request, _)| {
+            request.amount <= self.available()
+                || self.0.permits.grants.may_have_any_below(request.class.timer_class().index())
+        })
     }
 
     /// Grants permits in order. A large request holds back those behind it, so it cannot starve.
     #[inline(never)]
     pub(super) fn grant(&self) {
-        while self.available() > 0
-            && let Some((request, _)) = self.0.first()
-            && let Some(remaining) = self.available().checked_sub(request.amount)
-        {
-            self.take(remaining, || request.task);
+        if self.grant_some() == PORTION {
+            Crowd::Waiters(self.clone()).finish_or_defer(!self.0.has_foreign_wakers());
+        }
+    }
+
+    /// Makes the grants that have been deferred, and says whether there were any.
+    #[cold]
+    fn grant_all(&self) -> bool {
+        iter::repeat_with(|| self.grant_some()).take_while(|&granted| granted > 0).count() > 0
+    }
+
+    /// Serves up to a portion of the waiters, and returns how many.
+    #[inline]
+    fn grant_some(&self) -> usize {
+        for granted in 0..PORTION {
+            let Some((request, _)) = self.0.first() else { return granted };
+            let end = request.class.timer_class().index();
+            if request.amount > self.available() && self.0.permits.grants.may_have_any_below(end) {
+                self.reclaim(end, request.amount);
+            }
+            let Some(remaining) = self.available().checked_sub(request.amount) else {
+                return granted;
+            };
+            self.hand_over(request, remaining);
             self.wake_first(true);
         }
+        PORTION
     }
 
     #[inline]
@@ -181,6 +284,8 @@ pin_project_lite::pin_project! {
     pub(crate) struct Acquire<'a> {
         #[pin]
         waiter: Waiter<'a>,
+        // A more urgent task has taken permits that this was granted.
+        was_overtaken: Cell<bool>,
     }
 
     impl PinnedDrop for Acquire<'_> {
@@ -196,7 +301,7 @@ pin_project_lite::pin_project! {
 impl<'a> Acquire<'a> {
     #[inline]
     pub(crate) fn new(semaphore: &'a RawSemaphore, amount: usize) -> Self {
-        Self { waiter: Waiter::new(semaphore, amount) }
+        Self { waiter: Waiter::new(semaphore, amount), was_overtaken: Cell::new(false) }
     }
 
     #[inline]
@@ -215,9 +320,14 @@ impl<'a> Acquire<'a> {
     #[inline(always)]
     pub(crate) fn begin(self: Pin<&Self>, task: Option<Task<'_>>, waker: &Waker) {
         let (semaphore, waker) = (self.semaphore(), StoredWaker::new(waker));
-        let may_be_lone = (semaphore.0.permits.mutex.is_none()
-            || semaphore.0.is_empty() && task.is_some_and(|task| semaphore.try_fast_path(task)))
-            && semaphore.available() < self.waiter.request().amount;
+        let may_be_lone = !semaphore.may_have(self.waiter.request().amount, task)
+            && match (&semaphore.0.permits.mutex, task) {
+                (None, None) => true,
+                (None, Some(task)) => !semaphore.0.permits.holders.may_inherit(task.class()),
+                (Some(_), _) => {
+                    semaphore.0.is_empty() && task.is_some_and(|task| semaphore.try_fast_path(task))
+                }
+            };
         if !self.project_ref().waiter.begin(task, waker, may_be_lone) {
             self.enqueue(task);
         }
@@ -225,17 +335,43 @@ impl<'a> Acquire<'a> {
 
     #[inline(never)]
     fn enqueue(self: Pin<&Self>, task: Option<Task<'_>>) {
-        self.project_ref().waiter.enqueue(task);
-        self.semaphore().update_donation();
-        if self.semaphore().available() > 0 {
-            self.semaphore().grant();
+        let semaphore = self.semaphore();
+        self.project_ref().waiter.enqueue(task, self.was_overtaken.get());
+        semaphore.update_donation();
+        if semaphore.may_have(1, task) {
+            semaphore.grant();
         }
     }
 
-    /// Once the wait is over: true if the permits were granted, false if it ended without any.
+    /// Once the wait is over: true if the permits were granted, false if it ended without any. If a
+    /// more urgent task has taken them since, it is as if the wait had not begun.
     #[inline]
     pub(crate) fn take_result(&self) -> Option<bool> {
-        self.waiter.take_result()
+        let (is_granted, request) = (self.waiter.take_result()?, self.waiter.request());
+        if is_granted {
+            let claimed = self.semaphore().claim(request);
+            if claimed < request.amount {
+                self.give_up_part(claimed);
+                return None;
+            }
+        }
+        Some(is_granted)
+    }
+
+    #[cold]
+    fn give_up_part(&self, claimed: usize) {
+        self.was_overtaken.set(true);
+        self.semaphore().release(claimed);
+    }
+
+    /// Ends a wait that counts as notified already, and says whether this was one.
+    #[cold]
+    pub(crate) fn take_notification(&self) -> bool {
+        let is_notified = self.waiter.is_notified();
+        if is_notified {
+            self.cancel();
+        }
+        is_notified
     }
 
     /// Goes on waiting, after a spurious poll.
@@ -247,6 +383,13 @@ impl<'a> Acquire<'a> {
             match self.waiter.status() {
                 Status::Lone | Status::Queued => drop(self.waiter.replace_waker(Some(new))),
                 _ => new.wake(),
+            }
+            // This poll may be for a rise in priority, which a lone waiter must now pass on.
+            if self.waiter.status() == Status::Lone
+                && task.is_some_and(|task| task.class() != self.waiter.request().class)
+            {
+                self.semaphore().leave_fast_path();
+                self.semaphore().grant();
             }
         } else {
             // The future has moved to another task, which starts at the back. The old waker's
@@ -266,7 +409,9 @@ impl<'a> Acquire<'a> {
                 // A smaller request may have been held back by this one.
                 self.semaphore().grant();
             }
-            Status::Granted => self.semaphore().release(self.waiter.request().amount),
+            Status::Granted => {
+                self.semaphore().release(self.semaphore().claim(self.waiter.request()))
+            }
             Status::Idle | Status::Lone | Status::EndedWithoutPermits => {}
         }
     }

@@ -1,6 +1,5 @@
 //! The wait queue, against a list that is searched for its most urgent waiter.
 
-use std::cell::Cell;
 use std::cmp::Reverse;
 use std::pin::Pin;
 use std::rc::Rc;
@@ -47,7 +46,7 @@ fn waiters_leave_by_urgency_and_then_by_arrival() {
     let sched = OwnedScheduler::new(SchedulerConfig::default(), Waker::noop().clone());
     let spawn = || sched.spawn(&mut Options::default(), || NeverEnds).unwrap().task();
     let tasks = [(); 6].map(|()| spawn());
-    let permits = Permits { available: Cell::new(0), limit: 0, kind: &MUTEX, mutex: None };
+    let permits = Permits::new(0, 0, &MUTEX);
     let semaphore = RawSemaphore(Rc::new(WaitQueue::new(permits)));
     let queue = &semaphore.0;
 
@@ -61,7 +60,7 @@ fn waiters_leave_by_urgency_and_then_by_arrival() {
                     let begun = task.with(|task| {
                         let waker = StoredWaker::new(Waker::noop());
                         if !waiter.as_ref().begin(Some(task), waker, rng.bool()) {
-                            waiter.as_ref().enqueue(Some(task));
+                            waiter.as_ref().enqueue(Some(task), false);
                         }
                     });
                     begun.unwrap();

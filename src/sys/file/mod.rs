@@ -2,6 +2,7 @@
 //!
 //! - `FileProperties::of`, `Device`, `close`, `read_at` and `write_at`: what kind of file it is, and blocking
 //!   calls on it. `impl_file_descriptor!` exposes its descriptor.
+//! - `id_if_open_may_wait`: names the file at a path, if opening that can wait for a peer.
 //! - `read_cached`: reads what needs no wait for the disk.
 //! - `SplicePipe`: carries a file's pages to a socket without copying them.
 //! - `Ring`: has the kernel perform a [`Request`].
@@ -36,7 +37,7 @@ use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::ops::Range;
 
-pub(crate) use calls::{Device, close, impl_file_descriptor};
+pub(crate) use calls::{Device, close, id_if_open_may_wait, impl_file_descriptor};
 pub(crate) use page_cache::{SplicePipe, read_cached};
 pub(crate) use ring::Ring;
 
@@ -173,3 +174,6 @@ impl Buffer {
         &mut self.storage[self.start..][..self.len]
     }
 }
+
+/// The numbers of a file's device and inode.
+pub(crate) type FileId = (u64, u64);

@@ -61,3 +61,7 @@ macro_rules! impl_file_descriptor {
     };
 }
 pub(crate) use impl_file_descriptor;
+
+pub(crate) fn id_if_open_may_wait(_: &std::path::Path) -> Option<super::FileId> {
+    None
+}

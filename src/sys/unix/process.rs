@@ -4,7 +4,6 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{self, ExitStatus};
-use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
 
@@ -13,6 +12,7 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, waitid, waitpid};
 
 #[cfg(not(any(target_os = "linux", target_os = "android")))]
 use crate::sys::kqueue::exit_notice as notice;
+use crate::sys::lock::Mutex;
 
 /// Asks whether a child has ended, and leaves it to be reaped.
 const PEEK: WaitIdOptions = WaitIdOptions::EXITED.union(WaitIdOptions::NOWAIT);
@@ -87,10 +87,8 @@ impl Drop for Process {
         if matches!(self.try_wait(), Ok(None)) {
             let pid = self.pid;
             let reap = move || _ = retry_on_intr(|| waitpid(Some(pid), WaitOptions::empty()));
-            if crate::sys::start_helper("onbeat-reap", reap).is_err()
-                && let Ok(mut unattended) = UNATTENDED.lock()
-            {
-                unattended.push(pid);
+            if crate::sys::start_helper("onbeat-reap", reap).is_err() {
+                UNATTENDED.lock().push(pid);
             }
         }
     }
@@ -106,7 +104,7 @@ fn try_reap(pid: Pid) -> Result<Option<ExitStatus>, Errno> {
 }
 
 fn reap_unattended() {
-    if let Ok(mut unattended) = UNATTENDED.try_lock() {
+    if let Some(mut unattended) = UNATTENDED.try_lock() {
         unattended.retain(|&pid| try_reap(pid) == Ok(None));
     }
 }

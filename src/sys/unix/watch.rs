@@ -16,6 +16,7 @@ pub(crate) struct Watch(RawFd);
 
 impl Watch {
     pub(crate) const ONE_SHOT: bool = false;
+    pub(crate) const CAN_BE_DOUBLED: bool = true;
     pub(crate) const PRIORITY: Option<Interest> = cfg_select! {
         any(target_os = "linux", target_os = "android") => Some(Interest::PRIORITY),
         _ => None,

@@ -6,13 +6,15 @@ use std::ffi::c_int;
 use std::net::{Ipv4Addr, UdpSocket};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock, PoisonError};
 use std::{io, thread};
 
 use windows_sys::Win32::Foundation::BOOL;
 use windows_sys::Win32::System::Console::{
     CTRL_BREAK_EVENT, CTRL_C_EVENT, CTRL_CLOSE_EVENT, CTRL_SHUTDOWN_EVENT, SetConsoleCtrlHandler,
 };
+
+use crate::sys::lock::{Mutex, MutexGuard};
 
 /// The C library has no such signal. This is its number on Unix.
 pub(crate) const SIGHUP: c_int = 1;

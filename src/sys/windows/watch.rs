@@ -15,6 +15,7 @@ pub(crate) struct Watch(ManuallyDrop<mio::net::TcpStream>);
 
 impl Watch {
     pub(crate) const ONE_SHOT: bool = true;
+    pub(crate) const CAN_BE_DOUBLED: bool = false;
     pub(crate) const PRIORITY: Option<Interest> = None;
 
     pub(crate) fn start(

@@ -4,9 +4,8 @@
 use std::cell::{Cell, OnceCell, RefCell, UnsafeCell};
 use std::mem::{self, MaybeUninit};
 use std::ops::Deref;
-use std::sync::Mutex;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::{io, iter};
 
 use super::header::{Header, Task, TaskLink, TaskPtr};
@@ -14,7 +13,8 @@ use super::remote_wakes::RemoteWakeQueue;
 use super::trailer_ptr::TrailerPool;
 use crate::sched::Scheduler;
 use crate::sched::time::TimerQueue;
-use crate::util::{Unpoison, reserve_touched};
+use crate::util::reserve_touched;
+use crate::util::sync::Mutex;
 
 /// Headers are allocated this many at a time, which takes a few microseconds.
 const CHUNK: usize = 128;
@@ -30,6 +30,7 @@ unsafe impl Send for Unowned {}
 pub(super) struct Arena {
     // Any thread.
     pub(super) remote_wakes: RemoteWakeQueue<TaskPtr>,
+    pub(super) wants_wake_times: AtomicBool,
     timers: TimerQueue,
     /// The owner's [`thread_id`], or zero.
     owner: AtomicU64,
@@ -92,10 +93,11 @@ impl OwnedScheduler {
     pub(in crate::sched) fn occupy(
         make: impl FnOnce(&'static TimerQueue, u64) -> Scheduler,
     ) -> Self {
-        let recycled = UNOWNED.lock().unpoison().pop();
+        let recycled = UNOWNED.lock().pop();
         let arena: &Arena = recycled.map(|unowned| unowned.0).unwrap_or_else(|| {
             Box::leak(Box::new(Arena {
                 remote_wakes: RemoteWakeQueue::new(),
+                wants_wake_times: AtomicBool::new(false),
                 timers: TimerQueue::new(),
                 owner: AtomicU64::new(0),
                 strong_count: Cell::new(0),
@@ -178,7 +180,17 @@ impl OwnedScheduler {
 
     /// Every header, in use or free.
     pub(in crate::sched::task) fn headers(&self) -> impl Iterator<Item = Task<'_>> {
-        (0..).map_while(|index| self.0.headers.borrow().get(index).copied()).flatten().map(Task)
+        (0..).map_while(|index| self.header_chunk(index, 0)).flatten()
+    }
+
+    /// One chunk of those, without its first `skipped`.
+    pub(in crate::sched::task) fn header_chunk(
+        &self,
+        index: usize,
+        skipped: usize,
+    ) -> Option<impl ExactSizeIterator<Item = Task<'_>>> {
+        let chunk = *self.0.headers.borrow().get(index)?;
+        Some(chunk.get(skipped..).unwrap_or_default().iter().map(Task))
     }
 
     pub(super) fn spare_header(&self) -> Task<'_> {
@@ -191,7 +203,7 @@ impl OwnedScheduler {
         // SAFETY: that was the last strong reference, so nothing refers to the occupant. It is
         // dropped last, as its hooks have destructors.
         let _occupant = unsafe { (*self.0.occupant.get()).assume_init_read() };
-        UNOWNED.lock().unpoison().push(Unowned(self.0));
+        UNOWNED.lock().push(Unowned(self.0));
     }
 }
 

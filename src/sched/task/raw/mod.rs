@@ -18,7 +18,7 @@
 //!
 //! | what | who |
 //! |---|---|
-//! | an arena's remote wake queue, timer queue and `owner` | any thread: they are atomic or locked |
+//! | an arena's remote wake queue, timer queue, `wants_wake_times` and `owner` | any thread: they are atomic or locked |
 //! | a header's `arena`, `identity` and remote wake link | any thread: they are immutable or atomic |
 //! | everything else, which is plain `Cell`s | the arena's owner thread |
 //!

@@ -9,8 +9,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::task::Waker;
 
-use crate::util::Unpoison;
-use crate::util::sync::{AtomicBool, AtomicPtr, Mutex};
+use crate::util::sync::{AtomicBool, AtomicPtr, AtomicU64, Mutex};
 
 /// A reference to something that is never freed, carries its own link, and belongs to one queue.
 pub(super) trait Linked: Copy + Send {
@@ -32,6 +31,8 @@ pub(crate) struct Parking {
     /// Null, the newest item, or `PARKED`. With both in one word, a push cannot miss that the loop
     /// is parked.
     newest: AtomicPtr<()>,
+    /// No later than the push of the oldest item, if pushes give their times.
+    oldest_pushed_at: AtomicU64,
     /// Interrupts the loop's sleep.
     unparker: Mutex<Option<Waker>>,
 }
@@ -41,12 +42,12 @@ const PARKED: *mut () = ptr::without_provenance_mut(1);
 
 impl Parking {
     pub(crate) fn set_unparker(&self, unparker: Option<Waker>) {
-        *self.unparker.lock().unpoison() = unparker;
+        *self.unparker.lock() = unparker;
     }
 
     /// Ends the loop's sleep, whether or not it is known to be parked.
     pub(crate) fn unpark(&self) {
-        if let Some(unparker) = &*self.unparker.lock().unpoison() {
+        if let Some(unparker) = &*self.unparker.lock() {
             unparker.wake_by_ref();
         }
     }
@@ -74,17 +75,22 @@ pub(super) struct RemoteWakeQueue<L>(pub(super) Parking, PhantomData<L>);
 impl<L: Linked> RemoteWakeQueue<L> {
     pub(super) fn new() -> Self {
         let newest = AtomicPtr::new(ptr::null_mut());
-        Self(Parking { newest, unparker: Mutex::new(None) }, PhantomData)
+        let (oldest_pushed_at, unparker) = (AtomicU64::new(0), Mutex::new(None));
+        Self(Parking { newest, oldest_pushed_at, unparker }, PhantomData)
     }
 
     /// Queues `item`, unless it is queued already. Either way, whoever drains it sees all that
-    /// the caller wrote before.
-    pub(super) fn push(&self, item: L) {
+    /// the caller wrote before. `now` is the time, or zero.
+    pub(super) fn push(&self, item: L, now: u64) {
         let (is_queued, next) = item.link();
         if is_queued.swap(true, AcqRel) {
             return;
         }
         let replaced = self.0.newest.fetch_update(Release, Relaxed, |newest| {
+            if newest <= PARKED {
+                // A push that loses the race read its time before the winner's push, too.
+                self.0.oldest_pushed_at.store(now, Relaxed);
+            }
             next.store(if newest == PARKED { ptr::null_mut() } else { newest.cast() }, Relaxed);
             Some(item.into_raw().as_ptr().cast())
         });
@@ -96,6 +102,12 @@ impl<L: Linked> RemoteWakeQueue<L> {
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.0.newest.load(Relaxed) <= PARKED
+    }
+
+    /// The time that was given with the oldest item, or an earlier one. There must be an item.
+    pub(super) fn oldest_pushed_at(&self) -> u64 {
+        self.0.newest.load(Acquire);
+        self.0.oldest_pushed_at.load(Relaxed)
     }
 
     /// Hands over everything queued so far, oldest first.

@@ -149,6 +149,14 @@ impl<'a> Task<'a> {
         Some(joiner)
     }
 
+    /// The task that awaits this one's handle, if that is of the same scheduler.
+    pub(in crate::sched::task) fn joining_task(self) -> Option<Self> {
+        let joiner = self.take_joiner()?;
+        let task = if let Joiner::Task(task) = joiner { task.beside(self) } else { None };
+        self.set_joiner(joiner);
+        task
+    }
+
     /// Replaces the joiner. The old one, which may be user code, is dropped last.
     #[inline]
     pub(super) fn set_joiner(self, joiner: Joiner) {

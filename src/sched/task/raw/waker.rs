@@ -7,12 +7,13 @@
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
 use super::arena::{Arena, OwnedScheduler};
 use super::header::{Header, Task, TaskPtr};
 use super::remote_wakes::{Linked, Parking};
-use crate::sched::Scheduler;
+use crate::sched::{EventTime, Scheduler, Time};
 use crate::util::unwind::{self, Finally};
 
 thread_local! {
@@ -56,6 +57,13 @@ impl Task<'_> {
         ManuallyDrop::new(unsafe { Waker::new(header, &VTABLE) })
     }
 
+    /// Has other threads read the clock as they wake this scheduler's tasks, from now on.
+    pub(in crate::sched) fn ask_for_wake_times(self) {
+        if !self.0.arena.wants_wake_times.load(Relaxed) {
+            self.scheduler_rc().set_wants_wake_times(true);
+        }
+    }
+
     /// Whether this thread is inside a scheduler that is not this task's.
     #[inline]
     pub(crate) fn is_foreign(self) -> bool {
@@ -92,7 +100,9 @@ impl TaskPtr {
     #[cold]
     #[inline(never)]
     fn wake_remotely(self) {
-        self.arena().remote_wakes.push(self);
+        let arena = self.arena();
+        let now = if arena.wants_wake_times.load(Relaxed) { Time::real_now() } else { Time::ZERO };
+        arena.remote_wakes.push(self, now.as_nanos());
     }
 }
 
@@ -104,10 +114,15 @@ impl OwnedScheduler {
         work()
     }
 
+    #[inline]
+    pub(crate) fn has_remote_wakes(&self) -> bool {
+        !self.0.remote_wakes.is_empty()
+    }
+
     /// Queues the tasks that were woken from outside.
     #[inline]
     pub(crate) fn take_remote_wakes(&self) {
-        if !self.0.remote_wakes.is_empty() {
+        if self.has_remote_wakes() {
             self.drain_remote_wakes();
         }
     }
@@ -115,8 +130,29 @@ impl OwnedScheduler {
     #[inline(never)]
     fn drain_remote_wakes(&self) {
         self.set_has_remote_work(true);
-        // SAFETY: the queue holds only this arena's tasks, and `self` is a strong reference.
-        self.0.remote_wakes.drain(|task| self.wake(unsafe { task.assume_owned() }));
+        let wake = |task: TaskPtr| {
+            // SAFETY: the queue holds only this arena's tasks, and `self` is a strong reference.
+            let task = unsafe { task.assume_owned() };
+            self.wake(task);
+            if task.is_cancelled() {
+                task.on_cancelled();
+            }
+        };
+        let drain = || self.0.remote_wakes.drain(wake);
+        match self.0.remote_wakes.oldest_pushed_at() {
+            0 => drain(),
+            nanos => self.with_event_time(EventTime::at(Time::from_nanos(nanos)), drain),
+        }
+    }
+
+    /// Whether anything here depends on when a wake-up from outside was caused.
+    #[inline]
+    pub(crate) fn wants_wake_times(&self) -> bool {
+        self.0.wants_wake_times.load(Relaxed)
+    }
+
+    pub(in crate::sched) fn set_wants_wake_times(&self, wants: bool) {
+        self.0.wants_wake_times.store(wants && !self.clock().is_virtual(), Relaxed);
     }
 
     /// How a remote wake finds out that the loop is parked, and unparks it.
@@ -140,6 +176,12 @@ impl LoopWaker {
         self.0.wake_remotely();
     }
 
+    /// See [`OwnedScheduler::wants_wake_times`].
+    #[inline]
+    pub(crate) fn wants_wake_times(self) -> bool {
+        self.0.arena().wants_wake_times.load(Relaxed)
+    }
+
     #[inline]
     pub(crate) fn belongs_to(self, sched: &OwnedScheduler) -> bool {
         self.0.belongs_to(sched)
@@ -156,6 +198,11 @@ impl StoredWaker {
         // SAFETY: a task's waker owns nothing, so a copy is a clone.
         let copy = is_task_waker(waker).then(|| unsafe { Waker::new(waker.data(), &VTABLE) });
         Self(ManuallyDrop::new(copy.unwrap_or_else(|| waker.clone())))
+    }
+
+    #[inline]
+    pub(in crate::sched) fn is_task(&self) -> bool {
+        is_task_waker(&self.0)
     }
 
     /// Starts to fetch what waking the waker in `cell` will touch, which for a task is its header.

@@ -7,12 +7,12 @@ use std::ffi::c_int;
 use std::mem::{self, ManuallyDrop};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{io, ptr};
 
 use rustix::process::Pid;
 
 use super::{Mask, subscribers};
+use crate::sys::lock::{Mutex, MutexGuard};
 
 static TABLE: Mutex<Table> = Mutex::new(Table { caught: Vec::new(), follows_forks: false });
 
@@ -32,7 +32,7 @@ struct Table {
 }
 
 fn table() -> MutexGuard<'static, Table> {
-    TABLE.lock().unwrap_or_else(PoisonError::into_inner)
+    TABLE.lock()
 }
 
 /// A signal that has our action, until this is dropped.
