@@ -1,9 +1,9 @@
 //! Measures onbeat beside other runtimes and hand-written loops.
 //!
-//! There are two modes. In [`compare`], a [`row::Row`] of the [`catalogue`] is one [`workload`], run
+//! There are three modes. In [`compare`], a [`row::Row`] of the [`catalogue`] is one [`workload`], run
 //! by several [`subject`]s and often by a [`floor`], and [`report`] checks the medians against the
-//! row's targets. The [`sweep`] times onbeat alone, at two sizes. Both select rows with the same
-//! [`options`], and take each measurement in a child process through the [`runner`].
+//! row's targets. The [`sweep`] times onbeat alone, at two sizes, and [`holds`] how long it keeps
+//! the thread. All select rows with the same [`options`], and take each measurement in a child process through the [`runner`].
 
 mod catalogue;
 mod client;
@@ -11,6 +11,7 @@ mod clock;
 mod compare;
 mod cores;
 mod floor;
+mod holds;
 mod markdown;
 mod options;
 mod probe;
@@ -28,6 +29,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::compare::CompareOptions;
+use crate::holds::HoldsOptions;
 use crate::sweep::SweepOptions;
 
 /// Measures onbeat beside other runtimes and hand-written loops.
@@ -44,12 +46,15 @@ struct Args {
 enum Command {
     /// Time onbeat's operations through each interface, at a usual size and at ten times that
     Sweep(SweepOptions),
+    /// Measure how long onbeat's own work holds the thread, with very large crowds
+    Holds(HoldsOptions),
 }
 
 fn main() -> Result<()> {
     let args = Args::parse();
     match &args.command {
         Some(Command::Sweep(options)) => sweep::run(options),
+        Some(Command::Holds(options)) => holds::run(options),
         None => compare::run(&args.compare),
     }
 }

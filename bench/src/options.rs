@@ -1,4 +1,4 @@
-//! The command-line options that the comparison and the sweep share.
+//! The command-line options that all modes share.
 
 use std::time::Duration;
 

@@ -8,6 +8,7 @@ pub mod hand_off;
 pub mod http;
 pub mod load;
 pub mod memory;
+pub mod neighbours;
 pub mod scale;
 pub mod tasks;
 pub mod threads;
