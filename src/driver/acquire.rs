@@ -5,7 +5,7 @@ use std::task::{Context, Poll, ready};
 
 use super::Driver;
 use super::coop::{self, Deferred};
-use crate::sched::{Acquire, HolderKey, RawSemaphore, Task, is_task_waker};
+use crate::sched::{Acquire, HolderKey, RawSemaphore, Task};
 
 /// An amount that is never granted, for waits that end only by being notified.
 pub(crate) const NEVER_GRANTED: usize = usize::MAX;
@@ -63,47 +63,83 @@ impl<R, O: Fn() -> bool, T: FnOnce(bool) -> R> Future for Budgeted<'_, O, T> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<R> {
         let this = self.project();
         let acquire = this.acquire.into_ref();
-        let semaphore = acquire.semaphore();
-        let result = acquire.take_result();
         let polled = super::with(
             #[inline(always)]
             |driver| {
-                let task = || driver.and_then(Driver::current_task);
-                let result = match (result, acquire.request()) {
-                    (Some(is_granted), _) => is_granted,
-                    (None, Some(amount)) => 'attempt: {
-                        if (this.is_over)() || semaphore.may_have(amount, task()) {
-                            if let Some(driver) = driver {
-                                ready!(coop::poll_proceed(driver, this.deferred, cx));
-                            }
-                            // Asked again, as polling for events can run user code.
-                            let is_over = (this.is_over)();
-                            if is_over || semaphore.try_acquire(amount, task) {
-                                break 'attempt !is_over;
-                            }
-                        }
-                        acquire.begin(waiting_task(driver, semaphore), cx.waker());
-                        // Cloning a foreign waker runs its code, which may have ended the wait.
-                        if !is_task_waker(cx.waker()) && (this.is_over)() {
-                            semaphore.notify_all();
-                        }
-                        return Poll::Pending;
+                let is_granted = match acquire.request() {
+                    Some(amount) => {
+                        ready!(poll_first(acquire, amount, this.is_over, this.deferred, driver, cx))
                     }
-                    (None, None) if acquire.take_notification() => false,
-                    (None, None) => {
-                        acquire.register(waiting_task(driver, semaphore), cx.waker());
-                        return Poll::Pending;
-                    }
+                    None => match acquire.take_result() {
+                        Some(is_granted) => is_granted,
+                        None if poll_again(acquire, driver, cx) => false,
+                        None => ready!(poll_waiting(acquire, (this.is_over)())),
+                    },
                 };
                 if let Some(driver) = driver {
                     coop::spend(driver);
                 }
-                Poll::Ready(result)
+                Poll::Ready(is_granted)
             },
         );
         let is_granted = ready!(polled);
         Poll::Ready(this.then.take().expect("a wait was polled after it had completed")(is_granted))
     }
+}
+
+/// Takes the permits, or begins to wait for them.
+#[inline(always)]
+fn poll_first(
+    acquire: Pin<&Acquire<'_>>,
+    amount: usize,
+    is_over: &impl Fn() -> bool,
+    deferred: &mut Deferred,
+    driver: Option<&Driver>,
+    cx: &Context<'_>,
+) -> Poll<bool> {
+    let semaphore = acquire.semaphore();
+    if amount <= semaphore.available() || is_over() {
+        if let Some(driver) = driver {
+            ready!(coop::poll_proceed(driver, deferred, cx));
+        }
+        // Asked again, as polling for events can run user code.
+        let is_over = is_over();
+        if is_over || semaphore.try_acquire(amount, || driver.and_then(Driver::current_task)) {
+            return Poll::Ready(!is_over);
+        }
+    }
+    if acquire.begin(waiting_task(driver, semaphore), cx.waker()) {
+        return Poll::Pending;
+    }
+    poll_waiting(acquire, is_over())
+}
+
+/// A wait can end as it begins: it may overtake another, and cloning a foreign waker runs its code.
+#[inline(never)]
+fn poll_waiting(acquire: Pin<&Acquire<'_>>, is_over: bool) -> Poll<bool> {
+    match acquire.take_result() {
+        Some(is_granted) => Poll::Ready(is_granted),
+        None if is_over => {
+            acquire.cancel();
+            Poll::Ready(false)
+        }
+        None => Poll::Pending,
+    }
+}
+
+/// A poll that finds no result: a spurious one, or that of a waiter which has been overtaken. True if
+/// the wait counts as notified.
+#[cold]
+fn poll_again(acquire: Pin<&Acquire<'_>>, driver: Option<&Driver>, cx: &Context<'_>) -> bool {
+    let task = waiting_task(driver, acquire.semaphore());
+    if acquire.request().is_some() {
+        acquire.begin(task, cx.waker());
+    } else if acquire.take_notification() {
+        return true;
+    } else {
+        acquire.register(task, cx.waker());
+    }
+    false
 }
 
 /// The running task, for which this notes that it waits for `semaphore`.

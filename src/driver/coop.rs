@@ -90,9 +90,7 @@ pub(crate) fn has_budget(driver: &Driver) -> bool {
 #[inline]
 fn may_be_outranked(driver: &Driver) -> bool {
     let sched = &driver.sched;
-    sched.has_remote_wakes()
-        || sched.has_remote_work()
-        || sched.current_class().is_some_and(|class| sched.may_be_outranked(class))
+    sched.has_remote_wakes() || sched.has_remote_work() || sched.current_may_be_outranked()
 }
 
 #[inline(never)]

@@ -45,10 +45,8 @@ impl Driver {
         let now = self.clock().last();
         self.event_interval.begin_next_batch(now, self.could_be_late());
 
-        // Each of these gets a portion, however many more urgent events there are.
-        if self.fire_timers(now).is_some() {
-            self.sched.timers().fire(now, Serve::MostOverdue);
-        }
+        // Each kind of event gets a portion, however many more urgent ones there are.
+        let ready = self.sched.ready_count();
         if self.sched.has_deferred_wakes() {
             self.sched.wake_deferred();
         }
@@ -58,13 +56,18 @@ impl Driver {
         if now >= self.io_due(ROUTINE_IO_GAP) {
             self.poll_io(Timeout::Zero);
         }
-
         self.catch_up(now, false);
+        let timers = self.sched.timers();
+        if now >= timers.next_work() {
+            timers.fire(now, Serve::MostOverdue);
+            // A cascade must get on. But to wake tasks faster than they run would only spoil the cache.
+            if self.sched.ready_count() == ready {
+                self.event_interval.end_batch_soon();
+            }
+        }
         self.sched.report_misses(now);
         self.poll_injector(true);
-        if now >= self.sched.timers().next_work() || self.reactor.has_unwoken() {
-            self.event_interval.end_batch_soon();
-        }
+
         let (starved, turn) = self.starvation_guard.borrow_mut().sample(&self.sched, now)?;
         self.budget.begin_starved_poll(turn, now);
         self.event_interval.end_batch();

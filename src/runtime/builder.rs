@@ -51,7 +51,7 @@ impl Builder {
     /// The greatest share of the time, in percent, that goes to tasks which urgent work would
     /// starve. The default is 5. Zero makes the order absolute.
     ///
-    /// Each such turn goes to the task that has waited longest, and never two come in a row.
+    /// It goes to the tasks that have waited longest, in turns of at most 1 ms and one poll.
     pub fn starvation_share(mut self, percent: u8) -> Self {
         self.config.starvation_percent = percent;
         self

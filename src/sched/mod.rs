@@ -288,6 +288,13 @@ impl Scheduler {
         self.live.classes().may_outrank(class)
     }
 
+    /// As [`may_be_outranked`](Self::may_be_outranked), for the running task.
+    #[inline]
+    pub(crate) fn current_may_be_outranked(&self) -> bool {
+        !self.live.classes().is_only_normal()
+            && self.current_class().is_some_and(|class| self.may_be_outranked(class))
+    }
+
     /// As [`may_be_outranked`](Self::may_be_outranked), by a task that uses descriptors.
     #[inline]
     pub(crate) fn io_may_outrank(&self, class: QueueClass) -> bool {
@@ -297,6 +304,11 @@ impl Scheduler {
     /// Whether any live task has waited for a descriptor.
     pub(crate) fn has_io_users(&self) -> bool {
         self.live.io_classes().top().is_some()
+    }
+
+    #[inline]
+    pub(crate) fn ready_count(&self) -> usize {
+        self.run_queue.len()
     }
 
     /// Whether some ready task is being passed over.

@@ -14,6 +14,9 @@ use super::{RecvError, SendError, TryRecvError, TrySendError};
 use crate::driver::acquire::{acquire, add_holder, try_acquire};
 use crate::sched::{HolderKey, RawSemaphore};
 
+/// A new channel has room to note the holders of this many [`SendPermit`]s.
+const RESERVED_PLACES: usize = 16;
+
 /// Makes a channel that holds up to `capacity` messages, allocating their room now.
 ///
 /// Both ends can be cloned, and each message goes to one receiver. The channel closes when either
@@ -49,6 +52,7 @@ pub fn channel<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
         receivers: Cell::new(1),
         is_closed: Cell::new(false),
     });
+    channel.places.reserve_holders(capacity.min(RESERVED_PLACES));
     (Sender(Rc::clone(&channel)), Receiver(channel))
 }
 

@@ -1,8 +1,9 @@
 //! Synchronisation between the tasks of one thread.
 //!
 //! Waiters are served by urgency: by priority, then by deadline, then in order of arrival. Making a
-//! primitive allocates; using one never does. A waiter that is handed a permit, a lock or a message
-//! and is cancelled before it runs passes that on to the next.
+//! primitive allocates; using one does not, unless it has more permits out than ever before. A waiter that is handed a permit, a lock or a message
+//! and is cancelled before it runs passes that on to the next, and until it runs a more urgent task can
+//! take that. Whoever holds a lock or a permit inherits the urgency of those who wait for it.
 //!
 //! These types use no atomics and are not `Send`: share them by reference or in an `Rc`. Only
 //! [`remote`] works between threads. An async

@@ -6,6 +6,10 @@ use super::wait_kinds::SEMAPHORE;
 use crate::driver::acquire::{acquire, add_holder, try_acquire};
 use crate::sched::{HolderKey, RawSemaphore};
 
+/// A new semaphore has room to note a holder for each of its permits, within these bounds.
+const MIN_HOLDERS: usize = 16;
+const MAX_HOLDERS: usize = 1 << 16;
+
 /// A count of permits, which tasks wait to take.
 ///
 /// Use [`acquire`](Self::acquire), whose [`Permit`] goes back when it is dropped, to limit how
@@ -40,7 +44,7 @@ impl Semaphore {
     /// A semaphore with `value` permits.
     pub fn new(value: usize) -> Self {
         let raw = RawSemaphore::new(value, usize::MAX, &SEMAPHORE);
-        raw.reserve_holders(value);
+        raw.reserve_holders(value.clamp(MIN_HOLDERS, MAX_HOLDERS));
         Self { raw }
     }
 

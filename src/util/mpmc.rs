@@ -24,7 +24,7 @@ impl<T> MpmcChannel<T> {
         self.queue.push(value).map(|subscribers| self.notify(subscribers))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pop(&self) -> Result<T, QueueError> {
         let (value, subscribers) = self.queue.pop()?;
         self.notify(subscribers);

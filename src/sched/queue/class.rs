@@ -57,7 +57,7 @@ impl QueueClass {
     }
 
     #[inline]
-    pub(crate) fn timer_class(self) -> TimerClass {
+    pub(crate) const fn timer_class(self) -> TimerClass {
         TimerClass(self.0 >> 1)
     }
 
@@ -76,8 +76,8 @@ impl TimerClass {
     pub(crate) const COUNT: usize = QueueClass::COUNT / 2;
 
     #[inline]
-    pub(crate) fn index(self) -> usize {
-        usize::from(self.0) % Self::COUNT
+    pub(crate) const fn index(self) -> usize {
+        self.0 as usize % Self::COUNT
     }
 
     pub(crate) fn from_index(index: usize) -> Self {

@@ -46,7 +46,8 @@ impl TaskRef {
         self.set_and_wake(WOKEN_BY_REF)
     }
 
-    /// Cancels the task. This takes effect at its next turn, which comes at its own priority.
+    /// Cancels the task. This takes effect at its next turn, which comes at its own priority,
+    /// or that of a more urgent task which waits for its end.
     ///
     /// An async task is dropped where it waits, and a step task is removed and never called
     /// again. A fiber that has started is resumed, and from then on its waits fail; its handle

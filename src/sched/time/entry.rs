@@ -12,6 +12,7 @@ use std::time::Duration;
 use super::Time;
 use super::wheel::{LISTS, Position, Wheels};
 use crate::sched::{StoredWaker, TimerClass};
+use crate::sys;
 use crate::util::sync::{Mutex, MutexGuard};
 use crate::util::{Node, PinnedList};
 
@@ -214,7 +215,13 @@ impl Lists {
         // SAFETY: it is alive, and `insert` noted the list that it put it in.
         unsafe {
             let position = node.as_ref().value.position.get();
-            self.wheels.removed(position, self.lists[position.list()].remove(node));
+            let list = &mut self.lists[position.list()];
+            // Timers mostly leave from the front, and the next to do so writes to the one after it.
+            if self.wheels.removed(position, list.remove(node))
+                && let Some(second) = list.iter().nth(1)
+            {
+                sys::prefetch(second.as_ptr().cast());
+            }
         }
     }
 

@@ -111,11 +111,12 @@ struct Wheel {
     floor: Offset,
     /// For each level, the last time whose slot has cascaded, so that it belongs on a lower level.
     cascaded: [Offset; LEVELS],
-    /// A bit for each level whose first slot is cascading. New timers still join that slot, which
-    /// keeps those of the same time in order.
-    cascading: u16,
-    /// Those of them that began early. They end as they began, one level down and with the cursor
-    /// outside: what they have passed down may be earlier than what would go further.
+    /// The slot that has come due and is cascading. It is emptied before any other is served.
+    ///
+    /// New timers still join a slot that cascades, which keeps those of the same time in order.
+    cascading: Option<usize>,
+    /// A bit for each level whose first slot is cascading early. It ends as it began, one level down and
+    /// with the cursor outside it: what it has passed down may be earlier than what would go further.
     cascading_early: u16,
     /// How many slots hold a [`CROWD`].
     crowds: u32,
@@ -134,27 +135,31 @@ impl Wheel {
         level * SLOTS + (start + skipped as usize) % SLOTS
     }
 
-    /// The slot to serve next. One that is cascading may hold earlier timers than those that it has
-    /// passed down, so it wins a tie.
+    /// The slot to serve next.
     #[inline]
     fn first_slot(&self) -> Option<usize> {
-        let mut first = self.first_slot_of(bits(self.occupied_levels).next()?);
-        for level in bits(self.cascading) {
-            let slot = self.first_slot_of(level);
-            if self.slots[slot].earliest <= self.slots[first].earliest {
-                first = slot;
-            }
-        }
-        Some(first)
+        self.cascading.or_else(|| {
+            let lowest = self.first_slot_of(bits(self.occupied_levels).next()?);
+            // One that cascades early may hold earlier timers than it has passed down, so it wins a tie.
+            let early = bits(self.cascading_early).map(|level| self.first_slot_of(level));
+            let is_first =
+                |slot: usize, other: usize| self.slots[slot].earliest <= self.slots[other].earliest;
+            Some(early.fold(lowest, |first, slot| if is_first(slot, first) { slot } else { first }))
+        })
     }
 
-    /// The level, below `limit`, of the cascading slot that `time` falls in.
+    /// Whether `time` falls in a slot that has timers.
+    #[inline]
+    fn spans(&self, slot: usize, time: Offset) -> bool {
+        (self.slots[slot].earliest ^ time) < width(slot / SLOTS)
+    }
+
+    /// The level, of `levels`, whose slot for `time` is cascading early.
     #[cold]
-    fn cascading_level(&self, time: Offset, limit: usize) -> Option<usize> {
-        bits(self.cascading).filter(|&level| level < limit).find(|&level| {
-            let earliest = self.slots[self.first_slot_of(level)].earliest;
-            slot_start(level, earliest) == slot_start(level, time)
-        })
+    fn early_level(&self, time: Offset, levels: Range<usize>) -> Option<usize> {
+        let spans =
+            |level: &usize| levels.contains(level) && self.spans(self.first_slot_of(*level), time);
+        bits(self.cascading_early).find(spans)
     }
 
     /// The slots that can cascade early, lowest level first, and from when.
@@ -164,10 +169,10 @@ impl Wheel {
             let slot = self.first_slot_of(level);
             let start = slot_start(level, self.slots[slot].earliest);
             // A slot above may still have timers to pass down to this one.
-            if self.cascading_level(start, LEVELS).is_some_and(|above| above > level) {
+            if self.early_level(start, level + 1..LEVELS).is_some() {
                 return None;
             }
-            if self.slots[slot].len >= CROWD || self.cascading & 1 << level != 0 {
+            if self.slots[slot].len >= CROWD || self.cascading_early & 1 << level != 0 {
                 return Some((slot, start.saturating_sub(width(level))));
             }
             // Slots cascade in order, so this one must make way for a crowd behind it.
@@ -178,7 +183,7 @@ impl Wheel {
 
     #[inline]
     fn has_early_work(&self) -> bool {
-        self.crowds > 0 || self.cascading != 0
+        self.crowds > 0 || self.cascading_early != 0
     }
 
     /// The list whose turn it is, in a slot that has timers.
@@ -208,7 +213,7 @@ impl Wheels {
             cursor: 0,
             floor: 0,
             cascaded: [0; LEVELS],
-            cascading: 0,
+            cascading: None,
             cascading_early: 0,
             crowds: 0,
             occupied_levels: 0,
@@ -289,8 +294,11 @@ impl Wheels {
         while offset <= wheel.cascaded[level] && level > 0 {
             level -= 1;
         }
-        if wheel.cascading & !(u16::MAX << limit) != 0 {
-            level = wheel.cascading_level(offset, limit).unwrap_or(level);
+        if let Some(slot) = wheel.cascading.filter(|&it| from.is_none() && wheel.spans(it, offset))
+        {
+            level = slot / SLOTS;
+        } else if wheel.cascading_early != 0 {
+            level = wheel.early_level(offset, 0..limit).unwrap_or(level);
         }
         let index = slot_index(level, offset);
         // By a Fibonacci hash of the time, so that timers of the same time keep their order.
@@ -316,9 +324,10 @@ impl Wheels {
         (position, time)
     }
 
-    /// Follows the removal of a timer from a list, which may have left that empty.
+    /// Follows the removal of a timer from a list, which may have left that empty. Says whether its slot
+    /// is too crowded to be in the cache.
     #[inline]
-    pub(super) fn removed(&mut self, position: Position, is_empty: bool) {
+    pub(super) fn removed(&mut self, position: Position, is_empty: bool) -> bool {
         let (wheel, index) = (self.of(position.class), usize::from(position.slot));
         let (slot, level) = (&mut wheel.slots[index], position.level());
         if slot.len == CROWD && level >= FIRST_EARLY_LEVEL {
@@ -327,10 +336,10 @@ impl Wheels {
         slot.len -= 1;
         slot.ways &= !(u8::from(is_empty) << position.way);
         if slot.len > 0 {
-            return;
+            return slot.len > 16 * CROWD;
         }
-        if wheel.cascading & 1 << level != 0 && wheel.first_slot_of(level) == index {
-            wheel.cascading &= !(1 << level);
+        wheel.cascading.take_if(|cascading| *cascading == index);
+        if wheel.cascading_early & 1 << level != 0 && wheel.first_slot_of(level) == index {
             wheel.cascading_early &= !(1 << level);
             wheel.cascaded[level] = wheel.slots[index].earliest | (width(level) - 1);
         }
@@ -339,6 +348,7 @@ impl Wheels {
         if wheel.occupied_slots[level] == 0 {
             wheel.occupied_levels &= !(1 << level);
         }
+        false
     }
 
     /// If a timer of `class` may be due at `now`, moves the cursor to that time, and returns it with
@@ -353,7 +363,7 @@ impl Wheels {
         }
         let cursor = wheel.slots[slot].earliest;
         (wheel.cursor, wheel.floor) = (cursor, cursor);
-        wheel.cascading |= 1 << (slot / SLOTS) & !1;
+        wheel.cascading = (slot >= SLOTS).then_some(slot);
         let position = wheel.next_list(class, slot);
         Some((self.time_at(cursor), position))
     }
@@ -367,7 +377,6 @@ impl Wheels {
         let start = slot_start(level, wheel.slots[slot].earliest);
         wheel.floor = wheel.floor.max(start.saturating_sub(width(level)));
         wheel.cascaded[level] = wheel.cascaded[level].max(start.saturating_sub(1));
-        wheel.cascading |= 1 << level;
         wheel.cascading_early |= 1 << level;
         Some(wheel.next_list(class, slot))
     }

@@ -8,9 +8,11 @@ use std::cell::Cell;
 
 use crate::sched::{QueueClass, TimerClass};
 
+const NORMAL: usize = QueueClass::NORMAL.timer_class().index();
+
 pub(super) struct Grants {
     by_class: [Cell<usize>; TimerClass::COUNT],
-    /// No class below this has any. It can be too low.
+    /// No class below this has any, other than the normal one. It can be too low.
     lowest: Cell<usize>,
 }
 
@@ -23,20 +25,28 @@ impl Default for Grants {
 impl Grants {
     #[inline]
     pub(super) fn add(&self, class: QueueClass, amount: usize) {
+        // With a constant class, the counter's address does not wait for a load.
+        if class == QueueClass::NORMAL {
+            return self.by_class[NORMAL].update(|granted| granted.saturating_add(amount));
+        }
         let index = class.timer_class().index();
         self.by_class[index].update(|granted| granted.saturating_add(amount));
-        if index < self.lowest.get() {
-            self.lowest.set(index);
-        }
+        self.lowest.update(|lowest| lowest.min(index));
     }
 
     /// Takes as much of `amount` as `class` still has, and returns that.
     #[inline]
     pub(super) fn claim(&self, class: QueueClass, amount: usize) -> usize {
+        if class == QueueClass::NORMAL
+            && let Some(rest) = self.by_class[NORMAL].get().checked_sub(amount)
+        {
+            self.by_class[NORMAL].set(rest);
+            return amount;
+        }
         self.take(class.timer_class().index(), amount)
     }
 
-    #[inline]
+    #[inline(never)]
     fn take(&self, index: usize, amount: usize) -> usize {
         let granted = &self.by_class[index];
         let taken = amount.min(granted.get());
@@ -47,7 +57,7 @@ impl Grants {
     /// Whether the classes below the index `end` may have any.
     #[inline]
     pub(super) fn may_have_any_below(&self, end: usize) -> bool {
-        self.lowest.get() < end
+        self.lowest.get() < end || NORMAL < end && self.by_class[NORMAL].get() > 0
     }
 
     /// How many the classes below the index `end` have.

@@ -10,9 +10,6 @@ use slab::Slab;
 use super::RawSemaphore;
 use crate::sched::{PORTION, QueueClass, Task, TaskRef, Urgency};
 
-/// A semaphore makes room for at most this many holders in advance.
-const MAX_RESERVED: usize = 1 << 16;
-
 /// A holder's place among a semaphore's holders.
 #[derive(Clone, Copy)]
 pub(crate) struct HolderKey(usize);
@@ -97,7 +94,7 @@ impl Holders {
 impl RawSemaphore {
     /// Makes sure that so many holders need no memory.
     pub(crate) fn reserve_holders(&self, holders: usize) {
-        self.0.permits.holders.list.borrow_mut().reserve_exact(holders.min(MAX_RESERVED));
+        self.0.permits.holders.list.borrow_mut().reserve_exact(holders);
     }
 
     /// Notes that `task` holds permits that it will give back.

@@ -35,9 +35,17 @@ impl RawSemaphore {
             return;
         };
         let urgency = match self.0.first() {
-            // A holder that waits for its own mutex must not keep itself urgent.
-            Some((first, _)) if Some(first.task) == mutex.holder.get() => {
-                self.0.top_urgency_except(first.task)
+            // A holder that waits for its own mutex must not keep itself urgent. The waiters behind it
+            // matter only if its urgency is theirs, which saves a search through one task's crowd.
+            Some((first, urgency)) if Some(first.task) == mutex.holder.get() => {
+                let is_donated =
+                    mutex.donation.get().is_some_and(|(_, donated)| donated >= urgency);
+                let may_inherit = first.task.with(|holder| urgency.class > base_class(holder));
+                if is_donated && may_inherit == Ok(true) {
+                    self.0.top_urgency_except(first.task)
+                } else {
+                    None
+                }
             }
             first => first.map(|(_, urgency)| urgency),
         };

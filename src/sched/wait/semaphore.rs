@@ -18,6 +18,18 @@ use crate::sched::{PORTION, QueueClass, StoredWaker, Task, TaskRef, Urgency};
 
 pub(crate) static MUTEX: WaitKind = WaitKind::new("a mutex");
 
+#[inline]
+fn class_of(task: Option<Task<'_>>) -> QueueClass {
+    task.map_or(QueueClass::NORMAL, Task::class)
+}
+
+/// The index of the least class whose grants `task` may not take. One with a deadline may take those of
+/// its own class unless it is outranked, as no waiter that has been woken then has an earlier one.
+fn overtakes_below(task: Option<Task<'_>>) -> usize {
+    let has_earliest = task.is_some_and(|it| it.class().is_edf() && !it.scheduler().is_outranked());
+    class_of(task).timer_class().index() + usize::from(has_earliest)
+}
+
 impl RawSemaphore {
     /// A semaphore with `available` permits, which drops any that would take it past `limit`.
     pub(crate) fn new(available: usize, limit: usize, kind: &'static WaitKind) -> Self {
@@ -66,7 +78,7 @@ impl RawSemaphore {
         task: impl Fn() -> Option<Task<'a>>,
     ) -> bool {
         let may_take = amount <= self.available() && self.0.is_empty()
-            || self.may_have(amount, task()) && self.try_overtake(amount, task());
+            || self.may_have(amount, class_of(task())) && self.try_overtake(amount, task());
         if may_take {
             self.0.permits.available.update(|available| available - amount);
             if let Some(mutex) = &self.0.permits.mutex {
@@ -76,11 +88,11 @@ impl RawSemaphore {
         may_take
     }
 
-    /// False if [`try_acquire`](Self::try_acquire) is sure to fail.
+    /// False if a task of `class` is sure not to get `amount` permits now.
     #[inline]
-    pub(crate) fn may_have(&self, amount: usize, task: Option<Task<'_>>) -> bool {
+    fn may_have(&self, amount: usize, class: QueueClass) -> bool {
         // A task with a deadline may overtake its own class.
-        let end = task.map_or(QueueClass::NORMAL, Task::class).timer_class().index();
+        let end = class.timer_class().index();
         amount <= self.available() || self.0.permits.grants.may_have_any_below(end + end % 2)
     }
 
@@ -94,10 +106,7 @@ impl RawSemaphore {
         if amount > 0 && !is_first() && (!self.grant_all() || !is_first()) {
             return false;
         }
-        // Unless it is outranked, no waiter that has been woken has an earlier deadline.
-        let has_earliest =
-            task.is_some_and(|it| it.class().is_edf() && !it.scheduler().is_outranked());
-        let end = urgency.class.timer_class().index() + usize::from(has_earliest);
+        let end = overtakes_below(task);
         let missing = amount.saturating_sub(self.available());
         let has_enough = missing <= self.0.permits.grants.total_below(end);
         if has_enough {
@@ -316,29 +325,42 @@ impl<'a> Acquire<'a> {
         (self.waiter.status() == Status::Idle).then_some(amount)
     }
 
-    /// Begins to wait on behalf of `task`, which could not take the permits.
+    /// Begins to wait on behalf of `task`, which could not take the permits. False if the wait may have
+    /// ended already.
     #[inline(always)]
-    pub(crate) fn begin(self: Pin<&Self>, task: Option<Task<'_>>, waker: &Waker) {
+    pub(crate) fn begin(self: Pin<&Self>, task: Option<Task<'_>>, waker: &Waker) -> bool {
         let (semaphore, waker) = (self.semaphore(), StoredWaker::new(waker));
-        let may_be_lone = !semaphore.may_have(self.waiter.request().amount, task)
-            && match (&semaphore.0.permits.mutex, task) {
-                (None, None) => true,
-                (None, Some(task)) => !semaphore.0.permits.holders.may_inherit(task.class()),
+        let is_plain = |class| {
+            !semaphore.may_have(self.waiter.request().amount, class)
+                && !semaphore.0.permits.holders.may_inherit(class)
+        };
+        let may_be_lone = waker.is_task()
+            && match (&semaphore.0.permits.mutex, class_of(task)) {
+                // With a constant class, nothing waits for the load of the task's.
+                (None, QueueClass::NORMAL) => is_plain(QueueClass::NORMAL),
+                (None, class) => is_plain(class),
                 (Some(_), _) => {
-                    semaphore.0.is_empty() && task.is_some_and(|task| semaphore.try_fast_path(task))
+                    semaphore.0.is_empty()
+                        && semaphore.available() == 0
+                        && task.is_some_and(|task| semaphore.try_fast_path(task))
                 }
             };
-        if !self.project_ref().waiter.begin(task, waker, may_be_lone) {
+        let is_lone = self.project_ref().waiter.begin(task, waker, may_be_lone);
+        if !is_lone {
             self.enqueue(task);
         }
+        is_lone
     }
 
     #[inline(never)]
     fn enqueue(self: Pin<&Self>, task: Option<Task<'_>>) {
-        let semaphore = self.semaphore();
+        let (semaphore, amount) = (self.semaphore(), self.waiter.request().amount);
         self.project_ref().waiter.enqueue(task, self.was_overtaken.get());
         semaphore.update_donation();
-        if semaphore.may_have(1, task) {
+        if semaphore.may_have(1, class_of(task)) {
+            if semaphore.0.first().is_some_and(|(first, _)| first.task == TaskRef::of(task)) {
+                semaphore.reclaim(overtakes_below(task), amount);
+            }
             semaphore.grant();
         }
     }
@@ -400,8 +422,9 @@ impl<'a> Acquire<'a> {
         }
     }
 
+    /// Leaves the queue, and passes on any permits that it was granted.
     #[cold]
-    fn cancel(&self) {
+    pub(crate) fn cancel(&self) {
         let _waker = self.waiter.replace_waker(None);
         match self.waiter.leave() {
             Status::Queued => {
