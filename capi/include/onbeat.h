@@ -209,7 +209,7 @@ typedef struct {
    */
   size_t strict_priorities;
   /**
-   * The most threads that run onbeat_run_blocking jobs. The default is 16.
+   * The most threads that run onbeat_run_blocking jobs. The default is 16 for each priority.
    */
   size_t blocking_threads;
   /**
@@ -259,6 +259,11 @@ typedef struct {
    * 100 microseconds.
    */
   int64_t watchdog_limit;
+  /**
+   * If not zero, the thread does not ask Linux for a short time slice. That lets its wake-ups
+   * preempt computing threads, but some system call filters kill for `sched_setattr`.
+   */
+  size_t keeps_os_slice;
 } onbeat_loop_options;
 
 /**

@@ -35,7 +35,7 @@ pub struct onbeat_loop_options {
     poll_before_sleep: i64,
     /// If not zero, urgent work may starve the rest. By default they get 5 % of the time.
     strict_priorities: usize,
-    /// The most threads that run onbeat_run_blocking jobs. The default is 16.
+    /// The most threads that run onbeat_run_blocking jobs. The default is 16 for each priority.
     blocking_threads: usize,
     /// If not zero, the capacity is fixed, and allocated at once. A task beyond it is -ENOMEM.
     /// Fibers, running timers and posts count as tasks.
@@ -62,6 +62,9 @@ pub struct onbeat_loop_options {
     /// If not zero, starts a thread that reports such a task while it is still stuck. The least is
     /// 100 microseconds.
     watchdog_limit: i64,
+    /// If not zero, the thread does not ask Linux for a short time slice. That lets its wake-ups
+    /// preempt computing threads, but some system call filters kill for `sched_setattr`.
+    keeps_os_slice: usize,
 }
 
 impl onbeat_loop_options {
@@ -78,6 +81,7 @@ impl onbeat_loop_options {
         if self.stack_size != 0 {
             builder = builder.stack_size(self.stack_size);
         }
+        builder = builder.short_os_slice(self.keeps_os_slice == 0);
         if self.strict_priorities != 0 {
             builder = builder.starvation_share(0);
         }
