@@ -40,5 +40,5 @@ fn beside(name: &str, whom: &str, neighbours: Neighbours) -> Row {
         .custom("tokio", Role::Peer, move |window| neighbours::tokio(neighbours, window))
         .custom("cyclictest", Role::Peer, neighbours::cyclictest)
         .floor(neighbours::floor)
-        .target("onbeat", 1.0 / 3.0, Named("floor"))
+        .target("onbeat", 0.34, Named("floor"))
 }

@@ -78,6 +78,7 @@ pub fn rows() -> Vec<Row> {
         row("descriptor/register", 100, "open").rust(|t| t.time_single(registrations)),
         row("descriptor/borrowed-ready", 10, "tasks").rust(borrowed_ready).c(c::ready),
         row("descriptor/one-of-many", 100, "watched")
+            .on(&[Form::Async, Form::Fiber], one_of_many_futures)
             .on(&[Form::Step], |t| one_of_many(t, std_unix::UnixStream::pair))
             .c(c::one_of_many),
         row("descriptor/one-of-many-owned", 100, "watched")
@@ -195,6 +196,38 @@ fn one_of_many<S: io::AsDescriptor + 'static>(
     rustix::io::write(&pairs[0].1, &[1])?;
     t.runtime.run();
     ensure_succeeded(vec![task]).and(Ok(nanos))
+}
+
+/// As [`one_of_many`], where the task keeps a future for each descriptor.
+fn one_of_many_futures(t: &Trial) -> Nanos {
+    let pairs: Rc<[_]> =
+        (0..t.size).map(|_| std_unix::UnixStream::pair()).collect::<Result<_, _>>()?;
+    let (watched, received) = (Rc::clone(&pairs), Rc::new(Cell::new(0)));
+    let count = Rc::clone(&received);
+    let watch = async move {
+        let read = async |near: &std_unix::UnixStream| {
+            while io::readable(near).await.is_ok() {
+                count.set(count.get() + rustix::io::read(near, &mut [0]).unwrap_or(0));
+            }
+        };
+        onbeat::task::scope(async |scope| {
+            for (near, _) in watched.iter() {
+                scope.spawn(read(near));
+            }
+        })
+        .await;
+        Ok(())
+    };
+    let task = t.runtime.enter(|| t.form.spawn(plain(0), watch))?;
+    t.runtime.run_until_idle();
+    let nanos = repeat_now(20, |event| {
+        rustix::io::write(&pairs[event % t.size].1, &[1])?;
+        t.runtime.run_until_idle();
+        Ok(received.get() == event + 1)
+    });
+    task.cancel();
+    t.runtime.run();
+    nanos
 }
 
 /// All the tasks read one socket, on which bytes arrive one at a time.
