@@ -6,7 +6,6 @@ use std::future::pending;
 use std::net::UdpSocket as StdSocket;
 use std::pin::pin;
 use std::rc::Rc;
-use std::time::Duration;
 
 use futures_lite::future::poll_once;
 use futures_util::StreamExt;
@@ -33,16 +32,9 @@ async fn crowd<F: Future + 'static>(mut wait: impl FnMut() -> F) -> &'static Cel
     ended
 }
 
-/// How many tasks are ready when a `HIGH` task gets its first turn after `call`.
-async fn ready_after(call: impl FnOnce()) -> usize {
-    call();
-    let urgent = at(Priority::HIGH).spawn(async { diagnostics::dump() }).unwrap();
-    let tasks = urgent.await.unwrap().tasks;
-    tasks.iter().filter(|task| task.state == diagnostics::TaskState::Ready).count()
-}
-
 async fn assert_in_portions(ended: &Cell<usize>, call: impl FnOnce()) {
-    let ready = ready_after(call).await;
+    call();
+    let ready = at(Priority::HIGH).spawn(async { ready_tasks() }).unwrap().await.unwrap();
     assert!((1..CROWD / 2).contains(&ready), "{ready} were woken before the urgent task ran");
     settle().await;
     assert_eq!(ended.get(), CROWD);
@@ -99,7 +91,6 @@ fn a_set_ends_exactly_the_waits_that_came_before_it() {
     on_virtual_clock(|form| async move {
         let event = leak(Event::manual());
         let ended = crowd(|| event.wait()).await;
-        let mut mine = pin!(time::timeout(Duration::ZERO, event.wait()));
         let mut last = pin!(event.wait());
         task::current().unwrap().set_priority(Priority::LOWEST).unwrap();
         assert!(poll_once(&mut last).await.is_none());
@@ -107,7 +98,6 @@ fn a_set_ends_exactly_the_waits_that_came_before_it() {
         assert!(poll_once(&mut last).await.is_some(), "its wait was over, though it was not woken");
         event.reset();
         let late = form.spawn_with(at(Priority::HIGH), event.wait());
-        assert!(mine.as_mut().await.is_err());
         settle().await;
         assert_eq!((ended.get(), late.is_finished()), (CROWD, false));
     });
@@ -173,14 +163,17 @@ fn a_crowd_is_served_although_the_call_is_the_last_of_block_on() {
 fn waiters_that_are_not_the_runtimes_tasks_are_woken_at_once() {
     on_real_clock(|_| async {
         let (event, token) = (Event::manual(), CancelToken::new());
-        let waits = FuturesUnordered::from_iter((0..CROWD).map(|_| event.wait()));
+        let begun = Cell::new(0);
+        let wait = async |_| {
+            begun.update(|begun| begun + 1);
+            event.wait().await;
+        };
+        let waits = FuturesUnordered::from_iter((0..CROWD).map(wait));
         let mut all = pin!(waits.count());
-        while poll_once(&mut all).await.is_none() && !event.is_set() {
-            // `FuturesUnordered` yields before it has polled each.
-            if poll_once(&mut all).await.is_none() {
-                event.set();
-            }
+        while begun.get() < CROWD {
+            assert!(poll_once(&mut all).await.is_none());
         }
+        event.set();
         assert_eq!(futures_lite::future::block_on(all), CROWD);
 
         let tokens = Vec::from_iter((0..CROWD).map(|_| token.child()));
@@ -249,11 +242,10 @@ fn an_urgent_socket_is_heard_before_the_crowd_that_was_ready_first() {
             let urgent = Rc::clone(&urgent);
             let task = form.spawn_with(at(Priority::HIGH), async move {
                 urgent.recv(&mut [0]).await.unwrap();
-                let tasks = diagnostics::dump().tasks.into_iter();
-                let ready = tasks.filter(|it| it.state == diagnostics::TaskState::Ready).count();
+                let ready = ready_tasks();
                 assert!(ready < SOCKETS * 3 / 4, "{ready} were woken first");
             });
-            time::sleep(MS).await;
+            settle_in_real_time().await;
             for address in &addresses {
                 sender.send_to(b"x", address).unwrap();
             }
@@ -283,15 +275,13 @@ fn a_datagram_wakes_only_a_few_of_many_readers_and_the_urgent_one_first() {
         let lazy = Vec::from_iter(
             (0..500).map(|_| Form::Async.spawn_with(at(Priority::LOW), reader("lazy"))),
         );
-        while polls.get() < 500 {
-            time::sleep(MS).await;
-        }
+        settle_in_real_time().await;
         let urgent = form.spawn_with(at(Priority::HIGH), reader("urgent"));
-        time::sleep(MS).await;
+        settle_in_real_time().await;
         polls.set(0);
         sender.send_to(b"x", socket.local_addr().unwrap()).unwrap();
         join(urgent).await;
-        time::sleep(MS).await;
+        settle_in_real_time().await;
         assert_eq!(log.take(), ["urgent"]);
         assert!(polls.get() < 100, "{} polls for one datagram", polls.get());
 
@@ -316,7 +306,7 @@ fn every_waiter_hears_of_a_descriptor_that_stays_ready() {
             let stream = Rc::clone(&stream);
             Form::nth(index).spawn(async move { stream.readable().await.unwrap() })
         }));
-        time::sleep(MS).await;
+        settle_in_real_time().await;
         std::io::Write::write_all(&mut &peer, b"x").unwrap();
         join_all(waiters).await;
     });

@@ -314,3 +314,21 @@ fn a_holder_that_has_ended_does_not_disturb_the_loans_of_the_next() {
         assert_eq!(priority(&next), Priority::HIGH);
     });
 }
+
+#[test]
+fn a_holder_that_also_waits_for_its_mutex_inherits_only_from_others() {
+    on_virtual_clock(|form| async move {
+        let mutex = leak(onbeat::sync::Mutex::new(()));
+        let holder = form.spawn_with(at(Priority::HIGH), async {
+            let _guard = mutex.lock().await;
+            futures_util::future::join_all((0..3).map(|_| mutex.lock())).await;
+        });
+        let other = form.spawn(async { drop(mutex.lock().await) });
+        settle().await;
+        holder.task().set_priority(Priority::LOW).unwrap();
+        assert_eq!(holder.task().priority(), Ok(Priority::NORMAL));
+        other.cancel();
+        settle().await;
+        assert_eq!(holder.task().priority(), Ok(Priority::LOW));
+    });
+}

@@ -308,9 +308,9 @@ fn a_queued_job_moves_up_when_its_task_inherits() {
             let holders_job = job("holder");
             let holder = lazy(form, async { drop((mutex.lock().await, holders_job.await)) });
             let other = form.spawn(job("other"));
-            time::sleep(MS).await;
+            settle_in_real_time().await;
             let urgent = form.spawn_with(at(Priority::HIGH), async { drop(mutex.lock().await) });
-            time::sleep(MS).await;
+            settle_in_real_time().await;
             drop(gate);
             join_all([holder, other, urgent]).await;
             assert!(order.try_iter().eq(["holder", "other"]));

@@ -23,7 +23,7 @@ pub(crate) use emulation::*;
 pub use files::*;
 pub use form::*;
 pub use net::*;
-use onbeat::{Priority, Runtime, runtime, task, time};
+use onbeat::{Priority, Runtime, diagnostics, runtime, task, time};
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 pub use remote::*;
@@ -95,6 +95,19 @@ pub fn level(level: u8) -> Priority {
 /// On a virtual clock, returns once every other task is blocked.
 pub async fn settle() {
     time::sleep(NS).await;
+}
+
+/// How many tasks wait only for their turn.
+pub fn ready_tasks() -> usize {
+    let tasks = diagnostics::dump().tasks;
+    tasks.iter().filter(|task| task.state == diagnostics::TaskState::Ready).count()
+}
+
+/// As [`settle`], on the real clock.
+pub async fn settle_in_real_time() {
+    while ready_tasks() > 0 {
+        time::sleep(MS).await;
+    }
 }
 
 /// A value that any number of `move` closures can share.
