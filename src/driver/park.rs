@@ -35,7 +35,7 @@ impl Driver {
             if wake_at == Time::NEVER && clock.last() >= poll_until {
                 self.sleep(Timeout::None);
             } else if clock.is_virtual() {
-                self.advance_virtual_clock(wake_at);
+                self.advance_virtual_clock(wake_at, interrupted);
             } else {
                 self.sleep_or_spin(timer, wake_at, poll_until);
             }
@@ -83,12 +83,14 @@ impl Driver {
     }
 
     /// Jumps to `wake_at`, unless there is real I/O to handle first, or a helper job to wait for.
-    fn advance_virtual_clock(&self, wake_at: Time) {
+    fn advance_virtual_clock(&self, wake_at: Time, interrupted: &Cell<bool>) {
         // Asked first, as a helper job wakes its task before it ends.
         let has_jobs = self.offload.is_busy();
         self.catch_up(self.clock().last(), true);
         match (self.sched.top(), wake_at) {
             (Some(_), _) => {}
+            // That poll may have taken in a request to stop.
+            _ if interrupted.get() => {}
             (None, Time::NEVER) => self.sleep(Timeout::None),
             (None, _) if has_jobs && wake_at > self.clock().last() => {
                 // The end of a job that nobody awaits wakes nobody.
@@ -100,14 +102,10 @@ impl Driver {
     }
 
     pub(super) fn sleep(&self, timeout: Timeout) {
-        let began = self.rest.is_kept().then(|| self.clock().now());
         if self.try_park() {
             self.poll_io(timeout);
         }
         self.sched.parking().end_park();
-        if let Some(began) = began {
-            self.rest.count(self.clock().last(), self.clock().last() - began);
-        }
     }
 
     /// Asks the next remote wake to unpark the loop. False if there is remote work already.

@@ -58,9 +58,14 @@ impl Driver {
     #[inline]
     fn poll_main(&self, timeout: Timeout, after_sleep: impl FnOnce(bool)) {
         let timeout = if self.offload.poll_ring() { Timeout::Zero } else { timeout };
+        let may_sleep = !matches!(timeout, Timeout::Zero);
+        let began = (may_sleep && self.rest.is_kept()).then(|| self.clock().now());
         self.reactor.poll(timeout, |was_interrupted| {
-            if !matches!(timeout, Timeout::Zero) {
+            if may_sleep {
                 after_sleep(was_interrupted);
+            }
+            if let Some(began) = began {
+                self.rest.count(self.clock().last(), self.clock().last() - began);
             }
         });
         self.offload.poll_ring();
@@ -70,14 +75,18 @@ impl Driver {
     #[inline(never)]
     fn poll_io_with_times(&self, timeout: Timeout) {
         let (times, clock, now) = (&self.io_times, self.clock(), self.clock().now());
+        let top = self.sched.top();
         self.sched.with_event_time(self.io_event_time(), || self.poll_main(Timeout::Zero, |_| ()));
         if self.reactor.is_backlogged() {
             return;
         }
         times.heard_all_at(now);
         // That poll may have taken the event which was to end the sleep.
-        let has_work = self.sched.top().is_some() || self.sched.has_remote_wakes();
-        if matches!(timeout, Timeout::Zero) || has_work || self.reactor.has_unwoken() {
+        let has_work = self.sched.top() > top || self.sched.has_remote_wakes();
+        if matches!(timeout, Timeout::Zero)
+            || has_work
+            || top.is_none() && self.reactor.has_unwoken()
+        {
             return;
         }
         let run_delay =

@@ -1,15 +1,17 @@
 //! Opening a path on a file thread.
 //!
-//! A FIFO or a device may open only once a peer has, and nothing can interrupt that call. So when such
+//! A FIFO opens only once a peer has, and nothing can interrupt that call. So when such
 //! an open is cancelled, its thread stops counting against the pool's limit, and the next open of the
-//! same file takes the call over. A program that keeps trying for a peer thus uses one thread.
+//! same file takes the call over. A program that keeps trying for a peer thus uses one thread,
+//! and loses nothing if the peer comes between two tries.
 
 use std::fs::OpenOptions;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::AcqRel;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::time::{Duration, Instant};
 
 use slab::Slab;
 
@@ -19,7 +21,7 @@ use crate::io::{failed_to, proceed};
 use crate::offload::PoolKind;
 use crate::sync::remote::{self, Receiver, Sender};
 use crate::sys::file::{FileId, id_if_open_may_wait};
-use crate::util::sync::Mutex;
+use crate::util::sync::{Condvar, Mutex};
 
 type Opened = io::Result<Inspected>;
 
@@ -29,6 +31,12 @@ const CANCELLED: u8 = 2;
 
 /// The opens that may be waiting for a peer, in all runtimes.
 static WAITING: Mutex<Slab<WaitingOpen>> = Mutex::new(Slab::new());
+
+/// Notified when a call takes one of them over.
+static TAKEN_OVER: Condvar = Condvar::new();
+
+/// How long the outcome of a cancelled open is kept for the next. Closing it would fail the peer.
+const KEPT_FOR: Duration = Duration::from_secs(1);
 
 struct WaitingOpen {
     /// `OpenOptions` can be compared only as text.
@@ -82,6 +90,7 @@ fn run(options: &OpenOptions, path: &Path, call: Arc<AtomicU8>) -> Progress {
     {
         let (heir, outcome) = remote::channel(1);
         earlier.heir = Some(heir);
+        TAKEN_OVER.notify_all();
         return Progress::TakenOver(outcome);
     }
     if call.fetch_or(MAY_WAIT, AcqRel) & CANCELLED != 0 {
@@ -91,14 +100,21 @@ fn run(options: &OpenOptions, path: &Path, call: Arc<AtomicU8>) -> Progress {
     drop(waiting);
 
     let opened = open();
-    let Some(heir) = WAITING.lock().remove(key).heir else { return Progress::Done(opened) };
+    let (mut waiting, until) = (WAITING.lock(), Instant::now() + KEPT_FOR);
+    while waiting[key].is_unwanted()
+        && let Some(timeout) = until.checked_duration_since(Instant::now())
+    {
+        waiting = TAKEN_OVER.wait_for(waiting, Some(timeout));
+    }
+    let heir = waiting.remove(key).heir;
+    drop(waiting);
+    let Some(heir) = heir else { return Progress::Done(opened) };
     let _is_cancelled_too = heir.try_send(opened);
     Progress::Done(Err(crate::sys::cancelled()))
 }
 
 impl WaitingOpen {
     fn is_unwanted(&self) -> bool {
-        self.call.fetch_or(0, AcqRel) & CANCELLED != 0
-            && self.heir.as_ref().is_none_or(Sender::is_closed)
+        self.call.load(Acquire) & CANCELLED != 0 && self.heir.as_ref().is_none_or(Sender::is_closed)
     }
 }

@@ -44,7 +44,12 @@ impl<T> JobQueue<T> {
     }
 
     pub(super) fn is_idle(&self) -> bool {
-        self.jobs.len() == 0 && self.running.is_empty()
+        self.jobs.len() == 0 && self.running() == self.exempted()
+    }
+
+    /// How many of the running jobs are [exempt](Self::exempt).
+    pub(super) fn exempted(&self) -> usize {
+        self.running.iter().filter(|(_, (_, counted))| counted.is_none()).count()
     }
 
     pub(super) fn running(&self) -> usize {

@@ -116,7 +116,7 @@ impl ThreadPool {
         state.is_closed = true;
         self.0.has_work.notify_all();
         let is_awaited = |state: &State| {
-            let busy = if waits_for_busy { 0 } else { state.jobs.running() };
+            let busy = if waits_for_busy { state.jobs.exempted() } else { state.jobs.running() };
             state.exited.len() + busy < state.thread_count
         };
         while is_awaited(&state)

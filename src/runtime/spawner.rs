@@ -164,7 +164,7 @@ impl Spawner {
             ROOM.note();
             self.destination.subscribe_to_room(priority)
         };
-        self.destination.room(priority).wait_until(waiting_level(), attempt, subscribe).await
+        self.destination.room(priority).wait_until(waiting_level, attempt, subscribe).await
     }
 
     /// As [`when_room`](Self::when_room), blocking a plain thread.

@@ -29,13 +29,13 @@ pub struct Event {
 impl Event {
     /// An event that wakes every waiter, and stays set until it is [reset](Self::reset).
     pub fn manual() -> Self {
-        Self { raw: RawSemaphore::new(0, 1, &EVENT), is_manual: true }
+        Self { raw: RawSemaphore::signal(&EVENT), is_manual: true }
     }
 
     /// An event that lets one waiter through, the most urgent, and so resets itself. With no waiter
     /// it stays set for the next; setting it twice then is the same as once.
     pub fn auto_reset() -> Self {
-        Self { raw: RawSemaphore::new(0, 1, &EVENT), is_manual: false }
+        Self { raw: RawSemaphore::signal(&EVENT), is_manual: false }
     }
 
     /// Sets the event. Those that it wakes go on, even if it is reset before they run.

@@ -137,7 +137,7 @@ impl<T> Sender<T> {
         match self.try_send(message) {
             Err(TrySendError::Full(message)) => self
                 .0
-                .rechecking(&ROOM, self.0.inner.send(waiting_level(), message))
+                .rechecking(&ROOM, self.0.inner.send(waiting_level, message))
                 .await
                 .map_err(SendError),
             sent => sent.map_err(|error| SendError(error.into_inner())),
@@ -154,12 +154,12 @@ impl<T> Sender<T> {
     #[doc(alias = "blocking_send")]
     pub fn send_blocking(&self, message: T) -> Result<(), SendError<T>> {
         match self.try_send(message) {
-            Err(TrySendError::Full(message)) => block_thread_on(
-                "send_blocking",
-                self.0.inner.send(waiting_level(), message),
-                || self.0.recheck(),
-            )
-            .map_err(SendError),
+            Err(TrySendError::Full(message)) => {
+                block_thread_on("send_blocking", self.0.inner.send(waiting_level, message), || {
+                    self.0.recheck()
+                })
+                .map_err(SendError)
+            }
             sent => sent.map_err(|error| SendError(error.into_inner())),
         }
     }
@@ -219,11 +219,9 @@ impl<T> Receiver<T> {
     pub async fn recv(&self) -> Result<T, RecvError> {
         coop::proceed().await;
         match self.try_recv() {
-            Err(TryRecvError::Empty) => self
-                .0
-                .rechecking(&MESSAGE, self.0.inner.recv(waiting_level()))
-                .await
-                .ok_or(RecvError),
+            Err(TryRecvError::Empty) => {
+                self.0.rechecking(&MESSAGE, self.0.inner.recv(waiting_level)).await.ok_or(RecvError)
+            }
             received => received.map_err(|_| RecvError),
         }
     }
@@ -239,7 +237,7 @@ impl<T> Receiver<T> {
     pub fn recv_blocking(&self) -> Result<T, RecvError> {
         match self.try_recv() {
             Err(TryRecvError::Empty) => {
-                block_thread_on("recv_blocking", self.0.inner.recv(waiting_level()), || {
+                block_thread_on("recv_blocking", self.0.inner.recv(waiting_level), || {
                     self.0.recheck()
                 })
                 .ok_or(RecvError)

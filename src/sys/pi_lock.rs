@@ -109,6 +109,10 @@ impl RawMutex {
 pub(crate) struct Condvar(AtomicU32);
 
 impl Condvar {
+    pub(crate) const fn new() -> Self {
+        Self(AtomicU32::new(0))
+    }
+
     pub(crate) fn notify_one(&self) {
         self.notify(1);
     }

@@ -42,6 +42,10 @@ impl<T> Mutex<T> {
 pub(crate) struct Condvar(sync::Condvar);
 
 impl Condvar {
+    pub(crate) const fn new() -> Self {
+        Self(sync::Condvar::new())
+    }
+
     pub(crate) fn notify_one(&self) {
         self.0.notify_one();
     }

@@ -10,7 +10,6 @@ use slab::Slab;
 use super::{Builder, Failure, Failures, JoinError, JoinHandle, SpawnError, TaskRef};
 use crate::driver::{self, Driver, coop};
 use crate::sched::{CHILDREN, GroupState, Task};
-use crate::util::unwind::Finally;
 
 /// Owns tasks of any form that have the same output type.
 ///
@@ -216,7 +215,6 @@ impl<T> Group<T> {
 
     async fn until(&self, is_met: impl Fn(&Self) -> bool) {
         coop::proceed().await;
-        let _stop = Finally(|| self.state.stop_waiting());
         poll_fn(|cx| self.poll_until(cx, &is_met)).await;
     }
 
@@ -266,7 +264,7 @@ impl<T, E> Group<Result<T, E>> {
     ///
     /// If it is cancelled, no result was taken, though the rest may have been cancelled.
     pub async fn try_join_all(&mut self) -> Result<Vec<T>, Failure<E>> {
-        let (mut checked, stop) = (0, Finally(|| self.state.stop_waiting()));
+        let mut checked = 0;
         let failed = poll_fn(|cx| {
             let ended = self.state.finished.borrow();
             let has_failed =
@@ -277,9 +275,7 @@ impl<T, E> Group<Result<T, E>> {
             ready!(self.poll_until(cx, |group| failed.is_some() || group.running() == 0));
             Poll::Ready(failed)
         });
-        let failed = failed.await;
-        drop(stop);
-        match failed {
+        match failed.await {
             Some(member) => flatten(self.cancel_all_but(member).await).map(|_| Vec::new()),
             None => self.join_all().await.into_iter().map(flatten).collect(),
         }

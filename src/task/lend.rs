@@ -35,8 +35,8 @@ impl TaskRef {
         poll_fn(|cx| {
             let polled = future.as_mut().poll(cx);
             if polled.is_pending() {
-                // A task is polled whenever its priority rises, and so renews the loan.
-                let lender = |task: Task<'_>| (Self::new(task) != self).then(|| task.urgency());
+                let lender =
+                    |task: Task<'_>| (Self::new(task) != self).then(|| task.urgency_to_lend());
                 loan.set(driver::with(|driver| lender(driver?.current_task()?)));
             }
             polled

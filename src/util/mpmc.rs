@@ -43,7 +43,7 @@ impl<T> MpmcChannel<T> {
     }
 
     /// Waits for room. If the channel is closed, gives the value back.
-    pub(crate) async fn send(&self, level: u8, value: T) -> Result<(), T> {
+    pub(crate) async fn send(&self, level: fn() -> u8, value: T) -> Result<(), T> {
         let mut value = Some(value);
         let attempt = || match self.push(value.take()?) {
             Ok(_) => Some(Ok(())),
@@ -57,7 +57,7 @@ impl<T> MpmcChannel<T> {
     }
 
     /// Waits for a value. `None` once the channel is closed and empty.
-    pub(crate) async fn recv(&self, level: u8) -> Option<T> {
+    pub(crate) async fn recv(&self, level: fn() -> u8) -> Option<T> {
         let attempt = || match self.pop() {
             Err(QueueError::WouldBlock) => None,
             popped => Some(popped.ok()),

@@ -60,10 +60,10 @@ impl Notify {
 
     /// Waits until `attempt` gives something. `subscribe` arranges for a later change to call
     /// [`notify_one`](Self::notify_one), or returns false if a change has come since the attempt.
-    /// Waiters of a greater priority `level` are woken first.
+    /// Waiters of a greater priority `level`, which is asked at each poll, are woken first.
     pub(crate) async fn wait_until<R>(
         &self,
-        level: u8,
+        level: fn() -> u8,
         mut attempt: impl FnMut() -> Option<R>,
         subscribe: impl Fn() -> bool,
     ) -> R {
@@ -81,7 +81,7 @@ impl Notify {
                         self.notify_one();
                     })
                 });
-                entry.insert(&self.0, level, cx.waker().clone());
+                entry.insert(&self.0, level(), cx.waker().clone());
                 if subscribe() {
                     return Poll::Pending;
                 }

@@ -214,6 +214,7 @@ fn every_operation_that_is_always_ready_gives_way_to_an_urgent_timer() {
         assert_gives_way(form, async move || drop(semaphore.acquire().await)).await;
         assert_gives_way(form, async || time::sleep(Duration::ZERO).await).await;
 
+        assert_gives_way(form, async || task::scope(async |_| ()).await).await;
         assert_gives_way(form, async || task::cooperative(async {}).await).await;
         let mut items = task::cooperative(futures_lite::stream::repeat(()));
         assert_gives_way(form, async move || _ = items.next().await).await;

@@ -356,3 +356,19 @@ fn snapshots_that_are_collected_give_way_and_show_the_same() {
         assert!((urgent(), json(diagnostics::collect_trace().await)).0.is_finished());
     });
 }
+
+#[test]
+fn a_crowd_that_waits_for_a_token_runs_by_deadline() {
+    on_virtual_clock(|_| async {
+        let (token, log) = (leak(CancelToken::new()), Log::new());
+        for index in (1..=500).rev() {
+            let options = at(Priority::HIGH).deadline(index * MS);
+            Form::Async
+                .spawn_with(options, async move { log.push((token.cancelled().await, index).1) });
+        }
+        settle().await;
+        token.cancel();
+        settle().await;
+        assert!(log.take().into_iter().eq(1..=500));
+    });
+}

@@ -15,12 +15,12 @@ async fn assert_prompt(form: Form, urgent: impl Future<Output = ()> + 'static) {
     let busy = Form::Async.spawn_with(at(Priority::NORMAL), async {
         loop {
             time::advance(100 * US);
-            task::yield_now().await;
+            task::checkpoint().await;
         }
     });
     let start = time::now();
     join(form.spawn_with(at(Priority::HIGH), urgent)).await;
-    assert!(time::now() - start < 5 * MS, "it took {:?}", time::now() - start);
+    assert!(time::now() - start < 1500 * US, "it took {:?}", time::now() - start);
     busy.cancel();
 }
 
@@ -104,24 +104,21 @@ fn a_task_that_adopts_a_permit_inherits_in_place_of_the_one_that_took_it() {
 #[test]
 fn what_was_granted_to_a_lazy_task_that_has_not_run_is_overtaken() {
     on_virtual_clock(|form| async move {
-        let (semaphore, event) = (leak(Semaphore::new(0)), leak(Event::auto_reset()));
+        let semaphore = leak(Semaphore::new(0));
         let ((to_full, full), (to_empty, empty)) = (leak(sync::channel(1)), leak(sync::channel(1)));
         to_full.try_send("first").unwrap();
         let waiters = [
             lazy(form, semaphore.consume(1)),
-            lazy(form, event.wait()),
             lazy(form, async { to_full.send("lazy").await.unwrap() }),
             lazy(form, async { assert_eq!(empty.recv().await, Ok("for the lazy")) }),
         ];
         settle().await;
         rise();
         semaphore.signal(1);
-        event.set();
         assert_eq!(full.try_recv(), Ok("first"));
         to_empty.try_send("for the urgent").unwrap();
         let urgent = async {
             semaphore.consume(1).await;
-            event.wait().await;
             to_full.try_send("urgent").unwrap();
             assert_eq!(empty.recv().await, Ok("for the urgent"));
         };
@@ -130,7 +127,6 @@ fn what_was_granted_to_a_lazy_task_that_has_not_run_is_overtaken() {
         settle().await;
         assert!(waiters.iter().all(|waiter| !waiter.is_finished()));
         semaphore.signal(1);
-        event.set();
         to_empty.try_send("for the lazy").unwrap();
         assert_eq!([full.recv().await, full.recv().await], [Ok("urgent"), Ok("lazy")]);
         join_all(waiters).await;
@@ -265,7 +261,7 @@ fn waiting_for_a_result_lends_only_on_request_and_only_meanwhile() {
 
         let client = form.spawn(async move { server.lend_while(replied).await.unwrap() });
         assert_eq!(server.priority(), Ok(Priority::LOW));
-        for priority in [Priority::NORMAL, Priority::HIGH] {
+        for priority in [Priority::NORMAL, Priority::HIGHEST, Priority::HIGH] {
             client.task().set_priority(priority).unwrap();
             settle().await;
             assert_eq!(server.priority(), Ok(priority));
@@ -342,5 +338,111 @@ fn cancelled_opens_of_a_fifo_neither_use_up_threads_nor_lose_its_writer() {
             open.await.unwrap().read_exact(&mut received).await.unwrap();
             assert_eq!(&received, b"sent");
         });
+    });
+}
+
+#[test]
+fn a_holder_that_waits_for_another_permit_does_not_keep_itself_or_others_urgent() {
+    on_virtual_clock(|form| async move {
+        for bystanders in [1, 200] {
+            let semaphore = leak(Semaphore::new(bystanders + 2));
+            let holds = || lazy(Form::Async, async { hold(semaphore.acquire().await).await });
+            let mut holders = Vec::from_iter((0..bystanders).map(|_| holds()));
+            for _ in 0..2 {
+                holders.push(lazy(form, async {
+                    let _first = semaphore.acquire().await;
+                    task::yield_now().await;
+                    drop(semaphore.acquire().await);
+                }));
+            }
+            settle().await;
+            let assert_all = async |priority| {
+                settle().await;
+                assert!(holders.iter().all(|holder| priority_of(holder) == priority));
+            };
+            let wait =
+                |options| form.spawn_with(options, async { drop(semaphore.acquire().await) });
+            let (normal, high) = (wait(at(Priority::NORMAL)), wait(at(Priority::HIGH)));
+            assert_all(Priority::HIGH).await;
+            high.cancel();
+            assert_all(Priority::NORMAL).await;
+            normal.task().set_priority(Priority::LOW).unwrap();
+            assert_all(Priority::LOW).await;
+
+            let waiting_holder = holders[bystanders].task();
+            let lender = form.spawn_with(at(Priority::HIGH), waiting_holder.lend_while(pending()));
+            assert_all(Priority::HIGH).await;
+            lender.cancel();
+            assert_all(Priority::LOW).await;
+        }
+    });
+}
+
+#[test]
+fn a_remote_waiter_moves_up_when_it_rises() {
+    on_virtual_clock(|form| async move {
+        let (sender, receiver) = leak(remote::channel(1));
+        let [first, second] = [(); 2].map(|()| lazy(form, async { _ = receiver.recv().await }));
+        settle().await;
+        second.task().set_priority(Priority::HIGH).unwrap();
+        settle().await;
+        sender.try_send(()).unwrap();
+        settle().await;
+        assert!(second.is_finished() && !first.is_finished());
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_writer_that_comes_between_two_opens_of_a_fifo_is_heard_and_the_clock_goes_on() {
+    use onbeat::fs::File;
+
+    let dir = scratch();
+    let fifo = fifo_at(dir.path().join("fifo"));
+    virtual_runtime().block_on(async {
+        let mut open = Box::pin(File::open(&fifo));
+        assert!(futures_lite::future::poll_once(&mut open).await.is_none());
+        // A writer that does not wait gets in only while that open does.
+        let flags = rustix::fs::OFlags::WRONLY | rustix::fs::OFlags::NONBLOCK;
+        std::thread::sleep(50 * MS);
+        drop(open);
+        time::sleep(HOUR).await;
+        if let Ok(writer) = rustix::fs::open(&fifo, flags, rustix::fs::Mode::empty()) {
+            rustix::io::write(writer, b"x").unwrap();
+            assert_eq!(File::open(&fifo).await.unwrap().read(&mut [0]).await.unwrap(), 1);
+        }
+    });
+}
+
+#[test]
+fn a_waiter_that_an_event_has_woken_is_not_overtaken() {
+    on_virtual_clock(|form| async move {
+        let event = leak(Event::auto_reset());
+        let waiter = lazy(form, event.wait());
+        settle().await;
+        event.set();
+        assert!(!event.try_wait() && time::timeout(MS, event.wait()).await.is_err());
+        assert!(waiter.is_finished());
+    });
+}
+
+#[test]
+fn an_urgent_member_of_a_token_is_not_left_behind_a_descendants_crowd() {
+    on_virtual_clock(|form| async move {
+        let root = CancelToken::new();
+        let middle = root.child();
+        let leaf = middle.child();
+        let member =
+            |priority, token| Form::Async.spawn_with(at(priority).cancel_on(token), pending());
+        member(Priority::HIGH, &leaf);
+        for _ in 0..2000 {
+            member(Priority::LOW, &leaf);
+        }
+        let urgent = member(Priority::HIGH, &middle);
+        settle().await;
+        task::current().unwrap().set_priority(Priority::LOW).unwrap();
+        root.cancel();
+        join(form.spawn_with(at(Priority::NORMAL), async move { assert!(urgent.is_finished()) }))
+            .await;
     });
 }

@@ -71,7 +71,10 @@ fn sleeps() -> u64 {
 fn a_busy_loop_rests_often_under_sched_fifo_and_never_otherwise() {
     let is_throttled =
         fs::read_to_string("/proc/sys/kernel/sched_rt_runtime_us").unwrap().trim() != "-1";
-    for (settings, rests) in [(settings(), false), (settings().sched_fifo(1), is_throttled)] {
+    let fifo = || settings().sched_fifo(1);
+    for (settings, rests) in
+        [(settings(), false), (fifo(), is_throttled), (fifo().metrics(), is_throttled)]
+    {
         let Ok(runtime) = settings.build() else { continue };
         let (before, end) = (sleeps(), Instant::now() + 250 * MS);
         let busy = async move {

@@ -68,7 +68,7 @@ fn a_sender_that_waits_for_room_hears_of_a_take() {
         let worker = Arc::clone(&stealer);
         thread::spawn(move || assert!(worker.take(0, PRIORITY, Pick::Next, |_| true).is_some()));
         let sent = stealer.room(PRIORITY).wait_until(
-            0,
+            || 0,
             || stealer.place(PRIORITY, 3).ok(),
             || stealer.subscribe_to_room(PRIORITY),
         );

@@ -163,10 +163,10 @@ fn a_full_queue_wakes_its_sender_and_keeps_the_order() {
         let queue = channel(1);
         let sender = Arc::clone(&queue);
         thread::spawn(move || {
-            (0..2).for_each(|message| block_on(sender.send(0, message)).unwrap());
+            (0..2).for_each(|message| block_on(sender.send(|| 0, message)).unwrap());
             sender.close();
         });
-        assert_eq!([(); 3].map(|()| block_on(queue.recv(0))), [Some(0), Some(1), None]);
+        assert_eq!([(); 3].map(|()| block_on(queue.recv(|| 0))), [Some(0), Some(1), None]);
     });
 }
 
@@ -176,9 +176,9 @@ fn a_receiver_that_gives_up_passes_its_wake_on() {
         let queue = channel(1);
         let (patient, sender) = (Arc::clone(&queue), Arc::clone(&queue));
         {
-            let hasty = pin!(queue.recv(0));
+            let hasty = pin!(queue.recv(|| 0));
             assert!(hasty.poll(&mut Context::from_waker(Waker::noop())).is_pending());
-            thread::spawn(move || assert_eq!(block_on(patient.recv(0)), Some(7)));
+            thread::spawn(move || assert_eq!(block_on(patient.recv(|| 0)), Some(7)));
             thread::spawn(move || sender.push(7).unwrap());
             thread::yield_now();
         }
@@ -191,7 +191,7 @@ fn a_command_that_races_with_shutdown_is_either_refused_or_drained() {
         let queue = channel(1);
         let senders = [1, 2].map(|command| {
             let queue = Arc::clone(&queue);
-            thread::spawn(move || block_on(queue.send(0, command)).err().unwrap_or(0))
+            thread::spawn(move || block_on(queue.send(|| 0, command)).err().unwrap_or(0))
         });
         let mut drained = 0;
         queue.drain(|command| drained += command);

@@ -26,7 +26,7 @@ pub(crate) struct GroupState {
     /// The greatest class with which a member has joined.
     top_class: Cell<Option<QueueClass>>,
     waker: Cell<Option<Waker>>,
-    /// The task that waits for members to end, and from which the cancelled ones inherit.
+    /// The task that has last begun to wait for a member's end, from which cancelled ones inherit.
     waiter: Cell<Option<TaskRef>>,
     /// How often the whole group has been cancelled.
     cancels: Cell<u64>,

@@ -9,6 +9,7 @@ use std::task::{Poll, Waker};
 use std::{fmt, iter, mem, ptr};
 
 use crate::sched::deferred::{Crowd, PORTION};
+use crate::sched::queue::Order;
 use crate::sched::{
     Priority, QueueClass, Scheduler, Task, TaskRef, WaitKind, is_task_waker, with_current,
 };
@@ -85,7 +86,8 @@ impl CancelToken {
     /// Cancels the token, its tasks and all its descendants. This needs no memory.
     pub fn cancel(&self) {
         self.0.members.close();
-        let mut walk = Walk { root: Arc::clone(&self.0), at: Arc::clone(&self.0) };
+        let mut walk =
+            Walk { root: Arc::clone(&self.0), at: Arc::clone(&self.0), level_above: None };
         if walk.advance() {
             let is_home = self.0.home.load(Relaxed) == with_current(address_of);
             Crowd::Token(Cancellation::new(walk)).finish_or_defer(is_home);
@@ -181,6 +183,8 @@ impl Inner {
 struct Walk {
     root: Arc<Inner>,
     at: Arc<Inner>,
+    /// No member that is left in the tokens above `at` has a greater priority.
+    level_above: Option<u8>,
 }
 
 impl Walk {
@@ -193,6 +197,9 @@ impl Walk {
                 (Some(Member::Waiter(waker)), _) => wake(waker),
                 (Some(Member::Child(child)), _) => {
                     if let Some(child) = child.upgrade() {
+                        let is_root = Arc::ptr_eq(&self.at, &self.root);
+                        let further_up = self.level_above.filter(|_| !is_root);
+                        self.level_above = further_up.max(self.at.members.first_level());
                         self.at = child;
                     }
                 }
@@ -207,23 +214,27 @@ impl Walk {
 }
 
 /// The rest of a cancel that takes more than one portion.
-pub(in crate::sched) struct Cancellation(Walk);
+pub(in crate::sched) struct Cancellation {
+    walk: Walk,
+    /// The caller's priority. It, or any other task, may be waiting for the members to end.
+    least_level: u8,
+}
 
 impl Cancellation {
     fn new(walk: Walk) -> Self {
         UNFINISHED.fetch_add(1, AcqRel);
-        Self(walk)
+        let caller = with_current(|sched| Some(sched?.current()?.priority()));
+        Self { walk, least_level: caller.map_or(0, Priority::level) }
     }
 
     pub(in crate::sched) fn advance(&mut self) -> bool {
-        self.0.advance()
+        self.walk.advance()
     }
 
     pub(in crate::sched) fn class(&self) -> QueueClass {
-        let level = self.0.at.members.first_level().max(self.0.root.members.first_level());
-        // With neither, the walk is on its way up, to members of any level.
-        let level = level.unwrap_or_else(|| self.0.root.top_level.load(Relaxed));
-        QueueClass::fifo_of(Priority::from_bits(level))
+        let level = self.walk.at.members.first_level().max(self.walk.level_above).unwrap_or(0);
+        // Members are not in order of deadline, so any of them could have the earliest.
+        QueueClass::new(Priority::from_bits(level.max(self.least_level)), Order::Edf)
     }
 }
 

@@ -47,7 +47,9 @@ impl Task<'_> {
         sched.count_live(self);
         // A blocked task that rises gets a spurious poll, in which its timers move to the wheel of
         // its new class. Otherwise they would still fire at its old priority.
-        if was_ready || class > old_class && self.state() == State::Blocked {
+        let is_lender = trailer.is_some_and(|trailer| trailer.donations.is_lender.get());
+        let needs_poll = class > old_class || class < old_class && is_lender;
+        if was_ready || needs_poll && self.state() == State::Blocked {
             sched.run_queue.push(self, sched.clock.last());
             match sched.is_observed() {
                 true if was_ready => sched.observer.on_queued(self),
@@ -64,6 +66,12 @@ impl Task<'_> {
     pub(super) fn replace_donation(self, old: Option<Urgency>, new: Option<Urgency>) {
         self.trailer_or_init().donations.replace_counted(old, new);
         self.update_priority();
+    }
+
+    /// The urgency that the task is to lend. From now on it is polled whenever its priority changes.
+    pub(crate) fn urgency_to_lend(self) -> Urgency {
+        self.trailer_or_init().donations.is_lender.set(true);
+        self.urgency()
     }
 
     /// Makes a cancelled task as urgent as `waiter`, which waits for its end, for the rest of its life.

@@ -20,7 +20,7 @@ use crate::sched::{Priority, Time};
 /// | 4 | `Notified` | `Ready` | the poll returns `Pending` | `Scheduler::end_poll` |
 /// | 5 | `Running` | `Blocked` | the poll returns `Pending` | `Scheduler::end_poll` |
 /// | 6 | `Blocked` | `Ready` | it is woken, or cancelled | `Scheduler::wake` |
-/// | 7 | `Blocked`, `Ready`, `ReadyAtFront` | `Ready` | its priority changes; if blocked, only if it rises | `Task::update_priority` |
+/// | 7 | `Blocked`, `Ready`, `ReadyAtFront` | `Ready` | its priority changes; if blocked, only if it rises or lends | `Task::update_priority` |
 /// | 8 | `Running`, `Notified` | `Ended` | the poll returns `Ready` | `Scheduler::end` |
 /// | 9 | `Running`, `Notified` | `AwaitingChildren` | as 8, but it has dropped a group whose tasks live | `parent_link::end_with_trailer` |
 /// | 10 | `AwaitingChildren` | `Ended` | the last of those ends | `parent_link::end_with_trailer` |
@@ -156,6 +156,12 @@ impl<'a> Task<'a> {
     pub(in crate::sched) fn effective_due(self) -> Time {
         let inherited = self.trailer().and_then(|trailer| trailer.donations.effective());
         self.deadline().scheduled_due().min(inherited.map_or(Time::NEVER, |urgency| urgency.due))
+    }
+
+    /// Whether the task has a donation that may be what makes it as urgent as it is.
+    pub(in crate::sched) fn inherits(self) -> bool {
+        let inherited = self.trailer().and_then(|trailer| trailer.donations.effective());
+        inherited.is_some_and(|urgency| urgency.class > QueueClass::fifo_of(self.base_priority()))
     }
 
     /// The task's effective priority and deadline.

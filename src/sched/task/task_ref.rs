@@ -63,8 +63,8 @@ impl TaskRef {
         Ok(())
     }
 
-    /// The priority that the task runs at: its own, or that of a waiter for a
-    /// [mutex](crate::sync::Mutex) that it holds.
+    /// The priority that the task runs at: its own, or one that it has inherited, as from a waiter
+    /// for a [mutex](crate::sync::Mutex) that it holds.
     pub fn priority(&self) -> Result<Priority, TaskError> {
         self.with(|task| task.priority())
     }

@@ -39,6 +39,8 @@ pub(in crate::sched) struct Donations {
     /// How many have a deadline, and the greatest since there were none.
     with_deadlines: Cell<(u32, Option<Urgency>)>,
     effective: Cell<Option<Urgency>>,
+    /// The task has lent its own urgency, and must be polled to follow any change of that.
+    pub(in crate::sched) is_lender: Cell<bool>,
 }
 
 impl Donations {
@@ -63,6 +65,7 @@ impl Donations {
             count.set(0);
         }
         self.with_deadlines.take();
+        self.is_lender.set(false);
         self.effective.set(None);
     }
 

@@ -2,6 +2,10 @@
 //!
 //! A waiter needs only one of them to finish, but nothing says which will. So all inherit the urgency
 //! of the first waiter. There may be very many, so a change reaches them in portions.
+//!
+//! A holder can wait for another permit too, and must not keep itself urgent that way. So the first
+//! waiter's own task inherits nothing. And when a waiter comes first whose urgency may be what it has
+//! inherited here, all donations are taken back before they are worked out again.
 
 use std::cell::{Cell, RefCell};
 
@@ -26,6 +30,10 @@ pub(super) struct Holders {
     lowest: Cell<Option<QueueClass>>,
     /// What the holders are to inherit.
     donation: Cell<Option<Urgency>>,
+    /// The first waiter's task.
+    donor: Cell<Option<TaskRef>>,
+    /// All donations are being taken back.
+    is_resetting: Cell<bool>,
     /// The holders whose keys are below this may have yet to hear of that.
     outdated: Cell<usize>,
     /// The greatest class that any of those inherits, or is to.
@@ -43,18 +51,34 @@ impl Holders {
 
     #[inline]
     pub(super) fn are_unaffected(&self) -> bool {
-        self.lowest.get().is_none() && self.donation.get().is_none()
+        self.lowest.get().is_none() && self.donation.get().is_none() && !self.is_resetting.get()
     }
 
     pub(super) fn deferred_class(&self) -> Option<QueueClass> {
         self.outdated_class.get().filter(|_| self.outdated.get() > 0)
     }
 
-    /// Sets what the holders are to inherit, given the first waiter's urgency. True if some must be
-    /// [updated](Self::update_some).
-    #[inline]
-    pub(super) fn set_first_waiter(&self, first: Option<Urgency>) -> bool {
-        let new = first.filter(|first| self.may_inherit(first.class));
+    /// Takes note of the first waiter, and its urgency in the queue. True if some holders must be
+    /// [updated](Self::update_some), after which this must be called again.
+    pub(super) fn set_first_waiter(&self, first: Option<(TaskRef, Urgency)>) -> bool {
+        // Its place in the queue may have yet to follow a fall.
+        let state = first.map(|(task, queued)| {
+            task.with(|task| (task.urgency().min(queued), task.inherits()))
+                .unwrap_or((queued, false))
+        });
+        let (urgency, donor) = (state.map(|(urgency, _)| urgency), first.map(|(task, _)| task));
+        if self.is_resetting.get() {
+            self.is_resetting.set(self.outdated.get() > 0);
+        } else if donor != self.donor.get() && state.is_some_and(|(_, inherits)| inherits) {
+            self.is_resetting.set(self.donation.get() >= urgency);
+        }
+        self.donor.set(donor);
+        self.set_donation(
+            urgency.filter(|it| self.may_inherit(it.class) && !self.is_resetting.get()),
+        )
+    }
+
+    fn set_donation(&self, new: Option<Urgency>) -> bool {
         let old = self.donation.replace(new);
         // Waiters with deadlines all differ. Holders keep an earlier one, or each hand-off would take
         // as long as there are holders.
@@ -79,15 +103,12 @@ impl Holders {
     }
 
     fn update(&self, key: usize) {
-        let new = self.donation.get();
-        let holder = self
-            .list
-            .borrow_mut()
-            .get_mut(key)
-            .map(|holder| (holder.task, std::mem::replace(&mut holder.donation, new)));
-        if let Some((task, old)) = holder {
-            task.replace_donation(old, new);
-        }
+        let mut list = self.list.borrow_mut();
+        let Some(Holder { task, donation }) = list.get_mut(key) else { return };
+        let (task, new) = (*task, self.donation.get().filter(|_| Some(*task) != self.donor.get()));
+        let old = std::mem::replace(donation, new);
+        drop(list);
+        task.replace_donation(old, new);
     }
 }
 

@@ -58,10 +58,11 @@ impl RawSemaphore {
     #[inline(never)]
     fn donate_to_holders(&self) {
         let holders = &self.0.permits.holders;
-        if holders.set_first_waiter(self.0.first().map(|(_, urgency)| urgency))
-            && holders.update_some()
-            && Crowd::Waiters(self.clone()).defer().is_err()
-        {
+        let first = || self.0.first().map(|(request, urgency)| (request.task, urgency));
+        while holders.set_first_waiter(first()) {
+            if holders.update_some() && Crowd::Waiters(self.clone()).defer().is_ok() {
+                return;
+            }
             while holders.update_some() {}
         }
     }

@@ -16,12 +16,22 @@ pub(super) struct Permits {
     pub(super) mutex: Option<MutexState>,
     pub(super) grants: Grants,
     pub(super) holders: Holders,
+    /// Whether a more urgent task can take what a waiter has been granted.
+    pub(super) allows_overtaking: bool,
 }
 
 impl Permits {
     pub(super) fn new(available: usize, limit: usize, kind: &'static WaitKind) -> Self {
         let (grants, holders) = Default::default();
-        Self { available: Cell::new(available), limit, kind, mutex: None, grants, holders }
+        Self {
+            available: Cell::new(available),
+            limit,
+            kind,
+            mutex: None,
+            grants,
+            holders,
+            allows_overtaking: true,
+        }
     }
 }
 

@@ -36,6 +36,11 @@ impl RawSemaphore {
         Self::of(Permits::new(available, limit, kind))
     }
 
+    /// At most one permit, which is a signal. A waiter that is granted that has had it for good.
+    pub(crate) fn signal(kind: &'static WaitKind) -> Self {
+        Self::of(Permits { allows_overtaking: false, ..Permits::new(0, 1, kind) })
+    }
+
     /// One permit, whose holder inherits the urgency of those who wait for it.
     pub(crate) fn mutex() -> Self {
         Self::of(Permits { mutex: Some(MutexState::default()), ..Permits::new(1, 1, &MUTEX) })
@@ -108,18 +113,19 @@ impl RawSemaphore {
         }
         let end = overtakes_below(task);
         let missing = amount.saturating_sub(self.available());
-        let has_enough = missing <= self.0.permits.grants.total_below(end);
-        if has_enough {
+        if missing <= self.0.permits.grants.total_below(end) {
             self.reclaim(end, amount);
         }
-        has_enough
+        amount <= self.available()
     }
 
     /// Takes back grants from the classes below the index `end`, until `amount` is available.
     fn reclaim(&self, end: usize, amount: usize) {
-        let Permits { available, grants, .. } = &self.0.permits;
-        let taken = grants.take_below(end, amount.saturating_sub(available.get()));
-        available.update(|available| available + taken);
+        let Permits { available, grants, allows_overtaking, .. } = &self.0.permits;
+        if *allows_overtaking {
+            let taken = grants.take_below(end, amount.saturating_sub(available.get()));
+            available.update(|available| available + taken);
+        }
     }
 
     /// Gives a waiter its permits, of which `remaining` are then left.
@@ -193,7 +199,9 @@ impl RawSemaphore {
             waker.wake();
         }
         self.grant_some();
-        self.0.permits.holders.update_some();
+        if !self.0.permits.holders.update_some() {
+            self.update_donation();
+        }
         self.deferred_class().is_some()
     }
 

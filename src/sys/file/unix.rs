@@ -57,11 +57,11 @@ macro_rules! impl_file_descriptor {
 }
 pub(crate) use impl_file_descriptor;
 
-/// A FIFO waits for its other end, and a serial line for a carrier.
+/// A FIFO waits for its other end. A device is never shared between calls, as each open may make a new
+/// one, and only one may be allowed.
 pub(crate) fn id_if_open_may_wait(path: &std::path::Path) -> Option<super::FileId> {
     use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
     let metadata = std::fs::metadata(path).ok()?;
-    let may_wait = metadata.file_type().is_fifo() || metadata.file_type().is_char_device();
-    may_wait.then(|| (metadata.dev(), metadata.ino()))
+    metadata.file_type().is_fifo().then(|| (metadata.dev(), metadata.ino()))
 }

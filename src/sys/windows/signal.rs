@@ -6,7 +6,7 @@ use std::ffi::c_int;
 use std::net::{Ipv4Addr, UdpSocket};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::{io, thread};
 
 use windows_sys::Win32::Foundation::BOOL;
@@ -70,7 +70,7 @@ impl Subscriber {
 
 fn subscribers() -> MutexGuard<'static, Vec<Arc<Subscriber>>> {
     static SUBSCRIBERS: Mutex<Vec<Arc<Subscriber>>> = Mutex::new(Vec::new());
-    SUBSCRIBERS.lock().unwrap_or_else(PoisonError::into_inner)
+    SUBSCRIBERS.lock()
 }
 
 /// An event that nobody wants goes on to the earlier handlers, so this one is never removed.
