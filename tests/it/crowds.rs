@@ -214,9 +214,6 @@ fn a_tight_deadline_goes_before_lax_ones_however_many_timers_are_due() {
     });
 }
 
-/// Few enough for the usual limit on descriptors.
-const SOCKETS: usize = 200;
-
 fn bind() -> UdpSocket {
     UdpSocket::bind("127.0.0.1:0").unwrap()
 }
@@ -224,6 +221,9 @@ fn bind() -> UdpSocket {
 #[test]
 #[cfg(unix)]
 fn an_urgent_socket_is_heard_before_the_crowd_that_was_ready_first() {
+    /// Few enough for the usual limit on descriptors.
+    const SOCKETS: usize = 200;
+
     on_real_clock(|form| async move {
         let (sender, urgent) = (StdSocket::bind("127.0.0.1:0").unwrap(), Rc::new(bind()));
         let received = shared(0);
