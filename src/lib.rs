@@ -1,6 +1,6 @@
 //! A real-time I/O scheduler. One thread runs many network, file, timer, signal and process
-//! operations, and the urgent ones run first: an urgent task waits for one poll of another task, not
-//! for a round of them all.
+//! operations, and the urgent ones run first: an urgent task waits for one poll of another task,
+//! not for a round of them all.
 //!
 //! ```
 //! use std::time::Duration;

@@ -1,9 +1,10 @@
 //! Measures onbeat beside other runtimes and hand-written loops.
 //!
-//! There are three modes. In [`compare`], a [`row::Row`] of the [`catalogue`] is one [`workload`], run
-//! by several [`subject`]s and often by a [`floor`], and [`report`] checks the medians against the
-//! row's targets. The [`sweep`] times onbeat alone, at two sizes, and [`holds`] how long it keeps
-//! the thread. All select rows with the same [`options`], and take each measurement in a child process through the [`runner`].
+//! There are three modes. In [`compare`], a [`row::Row`] of the [`catalogue`] is one [`workload`],
+//! run by several [`subject`]s and often by a [`floor`], and [`report`] checks the medians against
+//! the row's targets. The [`sweep`] times onbeat alone, at two sizes, and [`holds`] how long it
+//! keeps the thread. All select rows with the same [`options`], and take each measurement in a
+//! child process through the [`runner`].
 
 mod catalogue;
 mod client;

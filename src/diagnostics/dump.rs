@@ -8,7 +8,8 @@ use super::snapshot::Snapshot;
 use super::{TaskInfo, TaskState, Wait};
 use crate::sched::{Task, TaskRef, Time};
 
-/// A runtime's tasks at one moment, as [`dump`](super::dump()) gives them. It prints a line for each.
+/// A runtime's tasks at one moment, as [`dump`](super::dump()) gives them. It prints a line for
+/// each.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Dump {

@@ -1,9 +1,9 @@
-//! Seeing what a runtime does: metrics, reports of long polls and missed deadlines, a task dump, and
-//! a flight recorder.
+//! Seeing what a runtime does: metrics, reports of long polls and missed deadlines, a task dump,
+//! and a flight recorder.
 //!
 //! Each is switched on in the [runtime's builder](crate::runtime::Builder::metrics), and until then
-//! costs a branch here and there. The functions here look at the current runtime, so a task or a hook
-//! can call them, and another thread can through [`call`](crate::runtime::Spawner::call).
+//! costs a branch here and there. The functions here look at the current runtime, so a task or a
+//! hook can call them, and another thread can through [`call`](crate::runtime::Spawner::call).
 //!
 //! ```
 //! use std::time::Duration;
@@ -54,8 +54,8 @@ use crate::driver;
 pub use crate::sched::{Form, TaskState};
 
 /// What the current runtime has measured since it was built, or [reset](reset_metrics). This copies
-/// 10 KB for each priority and name that has been used, and nothing else runs meanwhile. In a task, use
-/// [`collect_metrics`].
+/// 10 KB for each priority and name that has been used, and nothing else runs meanwhile. In a task,
+/// use [`collect_metrics`].
 ///
 /// # Panics
 ///
@@ -113,10 +113,11 @@ pub fn dump() -> Dump {
     Snapshot::at_once("`diagnostics::dump`", Dump::take)
 }
 
-/// As [`dump`](dump()), but gives way to more urgent tasks. So each task is shown as it was at its own
-/// moment, and one that is spawned or ends meanwhile may be missing.
+/// As [`dump`](dump()), but gives way to more urgent tasks. So each task is shown as it was at its
+/// own moment, and one that is spawned or ends meanwhile may be missing.
 ///
-/// Printing or dropping a large dump takes long too. [`blocking::run`](crate::blocking::run) can do that.
+/// Printing or dropping a large dump takes long too. [`blocking::run`](crate::blocking::run) can do
+/// that.
 ///
 /// # Cancel safety
 ///
@@ -137,8 +138,8 @@ pub fn trace() -> Trace {
     Snapshot::at_once("`diagnostics::trace`", take_trace).expect(NO_TRACE)
 }
 
-/// As [`trace`](trace()), but gives way to more urgent tasks. If their events overwrite the oldest before
-/// those have been copied, the trace lacks those.
+/// As [`trace`](trace()), but gives way to more urgent tasks. If their events overwrite the oldest
+/// before those have been copied, the trace lacks those.
 ///
 /// # Cancel safety
 ///

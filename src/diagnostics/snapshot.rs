@@ -1,4 +1,5 @@
-//! Taking a snapshot in portions, which is written once for the calls that yield and those that do not.
+//! Taking a snapshot in portions, which is written once for the calls that yield and those that do
+//! not.
 
 use std::collections::BTreeMap;
 

@@ -1,7 +1,7 @@
 //! A thread that reports a poll while it is still stuck.
 //!
-//! The loop publishes when each stretch of a poll began. The watchdog sleeps until that stretch would
-//! be too long, and for good once the loop has been idle for as long.
+//! The loop publishes when each stretch of a poll began. The watchdog sleeps until that stretch
+//! would be too long, and for good once the loop has been idle for as long.
 
 use std::io;
 use std::sync::Arc;

@@ -127,8 +127,8 @@ fn poll_waiting(acquire: Pin<&Acquire<'_>>, is_over: bool) -> Poll<bool> {
     }
 }
 
-/// A poll that finds no result: a spurious one, or that of a waiter which has been overtaken. True if
-/// the wait counts as notified.
+/// A poll that finds no result: a spurious one, or that of a waiter which has been overtaken. True
+/// if the wait counts as notified.
 #[cold]
 fn poll_again(acquire: Pin<&Acquire<'_>>, driver: Option<&Driver>, cx: &Context<'_>) -> bool {
     let task = waiting_task(driver, acquire.semaphore());

@@ -1,9 +1,9 @@
 //! Cooperative scheduling: making a task yield, although everything that it asks for is ready.
 //!
-//! As in tokio, each poll of a task has a budget of operations. Unlike there, an operation also polls
-//! for events, and yields as soon as a more urgent task is due. An operation goes through
-//! [`poll_proceed`], or [`poll_proceed_to_io`] if it makes a system call, and calls [`spend`] when it
-//! completes.
+//! As in tokio, each poll of a task has a budget of operations. Unlike there, an operation also
+//! polls for events, and yields as soon as a more urgent task is due. An operation goes through
+//! [`poll_proceed`], or [`poll_proceed_to_io`] if it makes a system call, and calls [`spend`] when
+//! it completes.
 
 use std::cell::Cell;
 use std::future::poll_fn;
@@ -21,8 +21,9 @@ const OPERATIONS: u32 = 128;
 /// One operation in this many also checks the time slice, if anything could be late.
 const OPERATIONS_PER_CLOCK_READING: u32 = 8;
 
-/// After this many forced yields in one poll, the task must be inside another executor's `block_on`,
-/// which never returns to our loop. Its budget is refilled, as it would otherwise spin for ever.
+/// After this many forced yields in one poll, the task must be inside another executor's
+/// `block_on`, which never returns to our loop. Its budget is refilled, as it would otherwise spin
+/// for ever.
 const MAX_REFUSALS: u32 = 1 << 14;
 
 #[derive(Default)]
@@ -71,8 +72,8 @@ pub(crate) fn spend_current() {
     super::with(|driver| driver.map(spend));
 }
 
-/// Whether the running task may complete another operation. Its first is always allowed. This may run
-/// wakers.
+/// Whether the running task may complete another operation. Its first is always allowed. This may
+/// run wakers.
 #[inline]
 pub(crate) fn has_budget(driver: &Driver) -> bool {
     match driver.budget.spent.get() {
@@ -133,8 +134,8 @@ pub(crate) fn poll_proceed(driver: &Driver, deferred: &mut Deferred, cx: &Contex
     poll_proceed_with(driver, || mem::replace(deferred.0.get_mut(), true), cx)
 }
 
-/// As [`poll_proceed`], for an operation that keeps the flag elsewhere. `defer` sets that, and returns
-/// what it was.
+/// As [`poll_proceed`], for an operation that keeps the flag elsewhere. `defer` sets that, and
+/// returns what it was.
 #[inline]
 fn poll_proceed_with(driver: &Driver, defer: impl FnOnce() -> bool, cx: &Context<'_>) -> Poll<()> {
     if has_budget(driver) || retry_or_yield(driver, defer(), cx) {
@@ -240,7 +241,8 @@ pub(crate) fn must_keep_calls_short(driver: &Driver) -> bool {
     may_be_outranked(driver) || driver.injector.is_in_use() || driver.turn_ends.get().is_some()
 }
 
-/// Charges the running task for a copy of so many `pieces`, and says whether it must be made in those.
+/// Charges the running task for a copy of so many `pieces`, and says whether it must be made in
+/// those.
 pub(crate) fn begin_long_copy(driver: &Driver, pieces: usize) -> bool {
     for _ in 0..pieces {
         spend(driver);

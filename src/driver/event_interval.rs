@@ -1,4 +1,5 @@
-//! How often the loop polls for events on behalf of tasks that are no more urgent than the ready ones.
+//! How often the loop polls for events on behalf of tasks that are no more urgent than the ready
+//! ones.
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -15,9 +16,9 @@ const MAX_STRIDE: u32 = 6;
 /// Divides task polls into batches, with a poll for events between every two. It is tokio's
 /// `event_interval`, but goes by time.
 ///
-/// Reading the clock can cost more than a poll, so it is read once in a *stride* of polls. That is one
-/// poll while polls are long, and a whole batch while no timer, descriptor or starving task could
-/// suffer from polls that suddenly grow long.
+/// Reading the clock can cost more than a poll, so it is read once in a *stride* of polls. That is
+/// one poll while polls are long, and a whole batch while no timer, descriptor or starving task
+/// could suffer from polls that suddenly grow long.
 #[derive(Default)]
 pub(super) struct EventInterval {
     stride: Cell<u32>,
@@ -86,8 +87,8 @@ impl EventInterval {
         self.watches_time.set(watches_time);
     }
 
-    /// Begins a batch, with the poll that is about to be made. Its stride follows from the last one's
-    /// time.
+    /// Begins a batch, with the poll that is about to be made. Its stride follows from the last
+    /// one's time.
     pub(super) fn begin_next_batch(&self, now: Time, watches_time: bool) {
         let overran = now - self.batch_began.get() > 2 * BATCH_TIME;
         self.stride.update(|stride| if overran { 1 } else { stride * 2 });

@@ -102,7 +102,8 @@ impl Driver {
         })
     }
 
-    /// Fixes a new driver's capacity, by giving each subsystem all the memory that it will ever have.
+    /// Fixes a new driver's capacity, by giving each subsystem all the memory that it will ever
+    /// have.
     pub(crate) fn preallocate(
         &mut self,
         limits: &Limits,

@@ -1,8 +1,8 @@
 //! Polling for I/O, timers and remote work while tasks are ready: between batches for their equals,
 //! and between every two tasks while a blocked one would outrank them.
 //!
-//! Whatever comes in crowds is served in bounded portions. The loop *catches up*, portion by portion,
-//! for as long as a task that it has yet to wake could be more urgent than the ready ones.
+//! Whatever comes in crowds is served in bounded portions. The loop *catches up*, portion by
+//! portion, for as long as a task that it has yet to wake could be more urgent than the ready ones.
 
 use std::time::{Duration, Instant};
 
@@ -37,12 +37,11 @@ impl Driver {
 
     #[inline(never)]
     fn between_batches(&self) -> Option<Task<'_>> {
-        let now = self.clock().now();
-        self.end_starved_poll(|| now);
+        self.end_starved_poll(|| self.clock().now());
         if self.rest.is_kept() {
             self.rest_if_due(Time::NEVER);
         }
-        let now = self.clock().last();
+        let now = self.clock().now();
         self.event_interval.begin_next_batch(now, self.could_be_late());
 
         // Each kind of event gets a portion, however many more urgent ones there are.
@@ -60,7 +59,8 @@ impl Driver {
         let timers = self.sched.timers();
         if now >= timers.next_work() {
             timers.fire(now, Serve::MostOverdue);
-            // A cascade must get on. But to wake tasks faster than they run would only spoil the cache.
+            // A cascade must get on. But to wake tasks faster than they run would only spoil the
+            // cache.
             if self.sched.ready_count() == ready {
                 self.event_interval.end_batch_soon();
             }
@@ -120,12 +120,8 @@ impl Driver {
         if !self.sched.may_be_outranked(class) {
             return false;
         }
-        if self.sched.has_deferred_wakes()
-            && self
-                .sched
-                .deferred_class()
-                .is_some_and(|it| it.timer_class().may_outrank(Some(class)))
-        {
+        let outranks = |deferred: QueueClass| deferred.timer_class().may_outrank(Some(class));
+        if self.sched.has_deferred_wakes() && self.sched.deferred_class().is_some_and(outranks) {
             return true;
         }
         self.urgent_events_due(class).is_some_and(|with_io| {
@@ -134,8 +130,8 @@ impl Driver {
         })
     }
 
-    /// `Some` if a timer is due, or I/O that could outrank `class` has not been asked for lately, and
-    /// then it says whether the latter. Otherwise this costs one estimate of the time.
+    /// `Some` if a timer is due, or I/O that could outrank `class` has not been asked for lately,
+    /// and then it says whether the latter. Otherwise this costs one estimate of the time.
     #[inline]
     fn urgent_events_due(&self, class: QueueClass) -> Option<bool> {
         let watches_io = self.sched.io_may_outrank(class);

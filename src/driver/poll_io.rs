@@ -1,8 +1,8 @@
 //! Polling the reactor, and dating its events.
 //!
-//! The system does not say when a descriptor became ready. So an event counts from the earliest time
-//! at which it can have come: when the loop last heard from every descriptor, or when the system made
-//! the sleeping thread runnable.
+//! The system does not say when a descriptor became ready. So an event counts from the earliest
+//! time at which it can have come: when the loop last heard from every descriptor, or when the
+//! system made the sleeping thread runnable.
 
 use std::cell::{Cell, OnceCell};
 use std::time::Duration;
@@ -46,7 +46,8 @@ impl Driver {
         if self.sched.wants_wake_times() {
             self.poll_io_with_times(timeout);
         } else {
-            // Tasks are stamped with the clock's last reading as they wake, so take one after any sleep.
+            // Tasks are stamped with the clock's last reading as they wake, so take one after any
+            // sleep.
             self.poll_main(timeout, |_| _ = self.clock().now());
         }
         if self.reactor.is_backlogged() {

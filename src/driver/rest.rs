@@ -1,8 +1,8 @@
 //! Keeping a busy real-time thread from being throttled.
 //!
-//! Linux stops a real-time thread that never sleeps, for 50 ms in each second by default. So such a loop
-//! sleeps that much by itself, in short rests that it takes from its least urgent work, and that
-//! anything more urgent ends.
+//! Linux stops a real-time thread that never sleeps, for 50 ms in each second by default. So such a
+//! loop sleeps that much by itself, in short rests that it takes from its least urgent work, and
+//! that anything more urgent ends.
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -14,8 +14,8 @@ use crate::sched::Time;
 /// What the loop rests beyond the kernel's share, as a percentage, for the cost of each switch and
 /// for the burst.
 const MARGIN: u32 = 3;
-/// How far the loop may be behind with its rest before it takes one. So a loop that is busy for less
-/// than a tenth of a second at a time takes none.
+/// How far the loop may be behind with its rest before it takes one. So a loop that is busy for
+/// less than a tenth of a second at a time takes none.
 const BURST: Duration = Duration::from_millis(10);
 /// Beyond this it rests even while urgent work keeps other work waiting.
 const MAX_DEBT: Duration = Duration::from_millis(15);
@@ -54,7 +54,8 @@ impl RestDebt {
 }
 
 impl Driver {
-    /// Says that the kernel takes `percent` of the time from this thread, unless it sleeps that much.
+    /// Says that the kernel takes `percent` of the time from this thread, unless it sleeps that
+    /// much.
     pub(crate) fn avoid_throttling(&self, percent: u8) {
         if !self.clock().is_virtual() {
             self.rest.percent.set(u32::from(percent) + MARGIN);

@@ -87,7 +87,8 @@ impl Driver {
         }
     }
 
-    // `Runtime` documents the methods from here to `cancel_and_drain`, and calls each inside `drive`.
+    // `Runtime` documents the methods from here to `cancel_and_drain`, and calls each inside
+    // `drive`.
 
     #[inline]
     pub(crate) fn block_on<F: IntoFuture>(&self, future: F, site: Site) -> F::Output {
@@ -207,7 +208,8 @@ impl Driver {
             self.injector.close(self);
             for round in (0..).take_while(|_| self.sched.has_tasks()) {
                 if round > 0 {
-                    // An urgent fiber that ignores its cancellation must not use up the others' polls.
+                    // An urgent fiber that ignores its cancellation must not use up the others'
+                    // polls.
                     self.sched.flatten_priorities();
                 }
                 if round == SHUTDOWN_ROUNDS {

@@ -1,11 +1,12 @@
 //! The unsafe part of a fiber's scope: spawning a task that borrows, and outliving it.
 //!
 //! This is sound because the fiber does not get past [`run`] until every child's body has been
-//! dropped: there is no guard to forget. If the runtime abandons the fiber first, its stack is leaked.
+//! dropped: there is no guard to forget. If the runtime abandons the fiber first, its stack is
+//! leaked.
 //!
-//! That rests on two rules of the driver. Polls of one runtime never nest (`Driver::drive`). And once
-//! a fiber is abandoned no other is resumed: `Phase::Abandoning` is final, and every task is cancelled
-//! before the next poll (`Driver::shut_down`).
+//! That rests on two rules of the driver. Polls of one runtime never nest (`Driver::drive`). And
+//! once a fiber is abandoned no other is resumed: `Phase::Abandoning` is final, and every task is
+//! cancelled before the next poll (`Driver::shut_down`).
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, RefCell};

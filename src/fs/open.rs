@@ -1,8 +1,8 @@
 //! Opening a path on a file thread.
 //!
 //! A FIFO opens only once a peer has, and nothing can interrupt that call. So when such
-//! an open is cancelled, its thread stops counting against the pool's limit, and the next open of the
-//! same file takes the call over. A program that keeps trying for a peer thus uses one thread,
+//! an open is cancelled, its thread stops counting against the pool's limit, and the next open of
+//! the same file takes the call over. A program that keeps trying for a peer thus uses one thread,
 //! and loses nothing if the peer comes between two tries.
 
 use std::fs::OpenOptions;

@@ -25,8 +25,8 @@ struct Shared<S> {
 }
 
 impl<S> Monitor<S> {
-    /// For a task: makes an attempt, which the thread then sees. If it is pending, the task is woken
-    /// by the next [`update`](Self::update).
+    /// For a task: makes an attempt, which the thread then sees. If it is pending, the task is
+    /// woken by the next [`update`](Self::update).
     pub(crate) fn poll<R>(
         &self,
         cx: &Context<'_>,

@@ -7,7 +7,8 @@ use super::{AsDescriptor, Call};
 use crate::driver::{self, coop};
 use crate::sys::descriptor;
 
-/// The most that one call moves while anything could need the thread: some tens of microseconds' worth.
+/// The most that one call moves while anything could need the thread: some tens of microseconds'
+/// worth.
 const MAX_CALL: usize = 64 << 10;
 /// No system takes more slices in one call.
 const MAX_SLICES: usize = 1024;

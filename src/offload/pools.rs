@@ -20,8 +20,8 @@ pub(crate) enum PoolKind {
 }
 
 impl PoolKind {
-    /// In the order in which they shut down. The file pool is last, so that it closes the files that
-    /// the others' discarded jobs held.
+    /// In the order in which they shut down. The file pool is last, so that it closes the files
+    /// that the others' discarded jobs held.
     const ALL: [Self; 3] = [Self::Blocking, Self::Lookup, Self::File];
 }
 

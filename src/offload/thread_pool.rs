@@ -50,7 +50,8 @@ impl JobHandle {
         job.map(|job| contain(|| drop(job))).is_some()
     }
 
-    /// If the running task, which waits for the job, is more urgent than that, moves it up the queue.
+    /// If the running task, which waits for the job, is more urgent than that, moves it up the
+    /// queue.
     #[inline]
     pub(crate) fn follow_task(&mut self) {
         let urgency = sched::with_current(|sched| Some(sched?.current()?.urgency()));
@@ -64,8 +65,8 @@ impl JobHandle {
         }
     }
 
-    /// Says that the job has started, may never end, and is no longer awaited. Another thread can then
-    /// take its place.
+    /// Says that the job has started, may never end, and is no longer awaited. Another thread can
+    /// then take its place.
     pub(crate) fn abandon(&self) {
         let mut state = self.shared.lock();
         state.jobs.exempt(self.key);
@@ -137,8 +138,8 @@ impl Shared {
         self.state.lock()
     }
 
-    /// Wakes or starts a thread for a job that may have become able to start. Fails only if there is no
-    /// thread at all.
+    /// Wakes or starts a thread for a job that may have become able to start. Fails only if there
+    /// is no thread at all.
     fn find_thread(self: &Arc<Self>, state: MutexGuard<'_, State>) -> io::Result<()> {
         let (threads, startable) = (state.thread_count, state.jobs.startable());
         if startable > threads - state.jobs.running() && !state.is_closed {

@@ -78,7 +78,8 @@ impl<T> LocalQueue<T> {
         self.summary.load(Relaxed) / ONE
     }
 
-    /// Whether it holds under a quarter of what one priority may. Without the lock, so it may be stale.
+    /// Whether it holds under a quarter of what one priority may. Without the lock, so it may be
+    /// stale.
     pub(super) fn is_short(&self) -> bool {
         self.len() < self.capacity / 4
     }

@@ -83,7 +83,8 @@ impl Reactor {
         if is_over {
             let fired = chain().filter(|borrow| {
                 let has_fired = table.cancel(borrow.slot, borrow.interest, borrow.wait).is_none();
-                // Other code may have closed the descriptor since, and its number may be in use again.
+                // Other code may have closed the descriptor since, and its number may be in use
+                // again.
                 let is_ready = || {
                     to_mio(borrow.interest)
                         .is_ok_and(|interest| Watch::is_ready(borrow.descriptor, interest))

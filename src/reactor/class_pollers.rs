@@ -1,8 +1,9 @@
 //! A second poller for each class of urgent descriptors.
 //!
 //! A poller reports in order of arrival, so an urgent descriptor can be behind thousands of others.
-//! While the main poller is backlogged, the descriptors above the crowd are registered once more, with
-//! a poller for their class, which the loop asks first. Until then, none of this makes a system call.
+//! While the main poller is backlogged, the descriptors above the crowd are registered once more,
+//! with a poller for their class, which the loop asks first. Until then, none of this makes a
+//! system call.
 
 use std::io;
 use std::time::Duration;
@@ -64,8 +65,8 @@ impl ClassPollers {
         class.len -= 1;
     }
 
-    /// The least class that, with those below it, has enough descriptors to backlog a poller. It and
-    /// those need no poller of their own.
+    /// The least class that, with those below it, has enough descriptors to backlog a poller. It
+    /// and those need no poller of their own.
     pub(super) fn crowd_class(&self) -> u8 {
         let mut total = 0;
         let is_crowd = |class: &Class| {

@@ -73,7 +73,8 @@ impl Interest {
 #[derive(Clone, Copy)]
 pub(crate) enum Timeout {
     Zero,
-    /// `until` is the deadline, on any monotonic clock. `delay` is the time that is left until then.
+    /// `until` is the deadline, on any monotonic clock. `delay` is the time that is left until
+    /// then.
     Until {
         until: u64,
         delay: Duration,
@@ -108,7 +109,8 @@ pub(crate) struct Reactor {
     paused: RefCell<Vec<(Arc<SharedTable>, IoKey, Interest)>>,
     /// The result of the last [`collect`](Self::collect), kept for its memory.
     ready: RefCell<Vec<(RawDescriptor, Interest)>>,
-    /// `Some` while the main poller may have events left: the greatest class that no other tells of.
+    /// `Some` while the main poller may have events left: the greatest class that no other tells
+    /// of.
     backlog: Cell<Option<u8>>,
     /// The greatest class whose own poller may have events left.
     urgent_backlog: Cell<Option<u8>>,
@@ -156,7 +158,8 @@ impl Poller {
     }
 }
 
-/// The part of a reactor that its sockets keep. The one that a socket is registered in is its *home*.
+/// The part of a reactor that its sockets keep. The one that a socket is registered in is its
+/// *home*.
 struct SharedTable(Mutex<Table>);
 
 impl SharedTable {
@@ -222,11 +225,12 @@ impl Reactor {
         WakeSources(Arc::clone(&self.registry))
     }
 
-    /// Takes one batch of events, and wakes their waiters. In between, it tells `on_return` whether a
-    /// signal has interrupted it.
+    /// Takes one batch of events, and wakes their waiters. In between, it tells `on_return` whether
+    /// a signal has interrupted it.
     #[inline]
     pub(crate) fn poll(&self, timeout: Timeout, on_return: impl FnOnce(bool)) {
-        // The unparker and the alarm only end waits, so without descriptors there is nothing to learn.
+        // The unparker and the alarm only end waits, so without descriptors there is nothing to
+        // learn.
         if matches!(timeout, Timeout::Zero) && !self.is_hosted.get() && self.home.lock().len() == 0
         {
             self.backlog.set(None);
@@ -272,8 +276,9 @@ impl Reactor {
         self.home.wake_fired(table);
     }
 
-    /// While the main poller is backlogged, takes a batch of the events that are more urgent than its
-    /// crowd, and wakes their waiters. Returns the crowd's class if that has heard from all above it.
+    /// While the main poller is backlogged, takes a batch of the events that are more urgent than
+    /// its crowd, and wakes their waiters. Returns the crowd's class if that has heard from all
+    /// above it.
     pub(crate) fn poll_urgent(&self) -> Option<u8> {
         let (mut poller, mut table) = (self.poller(), self.home.lock());
         let (has_more, has_no_poller) = table.poll_urgent(&mut poller.events);

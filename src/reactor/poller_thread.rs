@@ -58,14 +58,15 @@ impl PollerThread {
         Ok(Self { shared, unparker, thread: Some(thread), owes_call: Cell::new(false) })
     }
 
-    /// Gives `poller` to the thread, which calls the host once there is an event, or after `timeout`.
+    /// Gives `poller` to the thread, which calls the host once there is an event, or after
+    /// `timeout`.
     pub(super) fn hand_over(&self, poller: Poller, timeout: Option<Duration>) {
         self.owes_call.set(true);
         self.shared.change_to(State::Requested(poller, timeout));
     }
 
-    /// Takes back the poller that was [handed over](Self::hand_over), with the events that the poller
-    /// thread took. It never waits for the host's callback.
+    /// Takes back the poller that was [handed over](Self::hand_over), with the events that the
+    /// poller thread took. It never waits for the host's callback.
     pub(super) fn recall(&self) -> Poller {
         let mut state = self.shared.lock();
         match *state {

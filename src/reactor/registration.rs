@@ -29,8 +29,8 @@ pub(crate) struct Registration {
 pub(crate) enum Waiter<'a> {
     /// A future, which will [`cancel`](Registration::cancel) it.
     Keyed(&'a mut Option<WaitKey>),
-    /// A `poll_*` caller, which cannot cancel: the waker stays until the next event. The function is
-    /// true for a task's waker, which holds no resource and so need not be evicted.
+    /// A `poll_*` caller, which cannot cancel: the waker stays until the next event. The function
+    /// is true for a task's waker, which holds no resource and so need not be evicted.
     Keyless(fn(&Waker) -> bool),
 }
 
@@ -118,12 +118,13 @@ impl Registration {
         Poll::Pending
     }
 
-    /// Registers with a fixed reactor now, so that running out is an error of the constructor and not
-    /// of some later read.
+    /// Registers with a fixed reactor now, so that running out is an error of the constructor and
+    /// not of some later read.
     #[inline]
     pub(crate) fn reserve(&self, here: &Reactor) -> io::Result<()> {
         if here.is_fixed && self.with_io(Some(here), Interest::Read, |_, _, _| Ok(())).is_err() {
-            // Fail only if the table is full. Other errors are left to the first wait, if there is one.
+            // Fail only if the table is full. Other errors are left to the first wait, if there is
+            // one.
             here.check_room()?;
         }
         Ok(())
@@ -134,10 +135,12 @@ impl Registration {
         self.withdraw(interest, wait);
     }
 
-    /// Records that a call has just drained the descriptor, which saves the next wait a system call.
+    /// Records that a call has just drained the descriptor, which saves the next wait a system
+    /// call.
     pub(crate) fn publish(&self, here: &Reactor, interest: Interest, drained: Drained) {
         let _saves_nothing = self.with_io(Some(here), interest, |home, table, key| {
-            // Only the home's thread records events, so on that thread none has come since the call.
+            // Only the home's thread records events, so on that thread none has come since the
+            // call.
             if Arc::ptr_eq(home, &here.home) {
                 self.set_readiness(interest, table.io_unchecked(key).publish(interest, drained));
             }
@@ -161,7 +164,8 @@ impl Registration {
         });
     }
 
-    /// Forgets the descriptor while `swap` puts another file under its number, and wakes its waiters.
+    /// Forgets the descriptor while `swap` puts another file under its number, and wakes its
+    /// waiters.
     #[cfg(unix)]
     pub(crate) fn replace<R>(&self, swap: impl FnOnce() -> R) -> R {
         let mut binding = self.binding();

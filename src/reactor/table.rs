@@ -17,8 +17,8 @@ use super::scheduled_io::{Direction, INDEX_BITS, IoKey, ScheduledIo};
 use crate::sys::{self, RawDescriptor, Watch, Watched};
 use crate::util::{WaitKey, WakerList, WakerLists, reserve_touched, touched_slab};
 
-/// An event wakes this many of a descriptor's waiters at a time, for as long as none has drained it.
-/// Waking them all would cost a system call for each, at every event.
+/// An event wakes this many of a descriptor's waiters at a time, for as long as none has drained
+/// it. Waking them all would cost a system call for each, at every event.
 const WAKES_PER_EVENT: usize = 8;
 /// While this many descriptors have more to wake, an event wakes all the waiters of the next.
 const MAX_UNWOKEN: usize = 32;
@@ -151,8 +151,8 @@ impl Table {
     }
 
     /// Makes sure of an event for `interest` on a slot that exists. Unless the direction
-    /// `awaits_edge`, one comes at once if it is ready. False if the slot's descriptor may have been
-    /// replaced.
+    /// `awaits_edge`, one comes at once if it is ready. False if the slot's descriptor may have
+    /// been replaced.
     #[inline]
     pub(super) fn renew(
         &mut self,
@@ -171,8 +171,8 @@ impl Table {
         let (Some(registry), Some(watch)) = (&self.registry, &mut slot.watch) else {
             return Ok(slot.is_owned);
         };
-        // One-shot and borrowed descriptors are re-registered often, and each time report whatever is
-        // ready. So they drop the interests that have no waiter.
+        // One-shot and borrowed descriptors are re-registered often, and each time report whatever
+        // is ready. So they drop the interests that have no waiter.
         let keeps_idle_interests = slot.is_owned && !Watch::ONE_SHOT;
         let wanted = Interest::ALL.map(|other| {
             let direction = &slot.directions[other as usize];
@@ -219,7 +219,8 @@ impl Table {
     #[inline]
     fn waiters_to_join(slot: &mut ScheduledIo, interest: Interest) -> &mut WakerList {
         let direction = &mut slot.directions[interest as usize];
-        // The descriptor has been drained, or its watch renewed. Either way another event will come.
+        // The descriptor has been drained, or its watch renewed. Either way another event will
+        // come.
         direction.has_unwoken = false;
         &mut direction.waiters
     }

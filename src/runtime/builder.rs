@@ -78,7 +78,8 @@ impl Builder {
         self
     }
 
-    /// The size of a fiber's stack in bytes, unless it [has its own](crate::task::Builder::stack_size).
+    /// The size of a fiber's stack in bytes, unless it [has its
+    /// own](crate::task::Builder::stack_size).
     ///
     /// The default is 256 KiB. Sizes are rounded up to a power of two, and to at least 16 KiB. Only
     /// the pages that a fiber touches use memory. Printing a panic's backtrace takes tens of KiB.

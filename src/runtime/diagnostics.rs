@@ -15,8 +15,8 @@ impl Builder {
         self
     }
 
-    /// Keeps [metrics](diagnostics::metrics) for each priority and each task name. The first task of
-    /// a name allocates 10 KB; with a [fixed capacity](Self::capacity), 2.6 MB is made up front.
+    /// Keeps [metrics](diagnostics::metrics) for each priority and each task name. The first task
+    /// of a name allocates 10 KB; with a [fixed capacity](Self::capacity), 2.6 MB is made up front.
     pub fn metrics(mut self) -> Self {
         self.diagnostics.metrics = true;
         self
@@ -40,9 +40,9 @@ impl Builder {
         self
     }
 
-    /// Calls `hook` when a job's [deadline](crate::task::Builder::deadline) has passed, whether or not
-    /// the job ends. If its task is running, or is the next to run, that is after its poll. It runs as
-    /// the hook of [`on_long_poll`](Self::on_long_poll) does.
+    /// Calls `hook` when a job's [deadline](crate::task::Builder::deadline) has passed, whether or
+    /// not the job ends. If its task is running, or is the next to run, that is after its poll. It
+    /// runs as the hook of [`on_long_poll`](Self::on_long_poll) does.
     pub fn on_deadline_miss(mut self, hook: impl Fn(&DeadlineMiss) + 'static) -> Self {
         self.diagnostics.on_deadline_miss = Some(Box::new(hook));
         self

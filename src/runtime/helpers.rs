@@ -16,8 +16,8 @@ fn in_all(limit: usize) -> JobLimit {
 impl Builder {
     /// The most threads that run [blocking jobs](crate::blocking) at once.
     ///
-    /// By default a job waits only while 16 run that have its priority or a greater one, so lazy jobs
-    /// cannot hold up an urgent one. A limit that is set here counts jobs of every priority.
+    /// By default a job waits only while 16 run that have its priority or a greater one, so lazy
+    /// jobs cannot hold up an urgent one. A limit that is set here counts jobs of every priority.
     #[doc(alias = "max_blocking_threads")]
     pub fn blocking_threads(mut self, limit: usize) -> Self {
         self.config.offload.threads.blocking = in_all(limit);

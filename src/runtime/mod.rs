@@ -111,8 +111,8 @@ impl Runtime {
     /// A timer with a very short period is due again each time that its task has run. So once all
     /// remaining work goes back to timers that came due during this call, directly or through the
     /// tasks that they woke, it serves those 16 more times and returns. On a
-    /// [virtual clock](Builder::virtual_clock), that is 65,536 times. I/O, and wakes and commands from
-    /// other threads, always count as new work.
+    /// [virtual clock](Builder::virtual_clock), that is 65,536 times. I/O, and wakes and commands
+    /// from other threads, always count as new work.
     #[track_caller]
     pub fn run_until_idle(&self) {
         self.driver.drive("run_until_idle", Driver::run_until_idle);

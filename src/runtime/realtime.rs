@@ -28,9 +28,9 @@ impl Builder {
     /// dropped. No thread or process that it starts inherits that.
     ///
     /// It needs `CAP_SYS_NICE`, or an `RLIMIT_RTPRIO` of `priority`. Linux stops such a thread for
-    /// 50 ms in each second if it never sleeps. So a loop that stays busy rests for 8 % of the time,
-    /// 150 µs at once, at the cost of its least urgent work. That is all that ordinary threads get of its
-    /// CPU.
+    /// 50 ms in each second if it never sleeps. So a loop that stays busy rests for 8 % of the
+    /// time, 150 µs at once, at the cost of its least urgent work. That is all that ordinary
+    /// threads get of its CPU.
     pub fn sched_fifo(mut self, priority: u8) -> Self {
         self.realtime.fifo_priority = Some(priority);
         self
@@ -50,8 +50,8 @@ impl Builder {
     /// Brings in and locks all the memory that the process has and will have, as `mlockall` does.
     /// This outlasts the runtime: unlocking would also undo the locks that other code has made.
     ///
-    /// It needs `CAP_IPC_LOCK`, or an `RLIMIT_MEMLOCK` above the process's address space; beyond that
-    /// limit, later allocations fail. Every stack then takes its whole size, so this suits a
+    /// It needs `CAP_IPC_LOCK`, or an `RLIMIT_MEMLOCK` above the process's address space; beyond
+    /// that limit, later allocations fail. Every stack then takes its whole size, so this suits a
     /// [fixed capacity](Self::capacity).
     pub fn lock_memory(mut self) -> Self {
         self.realtime.locks_memory = true;

@@ -107,7 +107,8 @@ impl Spawner {
         self.send_joinable::<StepTask<S>>(step)
     }
 
-    /// Calls `work` on the runtime's thread, as a task of one poll, and gives a handle to the result.
+    /// Calls `work` on the runtime's thread, as a task of one poll, and gives a handle to the
+    /// result.
     #[track_caller]
     pub fn call<W, T>(&self, work: W) -> Sent<T, W>
     where

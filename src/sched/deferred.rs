@@ -1,8 +1,8 @@
 //! Wakes that are too many to make at once.
 //!
 //! A call that wakes or cancels a crowd serves the first [`PORTION`], and leaves the rest here. The
-//! loop finishes that before it polls any task that is no more urgent, so to those tasks it looks as if
-//! the call had done it all. Only a more urgent task can run in between.
+//! loop finishes that before it polls any task that is no more urgent, so to those tasks it looks
+//! as if the call had done it all. Only a more urgent task can run in between.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -14,7 +14,8 @@ use super::{EventTime, Phase, QueueClass, RawSemaphore, Scheduler, Time, with_cu
 /// How many tasks are woken in one go. That takes some microseconds.
 pub(crate) const PORTION: usize = 128;
 
-/// With this many calls unfinished, the next does all its work at once, so deferring needs no memory.
+/// With this many calls unfinished, the next does all its work at once, so deferring needs no
+/// memory.
 const MAX_CALLS: usize = 16;
 
 /// What is left of one call.
@@ -52,8 +53,8 @@ impl Crowd {
         }
     }
 
-    /// Leaves the rest to the current runtime. That must be polling a task, so that it is sure to get
-    /// to it.
+    /// Leaves the rest to the current runtime. That must be polling a task, so that it is sure to
+    /// get to it.
     #[cold]
     pub(super) fn defer(self) -> Result<(), Self> {
         with_current(|sched| match sched {

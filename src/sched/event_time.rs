@@ -1,5 +1,5 @@
-//! When a task's wake-up was caused, which can be long before the loop hears of it. Jobs are released
-//! at that time, and latencies count from it.
+//! When a task's wake-up was caused, which can be long before the loop hears of it. Jobs are
+//! released at that time, and latencies count from it.
 
 use super::{Scheduler, Task, Time, TimerClass};
 use crate::util::unwind::Finally;
@@ -34,8 +34,8 @@ impl Scheduler {
         self.event_time.update(|old| old.and(Some(time)));
     }
 
-    /// When the wake or spawn of `task` that is under way was caused. Only a timer can have been due
-    /// before the task began to wait, which was at `waits_since`.
+    /// When the wake or spawn of `task` that is under way was caused. Only a timer can have been
+    /// due before the task began to wait, which was at `waits_since`.
     pub(super) fn time_of_cause(&self, task: Task<'_>, waits_since: Time) -> Time {
         let Some(EventTime { at, above }) = self.event_time.get() else {
             return self.timers.firing().unwrap_or_else(|| self.clock.now());

@@ -13,9 +13,9 @@
 //! A task points back at its [`Scheduler`], which owns one of each of these. So they name each
 //! other's types, but each keeps its state private.
 //!
-//! No user code runs while a `RefCell` here is borrowed or a lock is held, other than the closure that
-//! is given a task-local. User code includes the waking, cloning and dropping of a waker that is not a
-//! task's.
+//! No user code runs while a `RefCell` here is borrowed or a lock is held, other than the closure
+//! that is given a task-local. User code includes the waking, cloning and dropping of a waker that
+//! is not a task's.
 
 mod alloc;
 mod cancel;
@@ -108,8 +108,8 @@ pub(crate) struct Scheduler {
     current: TaskLink,
     /// The task that stands for the future of `block_on`.
     root: TaskLink,
-    /// The class whose spawns and wakes take the fast path: the normal one, or none while every wake
-    /// must be recorded. So one comparison tests both.
+    /// The class whose spawns and wakes take the fast path: the normal one, or none while every
+    /// wake must be recorded. So one comparison tests both.
     fast_class: Cell<QueueClass>,
     phase: Cell<Phase>,
     has_remote_work: Cell<bool>,
@@ -152,8 +152,8 @@ impl OwnedScheduler {
         sched
     }
 
-    /// Fixes the capacity: allocates and touches all the memory that tasks will ever have. Each list
-    /// has classes and their counts, in order of size.
+    /// Fixes the capacity: allocates and touches all the memory that tasks will ever have. Each
+    /// list has classes and their counts, in order of size.
     pub(crate) fn preallocate(
         &self,
         tasks: &[(SizeClass, usize)],
@@ -169,8 +169,8 @@ impl OwnedScheduler {
         self.run_queue.preallocate(with_root)
     }
 
-    /// Follows the end of the last task. Join handles can keep the scheduler for longer, so this lets
-    /// go of what must end with the runtime.
+    /// Follows the end of the last task. Join handles can keep the scheduler for longer, so this
+    /// lets go of what must end with the runtime.
     pub(crate) fn close(&self) {
         self.parking().set_unparker(None);
         self.timers.clear();
@@ -265,7 +265,8 @@ impl Scheduler {
         self.run_queue.classes().top()
     }
 
-    /// Takes the next task of the [`top`](Self::top) class. The caller must then [run](Self::run) it.
+    /// Takes the next task of the [`top`](Self::top) class. The caller must then [run](Self::run)
+    /// it.
     #[inline]
     pub(crate) fn pop(&self, top: QueueClass) -> Task<'_> {
         self.run_queue.pop(top)
@@ -281,8 +282,8 @@ impl Scheduler {
         None
     }
 
-    /// Whether some live task could outrank a task of `class`. If `class` is the top one, such a task
-    /// is blocked, and its wake-up is worth polling for.
+    /// Whether some live task could outrank a task of `class`. If `class` is the top one, such a
+    /// task is blocked, and its wake-up is worth polling for.
     #[inline]
     pub(crate) fn may_be_outranked(&self, class: QueueClass) -> bool {
         self.live.classes().may_outrank(class)

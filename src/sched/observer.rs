@@ -50,14 +50,16 @@ pub(crate) struct TaskDetails {
     pub(crate) ready_at: Cell<Time>,
     /// What its last poll began, or went on, to wait for.
     pub(crate) waits: RefCell<ArrayVec<WaitReason, MAX_WAITS>>,
-    /// For the metrics: the index of the task's name, and the priority at which it is counted as ready.
+    /// For the metrics: the index of the task's name, and the priority at which it is counted as
+    /// ready.
     pub(crate) name_index: Cell<Option<u16>>,
     pub(crate) counted_in: Cell<Option<Priority>>,
     pub(super) miss_watch: MissWatchEntry,
 }
 
 thread_local! {
-    /// The length of the running task's `waits`. It is here so that a timeout can read it in one load.
+    /// The length of the running task's `waits`. It is here so that a timeout can read it in one
+    /// load.
     static WAITS_NOTED: Cell<usize> = const { Cell::new(0) };
 }
 

@@ -29,8 +29,8 @@ struct Batch {
     runs: Vec<(Output, usize)>,
 }
 
-/// The failed writes of one output. Every handle that was in use is told of each, as any may have lost
-/// bytes. So is the next new handle, if no other has been.
+/// The failed writes of one output. Every handle that was in use is told of each, as any may have
+/// lost bytes. So is the next new handle, if no other has been.
 #[derive(Default)]
 struct Failures {
     count: u64,
@@ -77,7 +77,8 @@ impl Batch {
 }
 
 impl Failures {
-    /// Returns the last error, unless the handle has `seen` it. That is its count of failures so far.
+    /// Returns the last error, unless the handle has `seen` it. That is its count of failures so
+    /// far.
     fn report(&mut self, seen: &mut Option<u64>) -> io::Result<()> {
         let is_new = seen.replace(self.count).map_or(self.is_unreported, |it| it < self.count);
         let Some(error) = self.last.as_ref().filter(|_| is_new) else { return Ok(()) };

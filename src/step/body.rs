@@ -46,7 +46,8 @@ impl<F: FnMut(&mut Context<'_>) -> io::Result<Step>> Body for StepTask<F> {
                     // Filled in place: a copy of fields that were just written stalls the CPU.
                     let reasons = &mut Reasons::default();
                     if is_due(driver, task, this.waits, reasons) {
-                        // Kept until the new waits are made, so that their descriptors stay watched.
+                        // Kept until the new waits are made, so that their descriptors stay
+                        // watched.
                         let _old = mem::take(&mut this.waits.descriptors);
                         (this.step)(&mut Context::new(driver, task, this.waits, reasons))?
                     } else {

@@ -13,12 +13,12 @@ const MAX_HOLDERS: usize = 1 << 16;
 /// A count of permits, which tasks wait to take.
 ///
 /// Use [`acquire`](Self::acquire), whose [`Permit`] goes back when it is dropped, to limit how
-/// much runs at once. Or use [`signal`](Self::signal) and [`consume`](Self::consume) to count events
-/// between a producer and a consumer. A waiter that needs many permits holds back less urgent ones, so
-/// it cannot starve.
+/// much runs at once. Or use [`signal`](Self::signal) and [`consume`](Self::consume) to count
+/// events between a producer and a consumer. A waiter that needs many permits holds back less
+/// urgent ones, so it cannot starve.
 ///
-/// While a task waits, every task that has taken a `Permit` inherits its priority and deadline, until
-/// it drops that.
+/// While a task waits, every task that has taken a `Permit` inherits its priority and deadline,
+/// until it drops that.
 ///
 /// ```
 /// use onbeat::sync::Semaphore;

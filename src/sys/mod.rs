@@ -10,7 +10,8 @@
 //!   priority data and errors, if the poller has one. `Watch::CAN_BE_DOUBLED` says that two pollers
 //!   can watch one descriptor.
 //! - `descriptor`: reads and writes on any descriptor, which never raise a signal, and its mode.
-//! - On Unix, `pipe`, and `without_sigpipe`, which makes any write fail rather than raise `SIGPIPE`.
+//! - On Unix, `pipe`, and `without_sigpipe`, which makes any write fail rather than raise
+//!   `SIGPIPE`.
 //! - `Alarm`: makes `mio::Poll::poll` return on time, with the best precision there is. On Unix it
 //!   also makes the poller's descriptor readable.
 //! - `tcp`: socket calls that never raise a signal, and the error codes that need care.
@@ -27,7 +28,8 @@
 //! - `realtime`: pinning the calling thread, `SCHED_FIFO` and locked memory, or `Unsupported`. What
 //!   starts inside `without_realtime` inherits none of this, nor the short slice.
 //! - `ShortSlice`: has the calling thread preempt others when it wakes, if that needs no privilege.
-//! - `lock`: a `Mutex`, with priority inheritance where `realtime` has `SCHED_FIFO`, and a `Condvar`.
+//! - `lock`: a `Mutex`, with priority inheritance where `realtime` has `SCHED_FIFO`, and a
+//!   `Condvar`.
 //! - `stack`: guarded fiber stacks, which can be touched, measured and emptied.
 //! - `switch`: coroutines on those stacks.
 //! - `catch_overflows`: aborts with a message when a fiber runs into its guard.
@@ -46,7 +48,7 @@ mod alarm;
 #[cfg(not(any(target_os = "linux", target_os = "android", windows)))]
 mod kqueue;
 mod prefetch;
-mod run_delay;
+mod thread;
 mod ticks;
 
 #[cfg_attr(any(target_os = "linux", target_os = "android"), path = "mmsg_batch/mod.rs")]
@@ -56,19 +58,7 @@ mod batch;
 #[expect(dead_code, reason = "it is here only to be tested")]
 mod looped_batch;
 
-#[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "no_realtime.rs")]
-pub(crate) mod realtime;
-
-#[cfg_attr(any(target_os = "linux", target_os = "android"), path = "pi_lock.rs")]
-#[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "std_lock.rs")]
-pub(crate) mod lock;
-
-// Android kills a process for a system call that it does not allow.
-#[cfg_attr(not(target_os = "linux"), path = "no_short_slice.rs")]
-mod short_slice;
-
 mod exit;
-mod helper;
 #[cfg(not(all(windows, target_arch = "aarch64")))]
 mod peek;
 pub(crate) mod socket;
@@ -80,7 +70,6 @@ use std::fmt;
 pub(crate) use alarm::Alarm;
 pub(crate) use batch::Batcher;
 pub(crate) use exit::at_exit;
-pub(crate) use helper::{spawn_helper, start_helper, start_worker, without_realtime};
 #[cfg(not(any(target_os = "linux", target_os = "android", windows)))]
 use kqueue::alarm;
 pub(crate) use platform::descriptor;
@@ -94,8 +83,10 @@ pub(crate) use platform::{
 pub(crate) use platform::{pipe, without_sigpipe};
 pub(crate) use platform::{process, signal, stdio};
 pub(crate) use prefetch::prefetch;
-pub(crate) use run_delay::RunDelay;
-pub(crate) use short_slice::ShortSlice;
+pub(crate) use thread::{
+    RunDelay, ShortSlice, lock, realtime, spawn_helper, start_helper, start_worker,
+    without_realtime,
+};
 pub(crate) use ticks::{TICKS_PER_READING, ticks};
 
 #[cfg(not(all(windows, target_arch = "aarch64")))]

@@ -8,8 +8,8 @@ use futures_util::Stream;
 use crate::driver::coop::{self, Deferred};
 use crate::sched::{JoinError, JoinHandle, RemoteJoinHandle};
 
-/// Makes another crate's future or stream yield as onbeat's own operations do: when a more urgent task
-/// is due, or the running one has used up its budget.
+/// Makes another crate's future or stream yield as onbeat's own operations do: when a more urgent
+/// task is due, or the running one has used up its budget.
 ///
 /// Without it, a loop over something that is always ready holds the thread.
 ///

@@ -11,8 +11,8 @@ impl TaskRef {
     /// Awaits `future`, and meanwhile lends the running task's priority and deadline to this task.
     ///
     /// Use it to await a less urgent task's handle, or its reply to a request. Such a wait lends
-    /// nothing by itself, as a supervisor must not lift its children. What the running task inherits
-    /// is passed on. A task on another thread gets nothing.
+    /// nothing by itself, as a supervisor must not lift its children. What the running task
+    /// inherits is passed on. A task on another thread gets nothing.
     ///
     /// ```
     /// use onbeat::{Priority, task};

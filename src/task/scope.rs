@@ -10,6 +10,7 @@ use std::task::{Poll, Waker};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
+use crate::driver::coop;
 use crate::sync::oneshot;
 use crate::util::wake;
 
@@ -61,7 +62,7 @@ type Child<'env> = Pin<Box<dyn Future<Output = ()> + 'env>>;
 ///
 /// If it is cancelled, `body` and the children are dropped where they wait.
 pub async fn scope<'env, R>(body: impl AsyncFnOnce(Scope<'env>) -> R) -> R {
-    crate::driver::coop::proceed().await;
+    coop::proceed().await;
     let spawned = Rc::new(Spawned::default());
     let mut children = FuturesUnordered::new();
     let (mut body, mut output) = (pin!(body(Scope(Rc::downgrade(&spawned)))), None);

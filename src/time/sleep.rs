@@ -89,8 +89,8 @@ impl Future for Sleep {
                     timer.reset(due);
                     return Poll::Ready(());
                 }
-                // The task yields by arming the timer. Another executor's `block_on` would never let
-                // that fire.
+                // The task yields by arming the timer. Another executor's `block_on` would never
+                // let that fire.
                 if !is_task_waker(cx.waker()) {
                     coop::refuse(driver, cx);
                 }

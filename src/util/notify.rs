@@ -13,8 +13,9 @@ const MAX_WAKES: usize = 128;
 
 /// An async condition variable. Unlike tokio's `Notify`, it stores no permit.
 ///
-/// Wake-ups are chained: `notify_one` wakes only the most urgent waiter, and each waiter wakes the next
-/// as it leaves. So it costs one wake however many wait, and a cancelled waiter loses no wake-up.
+/// Wake-ups are chained: `notify_one` wakes only the most urgent waiter, and each waiter wakes the
+/// next as it leaves. So it costs one wake however many wait, and a cancelled waiter loses no
+/// wake-up.
 #[derive(Default)]
 pub(crate) struct Notify(Arc<SharedWaitList<Waker>>);
 
@@ -31,7 +32,8 @@ impl Notify {
         self.notify_up_to(usize::MAX);
     }
 
-    /// Follows a change that ends every wait. Those whom this does not wake are woken down the chain.
+    /// Follows a change that ends every wait. Those whom this does not wake are woken down the
+    /// chain.
     pub(crate) fn notify_last(&self) {
         self.notify_up_to(MAX_WAKES);
     }

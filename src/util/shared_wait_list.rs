@@ -11,7 +11,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use super::pinned_list::{Node, PinnedList};
 use super::sync::{AtomicBool, Mutex};
 
-/// A node is in the list exactly while its cell holds a level and a value. Both belong to the lock's holder.
+/// A node is in the list exactly while its cell holds a level and a value. Both belong to the
+/// lock's holder.
 type Value<T> = Cell<Option<(u8, T)>>;
 
 const LEVELS: usize = 8;
@@ -88,8 +89,8 @@ impl<T> Default for WaitListEntry<T> {
 }
 
 impl<T> WaitListEntry<T> {
-    /// Appends `value` to a level of `list`, from 0 to 7, in place of whatever this entry held. False
-    /// if the list is closed.
+    /// Appends `value` to a level of `list`, from 0 to 7, in place of whatever this entry held.
+    /// False if the list is closed.
     pub(crate) fn insert(
         self: Pin<&Self>,
         list: &Arc<SharedWaitList<T>>,

@@ -1,4 +1,5 @@
-//! The synchronisation primitives of the code that is model-checked. `tests/loom` substitutes loom's.
+//! The synchronisation primitives of the code that is model-checked. `tests/loom` substitutes
+//! loom's.
 
 pub(crate) use std::hint::spin_loop;
 pub(crate) use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, fence};

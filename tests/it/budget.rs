@@ -187,7 +187,8 @@ fn a_sleep_beside_yielding_tasks_is_late_by_about_a_round() {
     });
 }
 
-/// Asserts that a `LOW` loop of `operation` and some work makes no round once a `HIGH` timer is due.
+/// Asserts that a `LOW` loop of `operation` and some work makes no round once a `HIGH` timer is
+/// due.
 async fn assert_gives_way(form: Form, mut operation: impl AsyncFnMut() + 'static) {
     let (due, late_rounds) = (time::now() + 500 * US, shared(0));
     let lazy = form.spawn_with(at(Priority::LOW), async move {

@@ -1,5 +1,5 @@
-//! Calls and events that concern very many tasks: an urgent task runs in between, and nobody else can
-//! tell that they were served in portions.
+//! Calls and events that concern very many tasks: an urgent task runs in between, and nobody else
+//! can tell that they were served in portions.
 
 use std::cell::Cell;
 use std::future::pending;

@@ -1,5 +1,5 @@
-//! An urgent task does not wait for a lazy one that a busy task keeps from running. `inheritance` has
-//! the mutex.
+//! An urgent task does not wait for a lazy one that a busy task keeps from running. `inheritance`
+//! has the mutex.
 
 use std::future::pending;
 use std::sync::mpsc;

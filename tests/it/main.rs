@@ -3,8 +3,9 @@
 //! They assert order and outcome, or go by the virtual clock, so that load cannot fail them. Real
 //! time has an upper bound only in the hang guard.
 //!
-//! A module with a `cfg` tests what only those systems have: FIFOs, Unix sockets and signals, `fork`,
-//! resource limits, `sh`, `/proc` or seccomp. `windows_process` covers their counterparts on Windows.
+//! A module with a `cfg` tests what only those systems have: FIFOs, Unix sockets and signals,
+//! `fork`, resource limits, `sh`, `/proc` or seccomp. `windows_process` covers their counterparts
+//! on Windows.
 
 mod support;
 

@@ -210,8 +210,8 @@ fn a_waker_whose_clone_ends_the_wait_is_woken() {
     });
 }
 
-/// Spawns a task, and polls its handle with a waker whose `clone` runs the task to its end and whose
-/// destructor calls `on_drop`. Returns the handle, and whether the poll heard of that end.
+/// Spawns a task, and polls its handle with a waker whose `clone` runs the task to its end and
+/// whose destructor calls `on_drop`. Returns the handle, and whether the poll heard of that end.
 #[allow(unsafe_code)]
 fn join_with_a_waker_that_drives(
     runtime: &'static Runtime,
@@ -271,8 +271,8 @@ fn a_join_waker_whose_clone_ends_the_task_is_not_left_for_the_next_task() {
     assert!(WAIT.take().is_some(), "the waiter was freed while it was being queued");
 }
 
-/// Polls `future` once, with a waker whose first `clone` calls `on_clone`. Returns whether the future
-/// is ready, or the waker has been woken.
+/// Polls `future` once, with a waker whose first `clone` calls `on_clone`. Returns whether the
+/// future is ready, or the waker has been woken.
 #[allow(unsafe_code)]
 fn hears_of(on_clone: impl FnOnce() + 'static, future: impl Future) -> bool {
     thread_local! {

@@ -1,8 +1,8 @@
-//! Tasks that compute, sleep and yield, against a simple model of the ordering rules: each poll must
-//! come at the modelled time, and each job must miss its deadline exactly if the model's does.
+//! Tasks that compute, sleep and yield, against a simple model of the ordering rules: each poll
+//! must come at the modelled time, and each job must miss its deadline exactly if the model's does.
 //!
-//! The virtual clock takes the same path through the scheduler as the real one. So the crowds here are
-//! served in portions, as they would be in production.
+//! The virtual clock takes the same path through the scheduler as the real one. So the crowds here
+//! are served in portions, as they would be in production.
 
 use std::cmp::Reverse;
 
@@ -118,7 +118,8 @@ fn every_poll_and_every_miss_comes_when_the_model_says() {
 #[test]
 fn the_model_holds_for_crowds_and_under_overload() {
     let work = prop_oneof![50 => 0..3_u32, 1 => 0..2000_u32];
-    // None yields: it would go behind only those timers of its level that the loop has fired so far.
+    // None yields: it would go behind only those timers of its level that the loop has fired so
+    // far.
     let sleep = prop_oneof![Just(5000), 1..40_000_u32].prop_map(Some);
     let plan = (2..4_u8, option::of(0..20_000_u32), collection::vec((work, sleep), 1..5));
     let plan = plan.prop_map(|(level, deadline, polls)| Plan { level, deadline, polls });

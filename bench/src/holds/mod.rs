@@ -1,4 +1,5 @@
-//! Measures how long onbeat's own work keeps the thread from an urgent task, with very large crowds.
+//! Measures how long onbeat's own work keeps the thread from an urgent task, with very large
+//! crowds.
 
 mod cases;
 

@@ -32,7 +32,8 @@ fn start_threads(end: Instant) {
     }
 }
 
-/// The p99 of how late each job begins, in microseconds. A late job skips the ticks that have passed.
+/// The p99 of how late each job begins, in microseconds. A late job skips the ticks that have
+/// passed.
 async fn lateness(end: Instant, sleep_until: impl AsyncFn(Instant)) -> Result<f64> {
     let (mut due, mut samples) = (Instant::now() + 20 * PERIOD, Vec::with_capacity(1 << 16));
     while due < end {

@@ -77,8 +77,8 @@ impl FileOp {
         Poll::Ready(result)
     }
 
-    /// Makes the file itself keep track of the operation, for a caller that may never come back. If it
-    /// fails, the file has the error, and [`poll`](Self::poll) only says that there was one.
+    /// Makes the file itself keep track of the operation, for a caller that may never come back. If
+    /// it fails, the file has the error, and [`poll`](Self::poll) only says that there was one.
     pub(crate) fn detach(&self) {
         if let Some(started) = &self.started {
             self.state.lock().detach(&started.detached_ops);

@@ -52,8 +52,9 @@ pub(in crate::sched) struct Inner {
     parent: Option<Parent>,
     /// The greatest priority of any task that has been a member of this or a descendant.
     top_level: AtomicU8,
-    /// The address of the scheduler of all those tasks, zero if there has been none, or [`ANYWHERE`].
-    /// Only that scheduler may defer a cancel, as the members of another could wait for ever.
+    /// The address of the scheduler of all those tasks, zero if there has been none, or
+    /// [`ANYWHERE`]. Only that scheduler may defer a cancel, as the members of another could wait
+    /// for ever.
     home: AtomicUsize,
 }
 

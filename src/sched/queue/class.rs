@@ -26,8 +26,8 @@ impl QueueClass {
     pub(in crate::sched) const NORMAL: Self = Self::new(Priority::NORMAL, Order::Fifo);
     /// No task is in this one.
     pub(in crate::sched) const NONE: Self = Self(u8::MAX);
-    /// Nor in this. It counts as live while there are deferred wakes. As it outranks every task, the
-    /// loop then takes its slow path, and the fast path needs no test for them.
+    /// Nor in this. It counts as live while there are deferred wakes. As it outranks every task,
+    /// the loop then takes its slow path, and the fast path needs no test for them.
     pub(super) const DEFERRED: Self = Self(Self::COUNT as u8 - 1);
 
     #[inline]
@@ -67,8 +67,8 @@ impl QueueClass {
     }
 }
 
-/// The class of a timer, or of anything else that a task waits for. Each priority has two: for tasks
-/// with a deadline, and for those without.
+/// The class of a timer, or of anything else that a task waits for. Each priority has two: for
+/// tasks with a deadline, and for those without.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct TimerClass(pub(in crate::sched) u8);
 
@@ -84,8 +84,8 @@ impl TimerClass {
         Self((index % Self::COUNT) as u8)
     }
 
-    /// Whether a task of this class could be more urgent than one of `other`: it has a greater class,
-    /// or the same and perhaps an earlier deadline.
+    /// Whether a task of this class could be more urgent than one of `other`: it has a greater
+    /// class, or the same and perhaps an earlier deadline.
     #[inline]
     pub(crate) fn may_outrank(self, other: Option<QueueClass>) -> bool {
         other.is_none_or(|other| self.0 >= other.timer_class().0 | 1)

@@ -31,9 +31,11 @@ pub(crate) struct Deadline {
     boundary: JobBoundary,
     /// When the task last began to wait.
     waits_since: Time,
-    /// A job is under way, or the next tick will release one, and it has not been counted as missed.
+    /// A job is under way, or the next tick will release one, and it has not been counted as
+    /// missed.
     in_time: bool,
-    /// The job is scheduled as if it had no deadline. Its stale one would outrank all others for ever.
+    /// The job is scheduled as if it had no deadline. Its stale one would outrank all others for
+    /// ever.
     is_overdue: bool,
     misses: u64,
 }
@@ -136,7 +138,8 @@ impl Deadline {
     /// The task gets the tick that was due at `due`. The `skipped` ticks before it, a `period`
     /// apart, never ran: each is a miss if its deadline has passed.
     pub(crate) fn on_tick(&mut self, due: Time, skipped: u64, period: Duration, now: Time) {
-        // The job of the first of these ticks may have been counted already, as its deadline passed.
+        // The job of the first of these ticks may have been counted already, as its deadline
+        // passed.
         let was_counted = self.boundary == JobBoundary::BetweenTicks && !self.in_time;
         if let (Some(relative), None) = (self.relative, self.absolute) {
             let time_left = (due + relative) - now;

@@ -91,8 +91,8 @@ impl<T> EdfHeap<T> {
         self.fill_hole(index, Entry { rank, key });
     }
 
-    /// Floyd's bottom-up sift: most entries belong near the bottom, so the hole goes all the way down
-    /// first, at one comparison a level, and `entry` rises from there.
+    /// Floyd's bottom-up sift: most entries belong near the bottom, so the hole goes all the way
+    /// down first, at one comparison a level, and `entry` rises from there.
     #[inline]
     fn fill_hole(&mut self, mut index: usize, entry: Entry) {
         while let Some(left) = self.entries.get(2 * index + 1) {

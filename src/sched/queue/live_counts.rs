@@ -1,7 +1,7 @@
 //! How many live tasks each class has, ready or blocked.
 //!
-//! This tells the loop whether a blocked task could outrank the ready ones, and so whether it has to
-//! poll for events between every two tasks.
+//! This tells the loop whether a blocked task could outrank the ready ones, and so whether it has
+//! to poll for events between every two tasks.
 
 use std::cell::Cell;
 

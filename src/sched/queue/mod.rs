@@ -1,8 +1,8 @@
 //! The run queue: which ready task runs next.
 //!
-//! Scheduling is by fixed priority. Within a priority, tasks that have a deadline go first, earliest
-//! deadline first (EDF), and the rest are FIFO. The starvation guard can override all of that for a
-//! small share of the time.
+//! Scheduling is by fixed priority. Within a priority, tasks that have a deadline go first,
+//! earliest deadline first (EDF), and the rest are FIFO. The starvation guard can override all of
+//! that for a small share of the time.
 
 mod class;
 mod deadline;

@@ -23,7 +23,8 @@ const SHUFFLE_DEPTH: usize = 256;
 pub(in crate::sched) struct RunQueue {
     lists: [TaskList; QueueClass::COUNT],
     occupied: Cell<ClassSet>,
-    /// The length is their difference. One counter would make each push wait for the last pop's store.
+    /// The length is their difference. One counter would make each push wait for the last pop's
+    /// store.
     pushes: Cell<usize>,
     pops: Cell<usize>,
     edf: RefCell<EdfHeap<TaskPtr>>,
@@ -153,7 +154,8 @@ impl RunQueue {
         task
     }
 
-    /// Takes `task` out of the queue, and says whether it was there. The caller must push or poll it.
+    /// Takes `task` out of the queue, and says whether it was there. The caller must push or poll
+    /// it.
     pub(in crate::sched) fn remove(&self, task: Task<'_>) -> bool {
         let class = match task.state() {
             State::Ready => task.class(),
@@ -209,8 +211,8 @@ impl RunQueue {
         self.peek(task.class()).effective_due() < task.effective_due()
     }
 
-    /// The task that has waited longest, of the classes that are `passed_over`. One of the top class
-    /// counts only if it has waited as long as the task that is to run next.
+    /// The task that has waited longest, of the classes that are `passed_over`. One of the top
+    /// class counts only if it has waited as long as the task that is to run next.
     pub(super) fn longest_waiting(
         &self,
         now: Time,
@@ -231,8 +233,9 @@ impl RunQueue {
         std::array::from_fn(|level| self.fifo_list(level).tail.get().map(TaskRef::new))
     }
 
-    /// Moves the tasks that have been queued `since` to directly after `places`, which then move on to
-    /// the last of them. So tasks whose wakes were deferred run in the order in which they were woken.
+    /// Moves the tasks that have been queued `since` to directly after `places`, which then move on
+    /// to the last of them. So tasks whose wakes were deferred run in the order in which they were
+    /// woken.
     pub(in crate::sched) fn move_arrivals(&self, since: Tails, places: &mut Tails) {
         for (level, (since, place)) in since.into_iter().zip(places).enumerate() {
             let mut list = self.fifo_list(level);

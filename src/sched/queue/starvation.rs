@@ -8,7 +8,8 @@ use crate::sched::{Scheduler, Task, Time};
 /// The guard saves up no more of its share than this, which bounds a turn.
 const MAX_TURN: Duration = Duration::from_millis(1);
 
-/// A turn begins no further poll after this long, so polls that take longer never come two in a row.
+/// A turn begins no further poll after this long, so polls that take longer never come two in a
+/// row.
 const MAX_POLLS_TIME: Duration = Duration::from_micros(100);
 
 /// Decides when the tasks that have waited longest are polled out of order.
@@ -57,8 +58,8 @@ impl StarvationGuard {
         self.starved_since = None;
     }
 
-    /// Notes that a task of `class` is about to run while a more urgent one is blocked. Samples alone
-    /// could miss all such polls, if they alternate with the urgent task's.
+    /// Notes that a task of `class` is about to run while a more urgent one is blocked. Samples
+    /// alone could miss all such polls, if they alternate with the urgent task's.
     #[inline]
     pub(crate) fn on_poll_of(&mut self, class: QueueClass) {
         self.lowest_run = Some(self.lowest_run.map_or(class, |lowest| lowest.min(class)));

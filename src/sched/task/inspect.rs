@@ -75,14 +75,15 @@ impl<'a> Task<'a> {
         self.trailer()?.name.take()
     }
 
-    /// Visits what the task's last poll waited for, and each wait queue that it is in. Some may come
-    /// twice.
+    /// Visits what the task's last poll waited for, and each wait queue that it is in. Some may
+    /// come twice.
     pub(crate) fn for_each_wait(self, mut visit: impl FnMut(WaitReason)) {
         if self.state() == State::AwaitingChildren {
             return visit(CHILDREN.reason());
         }
         if self.scheduler().is_observed() && self.public_state() == TaskState::Blocked {
-            // A mutex may have changed hands since that poll, so only its queue can name the holder.
+            // A mutex may have changed hands since that poll, so only its queue can name the
+            // holder.
             for &reason in self.details().waits.borrow().iter().filter(|it| it.kind != &MUTEX) {
                 visit(reason);
             }

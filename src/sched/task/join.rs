@@ -79,7 +79,8 @@ impl<T> JoinHandle<T> {
         self.0.forward_to(forwarder);
     }
 
-    /// Notes that a join was made to yield although the task had ended, and says whether one was before.
+    /// Notes that a join was made to yield although the task had ended, and says whether one was
+    /// before.
     #[cold]
     pub(crate) fn defer(&self) -> bool {
         self.0.task().is_some_and(|task| {

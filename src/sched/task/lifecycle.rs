@@ -1,7 +1,7 @@
 //! A task's way through its states: spawned, woken, polled and ended.
 //!
-//! The numbers in the comments are the transitions in [`State`]. Each step has a fast path for tasks
-//! of normal priority with no deadline, in which the run queue's list is a constant.
+//! The numbers in the comments are the transitions in [`State`]. Each step has a fast path for
+//! tasks of normal priority with no deadline, in which the run queue's list is a constant.
 
 use std::mem;
 use std::pin::Pin;
@@ -24,7 +24,8 @@ fn within_spans(_: &Scheduler, _: Task<'_>, poll: impl FnOnce() -> Poll<()>) -> 
 }
 
 impl Scheduler {
-    /// 1. Queues a new task. The options are used in place, as a copy would cost more than all this.
+    /// 1. Queues a new task. The options are used in place, as a copy would cost more than all
+    ///    this.
     #[inline]
     pub(super) fn admit(&self, task: Task<'_>, serial: u64, form: Form, options: &mut Options) {
         let priority = options.priority.unwrap_or_else(|| self.spawn_priority());
@@ -221,8 +222,8 @@ impl Scheduler {
         }
     }
 
-    /// Makes every wake and spawn take the slow path, which records whether it goes back to a timer.
-    /// The tasks that are ready already count as other work.
+    /// Makes every wake and spawn take the slow path, which records whether it goes back to a
+    /// timer. The tasks that are ready already count as other work.
     pub(crate) fn track_timer_wakes(&self, on: bool) {
         let is_slow = on || self.is_observed();
         self.fast_class.set(if is_slow { QueueClass::NONE } else { QueueClass::NORMAL });
@@ -238,8 +239,8 @@ impl Scheduler {
         task.set(Flag::WokenByTimer, by_timer);
     }
 
-    /// Notes that a time has come which the running task did not have to wait for. What it does next
-    /// goes back to a timer, just as if one had woken it.
+    /// Notes that a time has come which the running task did not have to wait for. What it does
+    /// next goes back to a timer, just as if one had woken it.
     #[inline]
     pub(crate) fn note_expiry(&self) {
         if let Some(task) = self.current() {

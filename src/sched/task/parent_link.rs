@@ -47,8 +47,8 @@ impl<'a> Task<'a> {
         self.trailer()?.parent_link.group.borrow().clone()
     }
 
-    /// Lets a task that has just been cancelled inherit from those that wait for its end. This may run
-    /// wakers.
+    /// Lets a task that has just been cancelled inherit from those that wait for its end. This may
+    /// run wakers.
     pub(super) fn on_cancelled(self) {
         if self.state() == State::Ended {
             return;

@@ -68,14 +68,16 @@ impl Task<'_> {
         self.update_priority();
     }
 
-    /// The urgency that the task is to lend. From now on it is polled whenever its priority changes.
+    /// The urgency that the task is to lend. From now on it is polled whenever its priority
+    /// changes.
     pub(crate) fn urgency_to_lend(self) -> Urgency {
         self.trailer_or_init().donations.is_lender.set(true);
         self.urgency()
     }
 
-    /// Makes a cancelled task as urgent as `waiter`, which waits for its end, for the rest of its life.
-    /// A task that is not cancelled inherits nothing, as a supervisor must not lift its children.
+    /// Makes a cancelled task as urgent as `waiter`, which waits for its end, for the rest of its
+    /// life. A task that is not cancelled inherits nothing, as a supervisor must not lift its
+    /// children.
     #[inline]
     pub(in crate::sched) fn inherit_if_cancelled(self, waiter: Task<'_>) {
         if self.is_cancelled() && waiter.urgency() > self.urgency() && self.state() != State::Ended

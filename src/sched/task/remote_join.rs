@@ -119,7 +119,8 @@ impl<T> RemoteJoinHandle<T> {
     /// needs no place in any queue.
     ///
     /// The handle resolves once the work has been dropped. Only work that is queued for a fixed
-    /// capacity, which may stay full, is different: it resolves at once, and is dropped in its turn.
+    /// capacity, which may stay full, is different: it resolves at once, and is dropped in its
+    /// turn.
     #[doc(alias = "abort")]
     pub fn cancel(&self) {
         let mut state = self.0.1.lock();

@@ -33,8 +33,8 @@ pub(in crate::sched) enum State {
     Ready,
     /// In the run queue's LIFO list, from an `at_front` spawn until the first poll.
     ReadyAtFront,
-    /// In the run queue's FIFO list, although its class is EDF, as its job is overdue. The table has
-    /// it under `Ready`.
+    /// In the run queue's FIFO list, although its class is EDF, as its job is overdue. The table
+    /// has it under `Ready`.
     ReadyOverdue,
     Running,
     /// Running, and to be queued again afterwards.

@@ -69,7 +69,8 @@ impl TaskRef {
         self.with(|task| task.priority())
     }
 
-    /// Changes the task's priority. A ready task that changes level goes to the back of the new one.
+    /// Changes the task's priority. A ready task that changes level goes to the back of the new
+    /// one.
     pub fn set_priority(&self, priority: Priority) -> Result<(), TaskError> {
         self.with(|task| task.set_priority(priority))
     }
@@ -141,8 +142,8 @@ impl TaskRef {
         Ok(())
     }
 
-    /// If the task has been cancelled, makes it as urgent as `waiter`, which waits for its end. This
-    /// may run wakers.
+    /// If the task has been cancelled, makes it as urgent as `waiter`, which waits for its end.
+    /// This may run wakers.
     #[cold]
     pub(crate) fn inherit_if_cancelled(&self, waiter: Self) {
         let _has_ended = self.with(|task| {

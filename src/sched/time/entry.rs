@@ -284,7 +284,8 @@ impl TimerQueue {
         Time(self.next_work.load(Relaxed))
     }
 
-    /// Brings [`next_work`](Self::next_work) up to date, and returns when the first timer may be due.
+    /// Brings [`next_work`](Self::next_work) up to date, and returns when the first timer may be
+    /// due.
     pub(super) fn refresh(&self) -> Time {
         if self.next_work() == Time::NEVER {
             Time::NEVER
@@ -324,7 +325,8 @@ impl TimerQueue {
                 }
             }
         }
-        // A foreign waker may have armed a timer that is due, which must fire before any early work.
+        // A foreign waker may have armed a timer that is due, which must fire before any early
+        // work.
         if self.refresh_in(&mut lists) > now && self.next_work() <= now {
             for class in lists.wheels.classes() {
                 while steps > 0

@@ -47,7 +47,8 @@ impl Timers {
         self.queue.next_work()
     }
 
-    /// Brings [`next_work`](Self::next_work) up to date, and returns when the first timer may be due.
+    /// Brings [`next_work`](Self::next_work) up to date, and returns when the first timer may be
+    /// due.
     pub(crate) fn refresh(&self) -> Time {
         self.queue.refresh()
     }
@@ -57,8 +58,8 @@ impl Timers {
         timer.arm(self.queue, class, waker);
     }
 
-    /// Fires a bounded number of the timers that are due, or else cascades some early. If due ones may
-    /// remain, returns their class.
+    /// Fires a bounded number of the timers that are due, or else cascades some early. If due ones
+    /// may remain, returns their class.
     #[inline(never)]
     pub(crate) fn fire(&self, now: Time, serve: Serve) -> Option<TimerClass> {
         self.queue.fire(now, serve, STEPS_PER_CALL, |due, waker| {

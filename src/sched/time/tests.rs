@@ -83,7 +83,8 @@ fn timers_of_the_same_time_fire_in_the_order_in_which_they_were_armed() {
     }
 }
 
-/// Crowds from a few milliseconds to a minute ahead, served whenever the queue asks, as the loop does.
+/// Crowds from a few milliseconds to a minute ahead, served whenever the queue asks, as the loop
+/// does.
 #[test]
 fn a_crowd_cascades_before_it_is_due_and_still_fires_in_order() {
     let queue = &*Box::leak(Box::new(TimerQueue::new()));

@@ -1,10 +1,10 @@
 //! A hierarchical timing wheel (Varghese and Lauck), with nanosecond slots at the bottom.
 //!
-//! A timer's level is the highest base-64 digit in which its time differs from the wheel's cursor. So
-//! a lower level is earlier. It differs from the usual wheel in four ways:
+//! A timer's level is the highest base-64 digit in which its time differs from the wheel's cursor.
+//! So a lower level is earlier. It differs from the usual wheel in four ways:
 //!
-//! - It has no tick. Each slot knows its earliest time, which is when the loop wakes, and the cursor
-//!   jumps there.
+//! - It has no tick. Each slot knows its earliest time, which is when the loop wakes, and the
+//!   cursor jumps there.
 //! - A slot cascades to the lower levels one timer at a time, so the loop can stop in between.
 //! - A crowded slot cascades *early*, one slot's width before it begins. Otherwise its first timer,
 //!   and every other timer of its class, would be late by the whole cascade. To have room for that,
@@ -115,8 +115,9 @@ struct Wheel {
     ///
     /// New timers still join a slot that cascades, which keeps those of the same time in order.
     cascading: Option<usize>,
-    /// A bit for each level whose first slot is cascading early. It ends as it began, one level down and
-    /// with the cursor outside it: what it has passed down may be earlier than what would go further.
+    /// A bit for each level whose first slot is cascading early. It ends as it began, one level
+    /// down and with the cursor outside it: what it has passed down may be earlier than what would
+    /// go further.
     cascading_early: u16,
     /// How many slots hold a [`CROWD`].
     crowds: u32,
@@ -140,7 +141,8 @@ impl Wheel {
     fn first_slot(&self) -> Option<usize> {
         self.cascading.or_else(|| {
             let lowest = self.first_slot_of(bits(self.occupied_levels).next()?);
-            // One that cascades early may hold earlier timers than it has passed down, so it wins a tie.
+            // One that cascades early may hold earlier timers than it has passed down, so it wins a
+            // tie.
             let early = bits(self.cascading_early).map(|level| self.first_slot_of(level));
             let is_first =
                 |slot: usize, other: usize| self.slots[slot].earliest <= self.slots[other].earliest;
@@ -276,8 +278,8 @@ impl Wheels {
         (timer, self.time_at(cascade))
     }
 
-    /// Chooses the list for a timer, to which the caller must add it. A timer that cascades goes below
-    /// the list that it came `from`. Also returns a time by which the wheel must be served.
+    /// Chooses the list for a timer, to which the caller must add it. A timer that cascades goes
+    /// below the list that it came `from`. Also returns a time by which the wheel must be served.
     #[inline]
     pub(super) fn insert(
         &mut self,
@@ -324,8 +326,8 @@ impl Wheels {
         (position, time)
     }
 
-    /// Follows the removal of a timer from a list, which may have left that empty. Says whether its slot
-    /// is too crowded to be in the cache.
+    /// Follows the removal of a timer from a list, which may have left that empty. Says whether its
+    /// slot is too crowded to be in the cache.
     #[inline]
     pub(super) fn removed(&mut self, position: Position, is_empty: bool) -> bool {
         let (wheel, index) = (self.of(position.class), usize::from(position.slot));
@@ -351,8 +353,9 @@ impl Wheels {
         false
     }
 
-    /// If a timer of `class` may be due at `now`, moves the cursor to that time, and returns it with
-    /// the list to serve. That list's first timer fires if it is no later, and otherwise cascades.
+    /// If a timer of `class` may be due at `now`, moves the cursor to that time, and returns it
+    /// with the list to serve. That list's first timer fires if it is no later, and otherwise
+    /// cascades.
     #[inline]
     pub(super) fn advance(&mut self, class: TimerClass, now: Time) -> Option<(Time, Position)> {
         let now = self.offset_of(now);

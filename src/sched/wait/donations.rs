@@ -1,7 +1,7 @@
 //! The donations that one task has received.
 //!
-//! A mutex has one holder, so it is itself the node that records its donation. Other donors, such as
-//! a semaphore, have no node to spare for each task, and are only counted.
+//! A mutex has one holder, so it is itself the node that records its donation. Other donors, such
+//! as a semaphore, have no node to spare for each task, and are only counted.
 
 use std::cell::{Cell, RefCell};
 use std::ptr;

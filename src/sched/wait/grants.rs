@@ -1,8 +1,9 @@
 //! Permits that have been granted to waiters that have yet to run.
 //!
-//! Such a waiter may be kept from running for long, so a more urgent task can *overtake* it, and take
-//! its permits. They are pooled by class, and name no waiter. The woken waiters of a class claim them
-//! in the order in which they run, and one that finds too few waits again, at the front of its level.
+//! Such a waiter may be kept from running for long, so a more urgent task can *overtake* it, and
+//! take its permits. They are pooled by class, and name no waiter. The woken waiters of a class
+//! claim them in the order in which they run, and one that finds too few waits again, at the front
+//! of its level.
 
 use std::cell::Cell;
 

@@ -1,11 +1,11 @@
 //! Priority inheritance for a counting semaphore: the tasks that hold its permits.
 //!
-//! A waiter needs only one of them to finish, but nothing says which will. So all inherit the urgency
-//! of the first waiter. There may be very many, so a change reaches them in portions.
+//! A waiter needs only one of them to finish, but nothing says which will. So all inherit the
+//! urgency of the first waiter. There may be very many, so a change reaches them in portions.
 //!
 //! A holder can wait for another permit too, and must not keep itself urgent that way. So the first
-//! waiter's own task inherits nothing. And when a waiter comes first whose urgency may be what it has
-//! inherited here, all donations are taken back before they are worked out again.
+//! waiter's own task inherits nothing. And when a waiter comes first whose urgency may be what it
+//! has inherited here, all donations are taken back before they are worked out again.
 
 use std::cell::{Cell, RefCell};
 
@@ -80,8 +80,8 @@ impl Holders {
 
     fn set_donation(&self, new: Option<Urgency>) -> bool {
         let old = self.donation.replace(new);
-        // Waiters with deadlines all differ. Holders keep an earlier one, or each hand-off would take
-        // as long as there are holders.
+        // Waiters with deadlines all differ. Holders keep an earlier one, or each hand-off would
+        // take as long as there are holders.
         let class_of = |urgency: Option<Urgency>| urgency.map(|it| it.class);
         let has_changed = class_of(new) != class_of(old) || new > old;
         if has_changed {

@@ -1,11 +1,12 @@
-//! Priority inheritance, by the basic protocol of Sha, Rajkumar and Lehoczky, applied to deadlines too.
+//! Priority inheritance, by the basic protocol of Sha, Rajkumar and Lehoczky, applied to deadlines
+//! too.
 //!
 //! 1. Whenever a mutex's waiters or holder change, [`RawSemaphore::update_donation`] donates the
 //!    urgency of its first waiter to its holder, by putting the mutex in the holder's `Donations`.
 //! 2. `Task::update_priority` makes the holder as urgent as its greatest donation, and moves it in
 //!    the run queue.
-//! 3. If the holder is itself waiting, [`reorder_waiters`] moves it in those wait queues. Where one is
-//!    a mutex's, that is step 1 again, and so a donation passes along a chain of mutexes.
+//! 3. If the holder is itself waiting, [`reorder_waiters`] moves it in those wait queues. Where one
+//!    is a mutex's, that is step 1 again, and so a donation passes along a chain of mutexes.
 //!
 //! A counting semaphore does step 1 for each of its holders, in `holders.rs`.
 
@@ -35,8 +36,9 @@ impl RawSemaphore {
             return;
         };
         let urgency = match self.0.first() {
-            // A holder that waits for its own mutex must not keep itself urgent. The waiters behind it
-            // matter only if its urgency is theirs, which saves a search through one task's crowd.
+            // A holder that waits for its own mutex must not keep itself urgent. The waiters behind
+            // it matter only if its urgency is theirs, which saves a search through one task's
+            // crowd.
             Some((first, urgency)) if Some(first.task) == mutex.holder.get() => {
                 let is_donated =
                     mutex.donation.get().is_some_and(|(_, donated)| donated >= urgency);
@@ -138,8 +140,8 @@ thread_local! {
     static IS_REORDERING: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Moves the waiters of a task whose urgency has changed. That changes donations, and so the urgency
-/// of other tasks. Those join a work list, as the chain may be longer than any stack.
+/// Moves the waiters of a task whose urgency has changed. That changes donations, and so the
+/// urgency of other tasks. Those join a work list, as the chain may be longer than any stack.
 ///
 /// No user code runs until the list is empty, so none of its tasks can end. Only then are permits
 /// granted to the waiters that have come to the front.

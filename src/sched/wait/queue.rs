@@ -7,8 +7,8 @@
 //! A queue's only waiter can be *lone*: it is just pointed at, and has no node. That is the fast
 //! path of a hand-off between two tasks.
 //!
-//! A queue has two such orders. Waiters join the active one. To notify a crowd in constant time, the
-//! two change roles, and the other is then emptied in portions.
+//! A queue has two such orders. Waiters join the active one. To notify a crowd in constant time,
+//! the two change roles, and the other is then emptied in portions.
 //!
 //! # Safety
 //!
@@ -99,7 +99,8 @@ impl Record {
 
     #[inline]
     fn node(&self) -> &Node<WaitNode> {
-        // SAFETY: only `enqueue` and `dequeue` write the cell, and no reference is kept across them.
+        // SAFETY: only `enqueue` and `dequeue` write the cell, and no reference is kept across
+        // them.
         unsafe { &*self.node.get() }.as_ref().expect("a queued waiter has a node")
     }
 }
@@ -120,8 +121,8 @@ impl WaitNode {
     #[inline]
     fn leave_task(&self) -> Option<OwnedScheduler> {
         let (list, scheduler) = self.task_list.take()?;
-        // SAFETY: the strong reference keeps the list alive, and `task_list` said that the node is in
-        // it.
+        // SAFETY: the strong reference keeps the list alive, and `task_list` said that the node is
+        // in it.
         unsafe { list.as_ref().0.borrow_mut().remove(NonNull::from(&self.in_task)) };
         Some(scheduler)
     }
@@ -263,8 +264,8 @@ impl WaitQueue {
         self.has_foreign_wakers.get()
     }
 
-    /// Counts every queued waiter as notified, though it has yet to be [popped](Self::pop_notified).
-    /// False if some from the last time have not been.
+    /// Counts every queued waiter as notified, though it has yet to be
+    /// [popped](Self::pop_notified). False if some from the last time have not been.
     pub(super) fn mark_all_notified(&self) -> bool {
         let is_free = self.first_notified().is_none();
         if is_free {
@@ -366,7 +367,8 @@ impl WaitQueue {
 
     /// # Safety
     ///
-    /// `record` is that of a pinned [`Waiter`] of this queue. It has no node, and is not `self.lone`.
+    /// `record` is that of a pinned [`Waiter`] of this queue. It has no node, and is not
+    /// `self.lone`.
     #[inline]
     unsafe fn enqueue(
         self: &Rc<Self>,
@@ -392,8 +394,8 @@ impl WaitQueue {
         record.class.set(urgency.class);
         record.status.set(Status::Queued);
         self.queued.update(|queued| queued + 1);
-        // SAFETY: nothing is overwritten. The node is pinned with the record, and `dequeue` takes it
-        // out of both lists before it is dropped.
+        // SAFETY: nothing is overwritten. The node is pinned with the record, and `dequeue` takes
+        // it out of both lists before it is dropped.
         unsafe {
             record.node.get().write(Some(Node::new(node)));
             self.order(side).borrow_mut().insert(record.node());
@@ -423,7 +425,8 @@ impl WaitQueue {
     }
 }
 
-/// A handle to a queue and its permits. `semaphore.rs` has its methods. Clones are the same semaphore.
+/// A handle to a queue and its permits. `semaphore.rs` has its methods. Clones are the same
+/// semaphore.
 #[derive(Clone)]
 pub(crate) struct RawSemaphore(pub(super) Rc<WaitQueue>);
 

@@ -1,31 +1,29 @@
 //! A counting semaphore whose waiters are served in order of urgency.
 //!
-//! Permits that are released are handed straight to the most urgent waiter, so only a more urgent task
-//! can barge in before that runs. If it is cancelled first, they go on to the next.
+//! Permits that are released are handed straight to the most urgent waiter, so only a more urgent
+//! task can barge in before that runs. If it is cancelled first, they go on to the next.
 
-use std::cell::Cell;
 use std::cmp::Reverse;
 use std::iter;
-use std::pin::Pin;
 use std::rc::Rc;
-use std::task::Waker;
 
 use super::permits::{MutexState, Permits};
-use super::queue::{RawSemaphore, Request, Status, WaitQueue, Waiter};
+use super::queue::{RawSemaphore, Request, WaitQueue};
 use crate::sched::deferred::Crowd;
 use crate::sched::wait_reason::{Subject, WaitKind, WaitReason};
-use crate::sched::{PORTION, QueueClass, StoredWaker, Task, TaskRef, Urgency};
+use crate::sched::{PORTION, QueueClass, Task, TaskRef, Urgency};
 
 pub(crate) static MUTEX: WaitKind = WaitKind::new("a mutex");
 
 #[inline]
-fn class_of(task: Option<Task<'_>>) -> QueueClass {
+pub(super) fn class_of(task: Option<Task<'_>>) -> QueueClass {
     task.map_or(QueueClass::NORMAL, Task::class)
 }
 
-/// The index of the least class whose grants `task` may not take. One with a deadline may take those of
-/// its own class unless it is outranked, as no waiter that has been woken then has an earlier one.
-fn overtakes_below(task: Option<Task<'_>>) -> usize {
+/// The index of the least class whose grants `task` may not take. One with a deadline may take
+/// those of its own class unless it is outranked, as no waiter that has been woken then has an
+/// earlier one.
+pub(super) fn overtakes_below(task: Option<Task<'_>>) -> usize {
     let has_earliest = task.is_some_and(|it| it.class().is_edf() && !it.scheduler().is_outranked());
     class_of(task).timer_class().index() + usize::from(has_earliest)
 }
@@ -95,14 +93,14 @@ impl RawSemaphore {
 
     /// False if a task of `class` is sure not to get `amount` permits now.
     #[inline]
-    fn may_have(&self, amount: usize, class: QueueClass) -> bool {
+    pub(super) fn may_have(&self, amount: usize, class: QueueClass) -> bool {
         // A task with a deadline may overtake its own class.
         let end = class.timer_class().index();
         amount <= self.available() || self.0.permits.grants.may_have_any_below(end + end % 2)
     }
 
-    /// Makes `amount` permits available to `task`, if it is more urgent than those that it takes them
-    /// from.
+    /// Makes `amount` permits available to `task`, if it is more urgent than those that it takes
+    /// them from.
     #[cold]
     fn try_overtake(&self, amount: usize, task: Option<Task<'_>>) -> bool {
         self.leave_fast_path();
@@ -120,7 +118,7 @@ impl RawSemaphore {
     }
 
     /// Takes back grants from the classes below the index `end`, until `amount` is available.
-    fn reclaim(&self, end: usize, amount: usize) {
+    pub(super) fn reclaim(&self, end: usize, amount: usize) {
         let Permits { available, grants, allows_overtaking, .. } = &self.0.permits;
         if *allows_overtaking {
             let taken = grants.take_below(end, amount.saturating_sub(available.get()));
@@ -140,7 +138,7 @@ impl RawSemaphore {
 
     /// Takes as much as is left of what a waiter was granted.
     #[inline]
-    fn claim(&self, Request { amount, class, .. }: Request) -> usize {
+    pub(super) fn claim(&self, Request { amount, class, .. }: Request) -> usize {
         let Permits { mutex, grants, .. } = &self.0.permits;
         if mutex.is_some() { amount } else { grants.claim(class, amount) }
     }
@@ -293,157 +291,5 @@ pub(in crate::sched) fn for_each_queue(task: Task<'_>, mut visit: impl FnMut(Wai
             task: mutex.holder.get().unwrap_or(TaskRef::ENDED),
             has_guard: mutex.has_guard.get(),
         })));
-    }
-}
-
-pin_project_lite::pin_project! {
-    /// A wait for permits. Dropping it leaves the queue, and passes on any permits that it was granted.
-    pub(crate) struct Acquire<'a> {
-        #[pin]
-        waiter: Waiter<'a>,
-        // A more urgent task has taken permits that this was granted.
-        was_overtaken: Cell<bool>,
-    }
-
-    impl PinnedDrop for Acquire<'_> {
-        #[inline]
-        fn drop(this: Pin<&mut Self>) {
-            if this.waiter.status() != Status::Idle {
-                this.cancel();
-            }
-        }
-    }
-}
-
-impl<'a> Acquire<'a> {
-    #[inline]
-    pub(crate) fn new(semaphore: &'a RawSemaphore, amount: usize) -> Self {
-        Self { waiter: Waiter::new(semaphore, amount), was_overtaken: Cell::new(false) }
-    }
-
-    #[inline]
-    pub(crate) fn semaphore(&self) -> &'a RawSemaphore {
-        self.waiter.semaphore()
-    }
-
-    /// How many permits it asks for, unless it has begun to wait.
-    #[inline]
-    pub(crate) fn request(&self) -> Option<usize> {
-        let amount = self.waiter.request().amount;
-        (self.waiter.status() == Status::Idle).then_some(amount)
-    }
-
-    /// Begins to wait on behalf of `task`, which could not take the permits. False if the wait may have
-    /// ended already.
-    #[inline(always)]
-    pub(crate) fn begin(self: Pin<&Self>, task: Option<Task<'_>>, waker: &Waker) -> bool {
-        let (semaphore, waker) = (self.semaphore(), StoredWaker::new(waker));
-        let is_plain = |class| {
-            !semaphore.may_have(self.waiter.request().amount, class)
-                && !semaphore.0.permits.holders.may_inherit(class)
-        };
-        let may_be_lone = waker.is_task()
-            && match (&semaphore.0.permits.mutex, class_of(task)) {
-                // With a constant class, nothing waits for the load of the task's.
-                (None, QueueClass::NORMAL) => is_plain(QueueClass::NORMAL),
-                (None, class) => is_plain(class),
-                (Some(_), _) => {
-                    semaphore.0.is_empty()
-                        && semaphore.available() == 0
-                        && task.is_some_and(|task| semaphore.try_fast_path(task))
-                }
-            };
-        let is_lone = self.project_ref().waiter.begin(task, waker, may_be_lone);
-        if !is_lone {
-            self.enqueue(task);
-        }
-        is_lone
-    }
-
-    #[inline(never)]
-    fn enqueue(self: Pin<&Self>, task: Option<Task<'_>>) {
-        let (semaphore, amount) = (self.semaphore(), self.waiter.request().amount);
-        self.project_ref().waiter.enqueue(task, self.was_overtaken.get());
-        semaphore.update_donation();
-        if semaphore.may_have(1, class_of(task)) {
-            if semaphore.0.first().is_some_and(|(first, _)| first.task == TaskRef::of(task)) {
-                semaphore.reclaim(overtakes_below(task), amount);
-            }
-            semaphore.grant();
-        }
-    }
-
-    /// Once the wait is over: true if the permits were granted, false if it ended without any. If a
-    /// more urgent task has taken them since, it is as if the wait had not begun.
-    #[inline]
-    pub(crate) fn take_result(&self) -> Option<bool> {
-        let (is_granted, request) = (self.waiter.take_result()?, self.waiter.request());
-        if is_granted {
-            let claimed = self.semaphore().claim(request);
-            if claimed < request.amount {
-                self.give_up_part(claimed);
-                return None;
-            }
-        }
-        Some(is_granted)
-    }
-
-    #[cold]
-    fn give_up_part(&self, claimed: usize) {
-        self.was_overtaken.set(true);
-        self.semaphore().release(claimed);
-    }
-
-    /// Ends a wait that counts as notified already, and says whether this was one.
-    #[cold]
-    pub(crate) fn take_notification(&self) -> bool {
-        let is_notified = self.waiter.is_notified();
-        if is_notified {
-            self.cancel();
-        }
-        is_notified
-    }
-
-    /// Goes on waiting, after a spurious poll.
-    #[cold]
-    pub(crate) fn register(self: Pin<&Self>, task: Option<Task<'_>>, waker: &Waker) {
-        if self.waiter.request().task == TaskRef::of(task) {
-            let new = StoredWaker::new(waker);
-            // A foreign waker's `clone` can end the wait, which has then woken the old one.
-            match self.waiter.status() {
-                Status::Lone | Status::Queued => drop(self.waiter.replace_waker(Some(new))),
-                _ => new.wake(),
-            }
-            // This poll may be for a rise in priority, which a lone waiter must now pass on.
-            if self.waiter.status() == Status::Lone
-                && task.is_some_and(|task| task.class() != self.waiter.request().class)
-            {
-                self.semaphore().leave_fast_path();
-                self.semaphore().grant();
-            }
-        } else {
-            // The future has moved to another task, which starts at the back. The old waker's
-            // destructor could end the wait, so it runs only once the waiter is queued again.
-            let _old = self.waiter.replace_waker(None);
-            self.cancel();
-            self.begin(task, waker);
-        }
-    }
-
-    /// Leaves the queue, and passes on any permits that it was granted.
-    #[cold]
-    pub(crate) fn cancel(&self) {
-        let _waker = self.waiter.replace_waker(None);
-        match self.waiter.leave() {
-            Status::Queued => {
-                self.semaphore().update_donation();
-                // A smaller request may have been held back by this one.
-                self.semaphore().grant();
-            }
-            Status::Granted => {
-                self.semaphore().release(self.semaphore().claim(self.waiter.request()))
-            }
-            Status::Idle | Status::Lone | Status::EndedWithoutPermits => {}
-        }
     }
 }

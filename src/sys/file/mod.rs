@@ -1,7 +1,7 @@
 //! Files. Beside the calls of `std`, a platform supplies:
 //!
-//! - `FileProperties::of`, `Device`, `close`, `read_at` and `write_at`: what kind of file it is, and blocking
-//!   calls on it. `impl_file_descriptor!` exposes its descriptor.
+//! - `FileProperties::of`, `Device`, `close`, `read_at` and `write_at`: what kind of file it is,
+//!   and blocking calls on it. `impl_file_descriptor!` exposes its descriptor.
 //! - `id_if_open_may_wait`: names the file at a path, if opening that can wait for a peer.
 //! - `read_cached`: reads what needs no wait for the disk.
 //! - `SplicePipe`: carries a file's pages to a socket without copying them.

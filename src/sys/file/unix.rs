@@ -57,8 +57,8 @@ macro_rules! impl_file_descriptor {
 }
 pub(crate) use impl_file_descriptor;
 
-/// A FIFO waits for its other end. A device is never shared between calls, as each open may make a new
-/// one, and only one may be allowed.
+/// A FIFO waits for its other end. A device is never shared between calls, as each open may make a
+/// new one, and only one may be allowed.
 pub(crate) fn id_if_open_may_wait(path: &std::path::Path) -> Option<super::FileId> {
     use std::os::unix::fs::{FileTypeExt, MetadataExt};
 

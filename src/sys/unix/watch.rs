@@ -89,9 +89,11 @@ impl Watch {
     }
 }
 
-/// kqueue would take such a file, but never report it readable at its end, nor watch it for writing.
+/// kqueue would take such a file, but never report it readable at its end, nor watch it for
+/// writing.
 fn is_on_disk(fd: RawFd) -> bool {
-    // SAFETY: all zeros is a valid `stat`, which the call fills in. A closed descriptor is an error.
+    // SAFETY: all zeros is a valid `stat`, which the call fills in. A closed descriptor is an
+    // error.
     let mode = unsafe {
         let mut stat: libc::stat = mem::zeroed();
         libc::fstat(fd, &mut stat);

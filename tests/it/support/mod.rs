@@ -39,8 +39,8 @@ fn hang_limit() -> Duration {
     Duration::from_secs(if is_slowed { 300 } else { 60 })
 }
 
-/// Aborts, naming the test, if the calling thread is still there after [`hang_limit`]. A thread that
-/// is stuck cannot be made to fail in any other way.
+/// Aborts, naming the test, if the calling thread is still there after [`hang_limit`]. A thread
+/// that is stuck cannot be made to fail in any other way.
 pub fn guard_against_hang() {
     thread_local!(static ALIVE: Sender<()> = {
         let (alive, ended) = mpsc::channel();

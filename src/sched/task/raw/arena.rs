@@ -23,8 +23,8 @@ static UNOWNED: Mutex<Vec<Unowned>> = Mutex::new(Vec::new());
 
 struct Unowned(&'static Arena);
 
-// SAFETY: it has no occupant and no strong reference, so no thread can reach its cells, and they hold
-// no user value.
+// SAFETY: it has no occupant and no strong reference, so no thread can reach its cells, and they
+// hold no user value.
 unsafe impl Send for Unowned {}
 
 pub(super) struct Arena {
@@ -88,8 +88,8 @@ impl Arena {
 pub(crate) struct OwnedScheduler(pub(super) &'static Arena);
 
 impl OwnedScheduler {
-    /// Puts a new scheduler in a recycled arena, or a new one. `make` gets that arena's timer queue,
-    /// and the serial number of its last task.
+    /// Puts a new scheduler in a recycled arena, or a new one. `make` gets that arena's timer
+    /// queue, and the serial number of its last task.
     pub(in crate::sched) fn occupy(
         make: impl FnOnce(&'static TimerQueue, u64) -> Scheduler,
     ) -> Self {

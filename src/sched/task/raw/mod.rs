@@ -1,8 +1,8 @@
 //! The unsafe core of a task: its memory, its waker, and which thread may touch it.
 //!
-//! The API of this module is safe. A mistake in the scheduling code around it can run the wrong task,
-//! panic or leak, but cannot cause undefined behaviour. There are two exceptions: "Links" below, and
-//! tasks that borrow, whose conditions are in `fiber/scoped_spawn.rs`.
+//! The API of this module is safe. A mistake in the scheduling code around it can run the wrong
+//! task, panic or leak, but cannot cause undefined behaviour. There are two exceptions: "Links"
+//! below, and tasks that borrow, whose conditions are in `fiber/scoped_spawn.rs`.
 //!
 //! # Memory
 //!
@@ -22,20 +22,20 @@
 //! | a header's `arena`, `identity` and remote wake link | any thread: they are immutable or atomic |
 //! | everything else, which is plain `Cell`s | the arena's owner thread |
 //!
-//! A thread owns an arena for as long as it has a *strong reference* to it. These are counted, as by
-//! an `Rc`: each [`OwnedScheduler`] is one, and so is each header in use. When the last goes, the
-//! scheduler, the blocks and the trailers are moved out and dropped on that thread. The empty arena
-//! passes to the next runtime through a mutex.
+//! A thread owns an arena for as long as it has a *strong reference* to it. These are counted, as
+//! by an `Rc`: each [`OwnedScheduler`] is one, and so is each header in use. When the last goes,
+//! the scheduler, the blocks and the trailers are moved out and dropped on that thread. The empty
+//! arena passes to the next runtime through a mutex.
 //!
 //! The types carry this rule. A [`Task`] and a `&Scheduler` are `!Send`, and their lifetime borrows
-//! from a strong reference. A [`TaskPtr`] can go anywhere, shows only the first two rows, and becomes
-//! a `Task` only after a check of the thread.
+//! from a strong reference. A [`TaskPtr`] can go anywhere, shows only the first two rows, and
+//! becomes a `Task` only after a check of the thread.
 //!
 //! # A header's stage
 //!
-//! The stage says what is in the block, and who still uses the header. Raw accesses depend on it, on
-//! `poll` and on the trailer pointer's tag, which are all private to this module. The scheduling state
-//! (`task::state`) is separate.
+//! The stage says what is in the block, and who still uses the header. Raw accesses depend on it,
+//! on `poll` and on the trailer pointer's tag, which are all private to this module. The scheduling
+//! state (`task::state`) is separate.
 //!
 //! | bit | meaning |
 //! |---|---|
@@ -57,15 +57,15 @@
 //! | 9 | `HANDLE OUTCOME` | free | `RawJoinHandle::try_take` or `drop` |
 //!
 //! User code runs during 4 and 5 (destructors), and may drop the handle then. So `storage::poll`
-//! reads `HANDLE` only after the last of it. User code also runs during 6 and 9 (the panic hook), and
-//! as a foreign waker is cloned. Those callers read the stage again afterwards.
+//! reads `HANDLE` only after the last of it. User code also runs during 6 and 9 (the panic hook),
+//! and as a foreign waker is cloned. Those callers read the stage again afterwards.
 //!
 //! # Links
 //!
-//! The run queue is an intrusive list, so it stores tasks without a lifetime, in a [`TaskLink`]. The
-//! one rule that the compiler does not check is that **a link is a field of a scheduler or a header,
-//! and points at a task of that same arena**. So `Scheduler::wake` and `Scheduler::run` must be given
-//! their own scheduler's tasks, which debug builds check as a task is queued.
+//! The run queue is an intrusive list, so it stores tasks without a lifetime, in a [`TaskLink`].
+//! The one rule that the compiler does not check is that **a link is a field of a scheduler or a
+//! header, and points at a task of that same arena**. So `Scheduler::wake` and `Scheduler::run`
+//! must be given their own scheduler's tasks, which debug builds check as a task is queued.
 
 mod arena;
 mod header;

@@ -1,7 +1,7 @@
 //! Wakes from other threads, and the handshake by which they unpark the loop.
 //!
-//! The queue is an intrusive Treiber stack. Its consumer takes all of it at once and reverses it, so
-//! there is no ABA problem, and wakes keep their order.
+//! The queue is an intrusive Treiber stack. Its consumer takes all of it at once and reverses it,
+//! so there is no ABA problem, and wakes keep their order.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;

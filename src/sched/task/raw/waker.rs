@@ -17,8 +17,8 @@ use crate::sched::{EventTime, Scheduler, Time};
 use crate::util::unwind::{self, Finally};
 
 thread_local! {
-    /// The arena that this thread is inside. [`OwnedScheduler::enter`] borrows a strong reference to
-    /// it.
+    /// The arena that this thread is inside. [`OwnedScheduler::enter`] borrows a strong reference
+    /// to it.
     static ENTERED: Cell<*const Arena> = const { Cell::new(ptr::null()) };
 }
 
@@ -166,8 +166,8 @@ impl OwnedScheduler {
     }
 }
 
-/// Tells a scheduler, from any thread, that it [has remote work](Scheduler::has_remote_work). It is a
-/// remote wake of a header that is never a task, so it shares the handshake for parking.
+/// Tells a scheduler, from any thread, that it [has remote work](Scheduler::has_remote_work). It is
+/// a remote wake of a header that is never a task, so it shares the handshake for parking.
 #[derive(Clone, Copy)]
 pub(crate) struct LoopWaker(TaskPtr);
 

@@ -4,7 +4,7 @@ use std::{io, thread};
 
 use super::realtime::unpinned;
 use super::short_slice::without_short_slice;
-use super::with_signals_blocked;
+use crate::sys::with_signals_blocked;
 
 const STACK_BYTES: usize = 128 * 1024;
 

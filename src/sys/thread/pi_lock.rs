@@ -1,8 +1,8 @@
 //! A lock with priority inheritance, and a condition variable for it, on Linux's futexes.
 //!
-//! An ordinary thread may be preempted while it holds a lock that a real-time loop needs. The kernel
-//! then runs that thread at the loop's priority until it unlocks. Without contention, locking and
-//! unlocking are one compare-and-swap each, as in `std`.
+//! An ordinary thread may be preempted while it holds a lock that a real-time loop needs. The
+//! kernel then runs that thread at the loop's priority until it unlocks. Without contention,
+//! locking and unlocking are one compare-and-swap each, as in `std`.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
@@ -47,8 +47,8 @@ fn read_thread_id() -> u32 {
     THREAD_ID.get()
 }
 
-// SAFETY: the word changes from zero only to the id of one thread, by that thread or by the kernel as
-// it hands the lock over. The guard is not `Send`, so that same thread unlocks.
+// SAFETY: the word changes from zero only to the id of one thread, by that thread or by the kernel
+// as it hands the lock over. The guard is not `Send`, so that same thread unlocks.
 unsafe impl lock_api::RawMutex for RawMutex {
     const INIT: Self = Self(AtomicU32::new(0));
 
@@ -85,7 +85,8 @@ impl RawMutex {
                 hint::spin_loop();
             }
             if futex::lock_pi(&self.0, Flags::PRIVATE, None).is_ok() {
-                // Pairs with `unlock_contended`. The kernel orders memory, but no checker sees that.
+                // Pairs with `unlock_contended`. The kernel orders memory, but no checker sees
+                // that.
                 self.0.load(Acquire);
                 return;
             }

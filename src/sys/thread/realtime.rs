@@ -166,12 +166,12 @@ fn taken() -> io::Error {
     io::Error::new(ErrorKind::ResourceBusy, "another runtime on this thread has that setting")
 }
 
-/// If the calling thread has a real-time policy, the percentage of its CPU that the kernel will take
-/// from it, in one piece, unless it leaves that much by itself.
+/// If the calling thread has a real-time policy, the percentage of its CPU that the kernel will
+/// take from it, in one piece, unless it leaves that much by itself.
 ///
-/// Throttling takes what `sched_rt_runtime_us` leaves of each period. From Linux 6.12, ordinary threads
-/// that wait get 5 % even without that. A system that has turned throttling off has chosen to leave
-/// none.
+/// Throttling takes what `sched_rt_runtime_us` leaves of each period. From Linux 6.12, ordinary
+/// threads that wait get 5 % even without that. A system that has turned throttling off has chosen
+/// to leave none.
 pub(crate) fn throttled_percent() -> Option<u8> {
     let kind = Policy::current().ok()?.kind & !SCHED_RESET_ON_FORK;
     [SCHED_FIFO, libc::SCHED_RR].contains(&kind).then_some(())?;

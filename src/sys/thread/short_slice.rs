@@ -1,7 +1,7 @@
 //! A short time slice for an ordinary thread, which needs no privilege.
 //!
-//! From Linux 6.12, a waking thread preempts one that has a longer slice. Its share of the CPU stays
-//! the same. Earlier kernels report no slice, and are left alone.
+//! From Linux 6.12, a waking thread preempts one that has a longer slice. Its share of the CPU
+//! stays the same. Earlier kernels report no slice, and are left alone.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
@@ -52,8 +52,8 @@ pub(crate) fn without_short_slice<R>(start: impl FnOnce() -> R) -> R {
     started
 }
 
-/// The flag keeps the slice from every child, whoever starts it. But it would also take a negative nice
-/// value from them, and fail an unprivileged program's own switch to a real-time policy.
+/// The flag keeps the slice from every child, whoever starts it. But it would also take a negative
+/// nice value from them, and fail an unprivileged program's own switch to a real-time policy.
 fn can_reset_on_fork(attributes: &sched_attr) -> bool {
     attributes.sched_nice >= 0 && getrlimit(Resource::Rtprio).current == Some(0)
 }
@@ -81,7 +81,8 @@ fn restore(former: sched_attr) {
 
 /// The thread's attributes, if it has the ordinary policy.
 fn get() -> Option<sched_attr> {
-    // SAFETY: all zeros is a valid `sched_attr`, and the call writes no more than the size it is given.
+    // SAFETY: all zeros is a valid `sched_attr`, and the call writes no more than the size it is
+    // given.
     let (result, attributes) = unsafe {
         let mut attributes: sched_attr = std::mem::zeroed();
         let size = size_of::<sched_attr>();
