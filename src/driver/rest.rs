@@ -13,7 +13,7 @@ use crate::sched::Time;
 
 /// What the loop rests beyond the kernel's share, as a percentage, for the cost of each switch and
 /// for the burst.
-const MARGIN: u32 = 3;
+const MARGIN: u32 = 5;
 /// How far the loop may be behind with its rest before it takes one. So a loop that is busy for
 /// less than a tenth of a second at a time takes none.
 const BURST: Duration = Duration::from_millis(10);

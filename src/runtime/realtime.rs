@@ -28,7 +28,7 @@ impl Builder {
     /// dropped. No thread or process that it starts inherits that.
     ///
     /// It needs `CAP_SYS_NICE`, or an `RLIMIT_RTPRIO` of `priority`. Linux stops such a thread for
-    /// 50 ms in each second if it never sleeps. So a loop that stays busy rests for 8 % of the
+    /// 50 ms in each second if it never sleeps. So a loop that stays busy rests for 10 % of the
     /// time, 150 µs at once, at the cost of its least urgent work. That is all that ordinary
     /// threads get of its CPU.
     pub fn sched_fifo(mut self, priority: u8) -> Self {
