@@ -19,7 +19,6 @@ const MAX_STRIDE: u32 = 6;
 /// Reading the clock can cost more than a poll, so it is read once in a *stride* of polls. That is
 /// one poll while polls are long, and a whole batch while no timer, descriptor or starving task
 /// could suffer from polls that suddenly grow long.
-#[derive(Default)]
 pub(super) struct EventInterval {
     stride: Cell<u32>,
     /// What is left of this stride.
@@ -33,6 +32,18 @@ pub(super) struct EventInterval {
 }
 
 impl EventInterval {
+    /// No batch has begun, so the first poll begins one, however early the clock says it is.
+    pub(super) fn new() -> Self {
+        Self {
+            stride: Cell::new(1),
+            polls_left: Cell::new(0),
+            polls: Cell::new(MAX_BATCH),
+            batch_began: Cell::new(Time::ZERO),
+            watches_time: Cell::new(false),
+            io_polled_at: Cell::new(Time::ZERO),
+        }
+    }
+
     /// Counts one poll.
     #[inline]
     pub(super) fn stride_is_over(&self) -> bool {
@@ -104,5 +115,20 @@ impl EventInterval {
     #[inline]
     pub(super) fn set_io_polled_at(&self, now: Time) {
         self.io_polled_at.set(now);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_batch_ends_although_the_clock_stays_at_its_origin() {
+        let interval = EventInterval::new();
+        let batch_is_over =
+            || interval.stride_is_over() && !interval.try_next_stride(|| Time::ZERO);
+        assert!(batch_is_over());
+        interval.begin_next_batch(Time::ZERO, true);
+        assert!((0..MAX_BATCH + MAX_STRIDE).any(|_| batch_is_over()));
     }
 }

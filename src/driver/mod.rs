@@ -90,7 +90,7 @@ impl Driver {
             reactor,
             config,
             budget: coop::Budget::default(),
-            event_interval: event_interval::EventInterval::default(),
+            event_interval: event_interval::EventInterval::new(),
             starvation_guard: RefCell::new(guard),
             backoff_until: Cell::new(Time::NEVER),
             host_waits: Cell::new(false),
