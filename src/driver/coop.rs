@@ -159,7 +159,10 @@ fn retry_or_yield(driver: &Driver, was_deferred: bool, cx: &Context<'_>) -> bool
 pub(crate) fn refuse(driver: &Driver, cx: &Context<'_>) {
     let budget = &driver.budget;
     if budget.refusals.replace(budget.refusals.get() + 1) == MAX_REFUSALS {
+        // An outranked task may get one operation from a refill, so the next comes that much sooner.
+        let unspent = OPERATIONS - budget.spent.get().clamp(1, OPERATIONS);
         budget.refill();
+        budget.refusals.set(unspent * (MAX_REFUSALS / OPERATIONS));
     }
     cx.waker().wake_by_ref();
 }

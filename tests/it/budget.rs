@@ -43,9 +43,16 @@ fn ready_operations_complete_in_another_executor_that_cannot_yield() {
                 drop(semaphore.acquire().await);
                 assert_eq!(stream.read(&mut [0]).await.unwrap(), 0);
             }
+            let mut polls = 0;
             for _ in 0..300 {
-                time::sleep(Duration::ZERO).await;
+                let mut sleep = std::pin::pin!(time::sleep(Duration::ZERO));
+                std::future::poll_fn(|cx| {
+                    polls += 1;
+                    sleep.as_mut().poll(cx)
+                })
+                .await;
             }
+            assert!(polls < 100_000, "300 sleeps took {polls} polls");
         });
         assert!(!urgent.is_finished());
     });
