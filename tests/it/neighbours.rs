@@ -69,20 +69,23 @@ fn sleeps() -> u64 {
 
 #[test]
 fn a_busy_loop_rests_often_under_sched_fifo_and_never_otherwise() {
-    let is_throttled =
-        fs::read_to_string("/proc/sys/kernel/sched_rt_runtime_us").unwrap().trim() != "-1";
-    let fifo = || settings().sched_fifo(1);
-    for (settings, rests) in
-        [(settings(), false), (fifo(), is_throttled), (fifo().metrics(), is_throttled)]
-    {
-        let Ok(runtime) = settings.build() else { continue };
-        let (before, end) = (sleeps(), Instant::now() + 250 * MS);
-        let busy = async move {
-            while time::now() < end {
-                task::checkpoint().await;
-            }
-        };
-        runtime.block_on(runtime.enter(|| at(Priority::LOW).spawn(busy)).unwrap()).unwrap();
-        assert_eq!(sleeps() - before > 20, rests, "{} sleeps", sleeps() - before);
-    }
+    // Beside other tests the thread also sleeps on locks of the process, such as its memory map's.
+    in_child(|| {
+        let is_throttled =
+            fs::read_to_string("/proc/sys/kernel/sched_rt_runtime_us").unwrap().trim() != "-1";
+        let fifo = || settings().sched_fifo(1);
+        for (settings, rests) in
+            [(settings(), false), (fifo(), is_throttled), (fifo().metrics(), is_throttled)]
+        {
+            let Ok(runtime) = settings.build() else { continue };
+            let (before, end) = (sleeps(), Instant::now() + 250 * MS);
+            let busy = async move {
+                while time::now() < end {
+                    task::checkpoint().await;
+                }
+            };
+            runtime.block_on(runtime.enter(|| at(Priority::LOW).spawn(busy)).unwrap()).unwrap();
+            assert_eq!(sleeps() - before > 20, rests, "{} sleeps", sleeps() - before);
+        }
+    });
 }
